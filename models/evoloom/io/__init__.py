@@ -1,0 +1,1 @@
+"""Readers, writers and the register of published data sets."""
