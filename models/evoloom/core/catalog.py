@@ -1,0 +1,96 @@
+"""Models by name. Each topic lists its own in `catalog.toml`; a class loads on first use."""
+
+from __future__ import annotations
+
+import difflib
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+from evoloom.core.errors import InputError
+
+if TYPE_CHECKING:
+    from evoloom.core.model import Model
+
+TOPICS = {
+    "retention": "Duplicate retention",
+    "ks": "Ks distributions",
+    "families": "Gene families",
+    "polyploidy": "Polyploid genomes",
+    "paralogs": "Paralog sequences",
+    "expression": "Expression evolution",
+    "networks": "Gene networks",
+    "phylogeny": "Phylogeny",
+    "genome": "One genome, every model",
+    "own": "Your models",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    topic: str
+    title: str
+    question: str
+    path: str
+
+
+class UnknownModel(InputError, KeyError):
+    """Also a KeyError, as a mapping's `get` and `in` expect."""
+
+    __str__ = InputError.__str__
+
+
+class Catalog(Mapping[str, "type[Model]"]):
+    def __init__(self) -> None:
+        self._classes: dict[str, type[Model]] = {}
+        self.entries: dict[str, Entry] = {}
+        for topic in TOPICS:
+            for file in Path(__file__).parents[1].glob(f"{topic}/catalog.toml"):
+                for name, entry in tomllib.loads(file.read_text("utf-8")).items():
+                    path = f"evoloom.{topic}:{entry['class']}"
+                    self.entries[name] = Entry(name, topic, entry["title"], entry["question"], path)
+
+    def register(self, name: str, model: type[Model], title: str = "", question: str = "") -> None:
+        """Add your own model. The question defaults to the first line of its docstring."""
+        question = question or (model.__doc__ or "").strip().split("\n")[0]
+        title = title or name.replace("-", " ").capitalize()
+        self.entries[name] = Entry(name, "own", title, question, "")
+        self._classes[name] = model
+
+    def entry(self, name: str) -> Entry:
+        if name not in self.entries:
+            near = difflib.get_close_matches(name, self.entries)
+            remedy = f"Did you mean {near[0]}?" if near else "`evoloom list` shows them all."
+            raise UnknownModel(f"There is no model named {name[:80]!r}. {remedy}")
+        return self.entries[name]
+
+    def name_of(self, model: type) -> str:
+        """The name that a class is listed under, or else its own."""
+        for name, entry in self.entries.items():
+            if self._classes.get(name) is model or (
+                entry.path.endswith(f":{model.__name__}") and self[name] is model
+            ):
+                return name
+        return model.__name__
+
+    def __getitem__(self, name: str) -> type[Model]:
+        if name not in self._classes:
+            self._classes[name] = resolve_name(self.entry(name).path)
+        return self._classes[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+
+catalog = Catalog()
+register = catalog.register

@@ -1,0 +1,98 @@
+"""The base class of every model."""
+
+import difflib
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, ClassVar
+
+import param
+
+from evoloom.core.catalog import catalog
+from evoloom.core.errors import InputError
+from evoloom.core.fields import DataField, Field
+from evoloom.core.progress import Progress, portion, silent
+from evoloom.core.result import Output, Result
+from evoloom.core.stages import Inputs, Stage
+
+
+class Model(param.Parameterized):
+    """Parameters, presets and stages. `run` does every stage and returns a Result."""
+
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+
+    def __init__(self, **values: Any) -> None:
+        super().__init__(**{name: self.field(name).check(v) for name, v in values.items()})
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        field = self.fields().get(name)
+        super().__setattr__(name, field.check(value) if field else value)
+
+    @classmethod
+    @cache
+    def fields(cls) -> dict[str, Field]:
+        """The parameters, in the order of their declaration."""
+        declared = {name: p for name, p in cls.param.objects(False).items() if name != "name"}
+        for name, parameter in declared.items():
+            if "field" not in (parameter.metadata or {}):
+                raise TypeError(f"Declare {cls.__name__}.{name} with evoloom.core.parameters.")
+        return {name: (p.metadata or {})["field"] for name, p in declared.items()}
+
+    @classmethod
+    def field(cls, name: str) -> Field:
+        if name not in cls.fields():
+            near = difflib.get_close_matches(name, cls.fields()) or cls.fields()
+            raise InputError(f"There is no parameter {name[:80]!r}. Try: {', '.join(near)}.")
+        return cls.fields()[name]
+
+    @classmethod
+    @cache
+    def data_fields(cls) -> dict[str, DataField]:
+        return {name: f for name, f in cls.fields().items() if isinstance(f, DataField)}
+
+    @classmethod
+    @cache
+    def stages(cls) -> dict[str, Stage]:
+        """The stages, in the order of their declaration."""
+        members = {name: m for base in reversed(cls.__mro__) for name, m in vars(base).items()}
+        stages = {name: member for name, member in members.items() if isinstance(member, Stage)}
+        known = set(cls.data_fields())
+        for name, stage in stages.items():
+            if unknown := (set(stage.parameters) - set(cls.fields())) | (set(stage.needs) - known):
+                raise TypeError(f"Stage {cls.__name__}.{name} names unknown inputs: {unknown}")
+            known.add(name)
+        return stages
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        return {name: getattr(cls, name) for name in cls.fields()}
+
+    @classmethod
+    def applicable(cls, values: Mapping[str, Any]) -> list[str]:
+        """The parameters that matter at these values. The first data parameter ends simulation."""
+        first = list(cls.data_fields().items())[:1]
+        has_data = any(field.sources(values[name]) for name, field in first)
+        model = Inputs(cls, values)
+        return [
+            name
+            for name, field in cls.fields().items()
+            if not (field.simulation and has_data) and (field.shown is None or field.shown(model))
+        ]
+
+    def values(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.fields()}
+
+    def run(self, progress: Progress | None = None) -> Result:
+        """Do every stage. The same parameters always give the same numbers."""
+        cls, values = type(self), self.values()
+        earlier = {name: field.read(values[name]) for name, field in cls.data_fields().items()}
+        outputs: list[Output[Any]] = []
+        stages = cls.stages()
+        for index, (name, stage) in enumerate(stages.items()):
+            report = portion(progress or silent, index / len(stages), (index + 1) / len(stages))
+            report(0.0, stage.label)
+            inputs = stage.inputs(cls, values)
+            applies = stage.applies(inputs, earlier)
+            outputs.append(stage.run(inputs, earlier, report) if applies else Output())
+            earlier[name] = outputs[-1].value
+        (progress or silent)(1.0)
+        return Result.merge(catalog.name_of(cls), values, outputs)

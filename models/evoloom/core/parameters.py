@@ -1,0 +1,177 @@
+"""Declare a model's parameters: `rate = p.number(1.0, "Loss rate", soft=(0.1, 10), log=True)`.
+
+Each function returns a `param.Parameter`, but is typed as the value that an instance holds.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
+
+import param
+
+from evoloom.core import fields
+from evoloom.core.fields import Bounds
+
+T = TypeVar("T")
+Range = tuple[float, float]
+ANY: Bounds = (None, None)
+
+
+class Common(TypedDict, total=False):
+    doc: str
+    unit: str
+    symbol: str
+    advanced: bool  # shown under "More"
+    truth: bool  # withheld in an exercise
+    simulation: bool  # hidden once there is data
+    shown: Callable[[Any], bool]  # given the model: does the control apply?
+
+
+def _declare(kind: Any, field: fields.Field, **options: Any) -> Any:
+    default = field.check(field.default)
+    return kind(
+        default=default, label=field.label, doc=field.doc, metadata={"field": field}, **options
+    )
+
+
+def _declare_number(field: fields.NumberField) -> Any:
+    kind = param.Integer if field.whole else param.Number
+    return _declare(
+        kind, field, bounds=field.bounds, softbounds=field.soft, allow_None=bool(field.none)
+    )
+
+
+def number(
+    default: float,
+    label: str,
+    *,
+    soft: Range,
+    bounds: Bounds = ANY,
+    log: bool = False,
+    **common: Unpack[Common],
+) -> float:
+    """A real number. `bounds` are what the model permits, `soft` the slider's ends."""
+    return _declare_number(
+        fields.NumberField(
+            default=float(default), label=label, soft=soft, bounds=bounds, log=log, **common
+        )
+    )
+
+
+def integer(
+    default: int,
+    label: str,
+    *,
+    bounds: Bounds,
+    soft: Range | None = None,
+    log: bool = False,
+    **common: Unpack[Common],
+) -> int:
+    """A whole number. The slider spans `bounds` unless `soft` is given."""
+    ends: Any = soft or bounds
+    return _declare_number(
+        fields.NumberField(
+            default=default, label=label, soft=ends, bounds=bounds, log=log, whole=True, **common
+        )
+    )
+
+
+@overload
+def optional(
+    label: str,
+    *,
+    soft: Range,
+    whole: Literal[True],
+    none: str = ...,
+    bounds: Bounds = ...,
+    log: bool = ...,
+    **common: Unpack[Common],
+) -> int | None: ...
+@overload
+def optional(
+    label: str,
+    *,
+    soft: Range,
+    none: str = ...,
+    bounds: Bounds = ...,
+    log: bool = ...,
+    **common: Unpack[Common],
+) -> float | None: ...
+def optional(label: str, *, none: str = "automatic", **options: Any) -> Any:
+    """A number that starts as None; `none` says what that stands for."""
+    return _declare_number(fields.NumberField(label=label, none=none, **options))
+
+
+def seed() -> int:
+    """The source of all of a model's randomness. Name it `seed`."""
+    ends = (0, 2**32 - 1)
+    return _declare_number(
+        fields.SeedField(
+            default=1, label="Random seed", soft=ends, bounds=ends, whole=True, advanced=True
+        )
+    )
+
+
+def choice(
+    default: T, label: str, options: Mapping[T, str] | Sequence[T], **common: Unpack[Common]
+) -> T:
+    """One of a fixed set of values, given with their labels."""
+    labels = dict(options) if isinstance(options, Mapping) else {o: str(o) for o in options}
+    field = fields.ChoiceField(default=default, label=label, options=labels, **common)
+    return _declare(param.Selector, field, objects=list(labels))
+
+
+def switch(default: bool, label: str, **common: Unpack[Common]) -> bool:
+    """On or off."""
+    return _declare(param.Boolean, fields.SwitchField(default=default, label=label, **common))
+
+
+def text(default: str, label: str, *, lines: int = 1, **common: Unpack[Common]) -> str:
+    """Typed text, such as rules or a Newick tree."""
+    field = fields.TextField(default=default, label=label, lines=lines, **common)
+    return _declare(param.String, field)
+
+
+def name(label: str, **common: Unpack[Common]) -> str | None:
+    """One of the data's names, offered by `Output.choices`. None leaves it to the model."""
+    return _declare(param.String, fields.NameField(label=label, **common), allow_None=True)
+
+
+def names(label: str, **common: Unpack[Common]) -> tuple[str, ...]:
+    """Several of the data's names: genes to knock out, or the tips of a clade."""
+    return _declare(param.Parameter, fields.NamesField(default=(), label=label, **common))
+
+
+def numbers(
+    default: Sequence[float], label: str, *, bounds: Bounds = ANY, **common: Unpack[Common]
+) -> tuple[float, ...]:
+    """A typed list of numbers."""
+    item = fields.NumberField(label=f"Each of “{label}”", bounds=bounds, soft=(0, 1))
+    field = fields.NumbersField(default=tuple(default), label=label, item=item, **common)
+    return _declare(param.Parameter, field)
+
+
+def edits(
+    label: str, *, soft: Range, bounds: Bounds = ANY, **common: Unpack[Common]
+) -> tuple[tuple[int, int, float], ...]:
+    """Changed cells of a matrix, as (row, column, value). Each gets a slider over `soft`."""
+    item = fields.NumberField(label=f"Each of “{label}”", bounds=bounds, soft=soft)
+    field = fields.EditsField(default=(), label=label, item=item, **common)
+    return _declare(param.Parameter, field)
+
+
+def data(
+    label: str,
+    reader: Callable[[Any], Any],
+    *,
+    kind: str,
+    many: bool = False,
+    **common: Unpack[Common],
+) -> Any:
+    """A data set, or with `many` a list of them. `reader` gets one source and nothing else.
+
+    Parameters of one `kind` are offered the same uploads and published data sets.
+    """
+    field = fields.DataField(
+        default=() if many else None, label=label, reader=reader, kind=kind, many=many, **common
+    )
+    return _declare(param.Parameter, field)

@@ -1,0 +1,197 @@
+"""What a stage returns, and what a run adds up to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import numpy as np
+
+from evoloom.core.arrays import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+T_co = TypeVar("T_co", covariant=True)
+Columns = Mapping[str, Array]
+TRUTH = "true_"
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
+@dataclass(frozen=True)
+class Value:
+    """A summary value with its label, unit, 95% interval or standard error, and truth."""
+
+    value: Any
+    label: str = ""
+    unit: str = ""
+    interval: tuple[Any, Any] | None = None
+    se: Any = None
+    truth: Any = None
+
+    def __post_init__(self) -> None:
+        for name in ("value", "se", "truth"):
+            object.__setattr__(self, name, _plain(getattr(self, name)))
+        if self.interval is not None:
+            object.__setattr__(self, "interval", tuple(map(float, self.interval)))
+
+
+def _freeze(name: str, table: Any) -> Columns:
+    columns = {str(key): np.asarray(column).view() for key, column in table.items()}
+    shapes = {column.shape for column in columns.values()}
+    if len(shapes) > 1 or any(len(shape) != 1 for shape in shapes):
+        raise TypeError(f"The columns of table {name!r} must be flat and equally long: {shapes}")
+    for column in columns.values():
+        column.flags.writeable = False
+    return columns
+
+
+def _freeze_tables(holder: Step | Output[Any]) -> None:
+    tables = {name: _freeze(name, table) for name, table in holder.tables.items()}
+    object.__setattr__(holder, "tables", tables)
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One frame of playback. Its tables and trees stand in for the result's of the same name."""
+
+    caption: str
+    tables: Mapping[str, Any] = field(default_factory=dict)
+    trees: Mapping[str, Any] = field(default_factory=dict)
+
+    __post_init__ = _freeze_tables
+
+
+class Playback(Sequence[Step]):
+    """Steps that are built when shown. `build` must pickle: use `functools.partial`."""
+
+    def __init__(self, count: int, build: Callable[[int], Step]) -> None:
+        self._count, self._build = count, build
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: Any) -> Any:
+        picked = range(self._count)[index]
+        return self._build(picked) if isinstance(picked, int) else [*map(self._build, picked)]
+
+
+@dataclass(frozen=True, eq=False)
+class Output(Generic[T_co]):
+    """A stage's part of the result. Later stages receive `value`."""
+
+    value: T_co | None = None
+    summary: Mapping[str, Value] = field(default_factory=dict)
+    tables: Mapping[str, Any] = field(default_factory=dict)  # dicts of columns, or DataFrames
+    trees: Mapping[str, Any] = field(default_factory=dict)
+    steps: Sequence[Step] = ()
+    notes: Sequence[str] = ()
+    files: Mapping[str, Callable[[], str]] = field(default_factory=dict)  # other downloads
+    choices: Mapping[str, Sequence[str]] = field(default_factory=dict)  # for name parameters
+    chosen: Mapping[str, Any] = field(default_factory=dict)  # what stood in for a None
+    gaps: Mapping[str, str] = field(default_factory=dict)  # "table.column": why it holds NaN
+
+    __post_init__ = _freeze_tables
+
+
+class Tables(Mapping[str, "pd.DataFrame"]):
+    """DataFrames, each copied on reading so that a shared result cannot be changed."""
+
+    def __init__(self, columns: Mapping[str, Columns]) -> None:
+        self._columns = columns
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame(dict(self._columns[name]), copy=True)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._columns
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+    def __repr__(self) -> str:
+        return f"Tables({', '.join(self)})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Everything that a run found. Names that start with `true_` are simulated truth."""
+
+    model: str
+    parameters: Mapping[str, Any]
+    details: Mapping[str, Value]
+    columns: Mapping[str, Columns]
+    trees: Mapping[str, Any]
+    steps: Sequence[Step]
+    notes: Sequence[str]
+    files: Mapping[str, Callable[[], str]]
+    choices: Mapping[str, Sequence[str]]
+    chosen: Mapping[str, Any]
+    gaps: Mapping[str, str]
+
+    @classmethod
+    def merge(
+        cls, model: str, parameters: Mapping[str, Any], outputs: Iterable[Output[Any]]
+    ) -> Result:
+        """Add stages up; where two use one name, the later wins."""
+        parts = list(outputs)
+
+        def union(attribute: str) -> dict[str, Any]:
+            return {key: item for part in parts for key, item in getattr(part, attribute).items()}
+
+        return cls(
+            model=model,
+            parameters=dict(parameters),
+            details=union("summary"),
+            columns=union("tables"),
+            steps=next((part.steps for part in reversed(parts) if len(part.steps)), ()),
+            notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
+            **{name: union(name) for name in ("trees", "files", "choices", "chosen", "gaps")},
+        )
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The plain values; `details` has their units, intervals and truth."""
+        return {name: detail.value for name, detail in self.details.items()}
+
+    @property
+    def tables(self) -> Tables:
+        return Tables(self.columns)
+
+    def at_step(self, index: int) -> Result:
+        """The result as playback shows it at one step."""
+        step = self.steps[index]
+        return replace(
+            self,
+            columns={**self.columns, **step.tables},
+            trees={**self.trees, **step.trees},
+            steps=(step,),
+        )
+
+    def without_truth(self) -> Result:
+        """The result with no simulated truth. Notes and playback go too: they may tell it."""
+
+        def known(items: Mapping[str, Any]) -> dict[str, Any]:
+            return {name: item for name, item in items.items() if not name.startswith(TRUTH)}
+
+        return replace(
+            self,
+            details={name: replace(v, truth=None) for name, v in known(self.details).items()},
+            columns={name: known(table) for name, table in known(self.columns).items()},
+            trees=known(self.trees),
+            files=known(self.files),
+            steps=(),
+            notes=[],
+        )
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.model}: {self.summary}; {self.tables!r}>"
