@@ -53,6 +53,8 @@ def _next_tree(text: str, tokens: Iterator[re.Match[str]]) -> Tree | None:
         if token[0] == "[":
             if not previous and token.upper() in ("[&R]", "[&U]"):
                 rooted = token.upper() == "[&R]"
+            elif previous == "length" and node and (value := as_support(token[1:-1])) is not None:
+                support[node] = value  # RAxML's branch labels
             continue
         if previous == ":":
             try:
@@ -63,6 +65,8 @@ def _next_tree(text: str, tokens: Iterator[re.Match[str]]) -> Tree | None:
                 raise fault("has a branch length that is not a finite number")
             token = "length"
         elif token in "(,":
+            if token == "(" and previous == "label" and len(parent) == 1:
+                raise fault(f"has stray text, {names[0][:30]!r}, before its first bracket")
             if token == "(" and previous not in ("", "(", ","):
                 raise fault("lacks a comma or semicolon")
             if token == "," and node == 0:
@@ -85,6 +89,8 @@ def _next_tree(text: str, tokens: Iterator[re.Match[str]]) -> Tree | None:
             if previous == "length":
                 raise fault("has two lengths on one branch")
         else:
+            if previous == "label" and text[place - 1] == "\n" and token[0] not in "'\"":
+                raise fault("has a line break inside a name, or lacks a comma")
             if previous in ("label", "length"):
                 raise fault("lacks a comma or semicolon")
             if previous == ")" and (value := as_support(token)) is not None:

@@ -1,0 +1,83 @@
+"""Splits, and what they say about the agreement of trees.
+
+A split is an integer whose bit i stands for tip i. Unrooted, it is the side without tip 0.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from evoloom.core.arrays import Bools
+from evoloom.trees.edit import reorder_tips
+from evoloom.trees.tree import Tree
+
+
+def node_splits(tree: Tree, names: Sequence[str] | None = None, rooted: bool = False) -> list[int]:
+    """The split made by the branch above each node, with bits in the order of `names`."""
+    bits = range(tree.n_tips) if names is None else _positions(tree, names)
+    below = [1 << bit for bit in bits] + [0] * (tree.n_nodes - tree.n_tips)
+    for node, above in enumerate(tree.parent[:-1].tolist()):
+        below[above] |= below[node]
+    return below if rooted else [side ^ below[-1] if side & 1 else side for side in below]
+
+
+def splits(tree: Tree, names: Sequence[str] | None = None, rooted: bool = False) -> set[int]:
+    """The splits that not every tree has; with `rooted`, the clades."""
+    most = tree.n_tips - (1 if rooted else 2)
+    return {side for side in node_splits(tree, names, rooted) if 2 <= side.bit_count() <= most}
+
+
+def robinson_foulds(first: Tree, second: Tree, rooted: bool = False) -> int:
+    """The number of splits that are in one tree but not in the other."""
+    return len(splits(first, None, rooted) ^ splits(second, first.tip_names, rooted))
+
+
+def missed_share(truth: Tree, estimate: Tree) -> float:
+    """The share of the true tree's unrooted splits that the estimate lacks."""
+    true = splits(truth)
+    return len(true - splits(estimate, truth.tip_names)) / max(len(true), 1)
+
+
+def absent_from(tree: Tree, other: Tree, rooted: bool = False) -> Bools:
+    """For each node of `tree`, whether `other` lacks the split made by the branch above it."""
+    absent = splits(tree, None, rooted) - splits(other, tree.tip_names, rooted)
+    return np.array([side in absent for side in node_splits(tree, None, rooted)])
+
+
+def count_splits(trees: Iterable[Tree], names: Sequence[str]) -> Counter[int]:
+    """In how many of the trees each unrooted split occurs."""
+    return Counter(side for tree in trees for side in splits(tree, names))
+
+
+def with_support(tree: Tree, counts: Mapping[int, int], replicates: int) -> Tree:
+    """Label inner branches with the percentage of replicates that hold their split.
+
+    The bits of `counts` follow the order of the tips of `tree`.
+    """
+    informative = splits(tree)
+    support = [
+        100 * counts.get(side, 0) / replicates if side in informative else np.nan
+        for side in node_splits(tree)
+    ]
+    return tree.replace(support=support)
+
+
+def consensus(counts: Mapping[int, int], replicates: int, names: Sequence[str]) -> Tree:
+    """The unrooted tree of the splits found in more than half of the replicates."""
+    majority = sorted((s for s in counts if 2 * counts[s] > replicates), key=int.bit_count)
+    sides = [1 << tip for tip in range(len(names))] + majority + [(1 << len(names)) - 1]
+    parent = [
+        next(j for j in range(max(i + 1, len(names)), len(sides)) if side & sides[j] == side)
+        for i, side in enumerate(sides[:-1])
+    ]
+    tree = Tree.from_parents([*parent, -1], names=names, rooted=False)
+    return with_support(tree, counts, replicates)
+
+
+def _positions(tree: Tree, names: Sequence[str]) -> list[int]:
+    position = {name: bit for bit, name in enumerate(names)}
+    if len(position) != tree.n_tips or position.keys() != set(tree.tip_names):
+        reorder_tips(tree, names)  # raises, naming the tips that differ
+        return list(range(tree.n_tips))
+    return [position[name] for name in tree.tip_names]

@@ -1,0 +1,166 @@
+"""Rerooting, pruning and reordering. Each function returns a new Tree."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from evoloom.core.arrays import Array, Bools
+from evoloom.core.errors import InputError
+from evoloom.trees.tree import Tree
+
+
+def reorder_tips(tree: Tree, names: Sequence[str]) -> Tree:
+    """The same tree with tip i named `names[i]`, to line up with the rows of some data."""
+    if tuple(names) == tree.tip_names:
+        return tree
+    if sorted(names) != sorted(tree.tip_names) or len(set(names)) < len(names):
+        odd = sorted(set(names) ^ set(tree.tip_names)) or [n for n in names if names.count(n) > 1]
+        raise InputError(
+            "The tree and the data must have the same names, each once. "
+            f"Check {', '.join(map(repr, odd[:6]))}{' and others' if len(odd) > 6 else ''}."
+        )
+    order = np.append([tree.index(name) for name in names], np.arange(tree.n_tips, tree.n_nodes))
+    labels = (*names, *tree.names[tree.n_tips :])
+    return Tree(tree.parent[order], tree.length[order], labels, tree.support[order], tree.rooted)
+
+
+def subset(tree: Tree, names: Iterable[str]) -> Tree:
+    """The tree that joins the named tips, which come in the order given."""
+    names = list(names)
+    tips = [tree.index(name) for name in names]
+    if len(tips) < 2 or max(tips) >= tree.n_tips:
+        raise InputError("Name at least two tips of the tree, and no inner nodes.")
+    kept = np.zeros(tree.n_nodes, bool)
+    kept[tips] = True
+    for node, above in enumerate(tree.parent[:-1].tolist()):
+        kept[above] |= kept[node]
+    return reorder_tips(without_knuckles(_select(tree, kept)), names)
+
+
+def without_knuckles(tree: Tree) -> Tree:
+    """Remove each node with one child, adding its branch to the child's."""
+    knuckle = np.bincount(tree.parent[:-1], minlength=tree.n_nodes) == 1
+    if not knuckle.any():
+        return tree
+    parent, length, support = tree.parent.copy(), tree.length.copy(), tree.support.copy()
+    for node in range(tree.root - 1, -1, -1):
+        if knuckle[above := parent[node]]:
+            parent[node] = parent[above]
+            length[node] += length[above]
+            if node >= tree.n_tips and np.isnan(support[node]):
+                support[node] = support[above]
+    length[parent < 0] = support[parent < 0] = np.nan
+    return _select(tree, ~knuckle, parent=parent, length=length, support=support)
+
+
+def collapse(tree: Tree, branches: Bools) -> Tree:
+    """Shrink the marked inner branches to nothing, leaving polytomies."""
+    gone = np.array(branches, bool)
+    gone[: tree.n_tips] = gone[-1] = False
+    parent = tree.parent.copy()
+    for node in range(tree.root - 1, -1, -1):
+        if gone[parent[node]]:
+            parent[node] = parent[parent[node]]
+    return _select(tree, ~gone, parent=parent)
+
+
+def resolve(tree: Tree) -> Tree:
+    """A tree with two children at each inner node, the root too, by adding branches of length 0."""
+    tree = without_knuckles(tree)
+    parent = tree.parent.tolist()
+    for node, children in enumerate(tree.children):
+        if len(children) > 2:
+            joined = children[0]
+            for child in children[1:-1]:
+                parent[joined] = parent[child] = len(parent)
+                joined = len(parent)
+                parent.append(node)
+    added = len(parent) - tree.n_nodes
+    if not added:
+        return tree
+    return Tree.from_parents(
+        parent,
+        np.append(tree.length, np.full(added, 0.0 if tree.has_lengths else np.nan)),
+        tree.names + ("",) * added,
+        np.append(tree.support, np.full(added, np.nan)),
+        tree.rooted,
+    )
+
+
+def unroot(tree: Tree) -> Tree:
+    """Merge the two branches at the base into one, so that no two nodes mark the same split."""
+    tree = without_knuckles(tree)
+    base = tree.children[tree.root]
+    if len(base) != 2 or tree.n_tips < 3:
+        return tree.replace(rooted=False)
+    other, inner = sorted(base)
+    length, support = tree.length.copy(), tree.support.copy()
+    length[other] += length[inner]
+    if other >= tree.n_tips and np.isnan(support[other]):
+        support[other] = support[inner]
+    merged = tree.replace(length=length, support=support, rooted=False)
+    return collapse(merged, np.arange(tree.n_nodes) == inner)
+
+
+def reroot(tree: Tree, node: int, fraction: float = 0.5) -> Tree:
+    """Root on the branch above `node`, that `fraction` of the way up. Support follows its split."""
+    if node == tree.root:
+        return tree.replace(rooted=True)
+    root = tree.n_nodes
+    parent = np.append(tree.parent, -1)
+    length, support = np.append(tree.length, np.nan), np.append(tree.support, np.nan)
+    parent[node], length[node] = root, fraction * tree.length[node]
+    above, below, span = root, node, (1 - fraction) * tree.length[node]
+    while (current := int(tree.parent[below])) >= 0:
+        parent[current], length[current], support[current] = above, span, tree.support[below]
+        above, below, span = current, current, tree.length[current]
+    turned = Tree.from_parents(parent, length, (*tree.names, ""), support)
+    if turned.n_tips > tree.n_tips:  # the old root had one child, and now hangs as a tip
+        return subset(turned, tree.tip_names)
+    return without_knuckles(turned)
+
+
+def root_on(tree: Tree, outgroup: Iterable[str]) -> Tree:
+    """Root halfway along the branch that parts the named tips from the others."""
+    names = {outgroup} if isinstance(outgroup, str) else set(outgroup)
+    inside = next((name for name in tree.tip_names if name not in names), None)
+    if inside is None:
+        raise InputError("The outgroup holds every tip. Leave at least one out.")
+    turned = reroot(tree, tree.index(inside))
+    node = turned.mrca(names)
+    if set(turned.clade(node)) != names:
+        raise InputError(
+            f"No branch parts {', '.join(sorted(names))} from the other tips. "
+            "Choose an outgroup that is one clade, or a single tip."
+        )
+    return reroot(turned, node)
+
+
+def midpoint_root(tree: Tree) -> Tree:
+    """Root halfway along the longest path between two tips. Negative branches count as 0."""
+    span = np.where(np.isnan(tree.length), 1.0, np.maximum(tree.length, 0)).tolist()
+    reach, lead = [0.0] * tree.n_nodes, [-1] * tree.n_nodes  # the longest way down, and its child
+    longest, apex = -1.0, tree.root
+    for node, above in enumerate(tree.parent[:-1].tolist()):
+        way = reach[node] + span[node]
+        if lead[above] >= 0 and way + reach[above] > longest:
+            longest, apex = way + reach[above], above
+        if lead[above] < 0 or way > reach[above]:
+            reach[above], lead[above] = way, node
+    node = lead[apex]
+    while reach[node] > longest / 2 and lead[node] >= 0:
+        node = lead[node]
+    share = (longest / 2 - reach[node]) / span[node] if span[node] else 0.5
+    return reroot(tree, node, min(max(share, 0.0), 1.0))
+
+
+def _select(tree: Tree, kept: Bools, **changed: Array) -> Tree:
+    arrays = {"parent": tree.parent, "length": tree.length, "support": tree.support} | changed
+    position = np.append(np.cumsum(kept) - 1, -1)
+    return Tree(
+        position[arrays["parent"][kept]],
+        arrays["length"][kept],
+        tuple(name for name, keep in zip(tree.names, kept.tolist(), strict=True) if keep),
+        arrays["support"][kept],
+        tree.rooted,
+    )

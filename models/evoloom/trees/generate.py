@@ -1,0 +1,141 @@
+"""Random and regular trees. Tips are named t1, t2, … from left to right."""
+
+import numpy as np
+from scipy.special import gammaln
+
+from evoloom.core.arrays import Floats
+from evoloom.core.errors import InputError, check_limit
+from evoloom.trees.edit import reorder_tips
+from evoloom.trees.tree import Tree
+
+SHAPES = ("yule", "coalescent", "balanced", "caterpillar", "star")
+MAX_TIPS = 100_000
+
+
+def random_tree(shape: str, tips: int, rng: np.random.Generator, height: float = 1.0) -> Tree:
+    """A clock tree of one of the `SHAPES`, with its root at `height`."""
+    if shape not in SHAPES:
+        raise InputError(f"Unknown tree shape {shape!r}. Choose from {', '.join(SHAPES)}.")
+    if shape in ("yule", "coalescent"):
+        return with_height((yule if shape == "yule" else coalescent)(tips, rng), height)
+    regular = {"balanced": balanced, "caterpillar": caterpillar, "star": star}
+    return with_height(regular[shape](tips), height)
+
+
+def yule(tips: int, rng: np.random.Generator, birth: float = 1.0) -> Tree:
+    """Pure birth: m lineages last an exponential time of rate m × `birth`."""
+    lineages = _lineages(tips)
+    return _join_at_random(np.cumsum(rng.exponential(1 / (birth * lineages))), rng)
+
+
+def coalescent(tips: int, rng: np.random.Generator) -> Tree:
+    """Kingman's coalescent: each pair of lineages merges at rate 1."""
+    lineages = _lineages(tips)
+    return _join_at_random(np.cumsum(rng.exponential(2 / (lineages * (lineages - 1.0)))), rng)
+
+
+def birth_death(
+    tips: int, rng: np.random.Generator, birth: float = 1.0, death: float = 0.5, age: float = 1.0
+) -> Tree:
+    """The survivors of a birth-death process, given their number and their crown age.
+
+    The other node ages are then independent draws from `birth_death_ages`.
+    """
+    share = rng.random(_lineages(tips).size - 1) * birth_death_ages(np.array(age), birth, death)
+    odds, net = share / (1 - death * share), birth - death
+    ages = -np.log1p(-net * odds) / net if net else odds
+    return _join_at_random(np.append(np.sort(np.minimum(ages, age)), age), rng)
+
+
+def birth_death_ages(age: Floats, birth: float, death: float) -> Floats:
+    """The cumulative distribution of a birth-death tree's node ages, up to a constant."""
+    net = birth - death
+    elapsed = -np.expm1(-net * age) / net if net else age
+    return elapsed / (1 + death * elapsed)
+
+
+def beta_splitting(tips: int, rng: np.random.Generator, beta: float = 0.0) -> Tree:
+    """Aldous's family of shapes: β = 0 is Yule's, −1.5 is uniform, and large β is balanced.
+
+    The model has no times, so clades split in proportion to their size at Yule's intervals.
+    """
+    if beta <= -2:
+        raise InputError(f"β must be above −2, not {beta}.")
+    ages = np.cumsum(rng.exponential(1 / _lineages(tips)))[::-1]
+    counts = np.arange(1, tips)
+    log_weight = gammaln(beta + counts + 1) - gammaln(counts + 1)
+    parent, size, height = [-1], [tips], [0.0]
+    clade_of_gap = np.zeros(tips - 1, np.int64)  # each gap between two tips is one future split
+    for age in ages:
+        node = int(clade_of_gap[rng.integers(clade_of_gap.size)])
+        log_chance = log_weight[: size[node] - 1] + log_weight[: size[node] - 1][::-1]
+        cumulative = np.cumsum(np.exp(log_chance - log_chance.max()))
+        left = int(np.searchsorted(cumulative, rng.random() * cumulative[-1])) + 1
+        sizes = [left, size[node] - left]
+        daughters = np.repeat([len(parent), len(parent) + 1], np.subtract(sizes, 1))
+        clade_of_gap = np.append(clade_of_gap[clade_of_gap != node], daughters)
+        height[node] = age
+        parent += [node, node]
+        size += sizes
+        height += [0.0, 0.0]
+    return _dated(parent, np.array(height))
+
+
+def balanced(tips: int) -> Tree:
+    """Every clade halves, at equal intervals. The root is at height 1."""
+    levels = _lineages(tips).size.bit_length()
+    parent, size, level = [-1], [tips], [levels]
+    for node, count in enumerate(size):
+        if count > 1:
+            parent += [node, node]
+            size += [(count + 1) // 2, count // 2]
+            level += [level[node] - 1] * 2
+    return _dated(parent, np.where(np.array(size) > 1, level, 0) / levels)
+
+
+def caterpillar(tips: int) -> Tree:
+    """One tip leaves the stem at a time, at equal intervals. The root is at height 1."""
+    inner = tips + np.arange(_lineages(tips).size)
+    parent = [tips, *inner, *inner[1:], -1]
+    return _dated(parent, np.append(np.zeros(tips), np.arange(1, tips) / (tips - 1)))
+
+
+def star(tips: int) -> Tree:
+    """Every tip springs from the root, at height 1."""
+    _lineages(tips)
+    return _dated([tips] * tips + [-1], np.append(np.zeros(tips), 1.0))
+
+
+def with_height(tree: Tree, height: float) -> Tree:
+    """Rescale the branches so that the farthest tip lies `height` from the root."""
+    return tree.replace(length=tree.length * (height / tree.depths().max()))
+
+
+def relax_clock(tree: Tree, spread: float, rng: np.random.Generator) -> Tree:
+    """Multiply each branch by its own lognormal rate, of mean 1 and log deviation `spread`."""
+    rates = np.exp(spread * rng.standard_normal(tree.n_nodes) - spread**2 / 2)
+    return tree.replace(length=tree.length * rates)
+
+
+def _lineages(tips: int) -> Floats:
+    if tips < 2:
+        raise InputError(f"A tree needs at least 2 tips, not {tips}.")
+    check_limit(tips, MAX_TIPS, "Tips", "Ask for a smaller tree.")
+    return np.arange(tips, 1, -1.0)
+
+
+def _join_at_random(ages: Floats, rng: np.random.Generator) -> Tree:
+    tips = ages.size + 1
+    parent, active = [-1] * (2 * tips - 1), list(range(tips))
+    for node, draws in enumerate(rng.random((tips - 1, 2)).tolist(), tips):
+        for draw in draws:
+            parent[active.pop(int(draw * len(active)))] = node
+        active.append(node)
+    return _dated(parent, np.append(np.zeros(tips), ages))
+
+
+def _dated(parent: list[int], height: Floats) -> Tree:
+    length = np.where(np.array(parent) < 0, np.nan, height[parent] - height)
+    tree = Tree.from_parents(parent, length)
+    drawn = [tree.names[node] for node in tree.preorder().tolist() if node < tree.n_tips]
+    return reorder_tips(tree, drawn).replace(names=tree.names)
