@@ -35,12 +35,11 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
 def _expire_with_imported_kernels(compiled: Any) -> None:
     # Numba watches only a kernel's own file, so it would keep an outdated copy of a callee.
     index, function = compiled._cache._cache_file, compiled.py_func
+    kernels: list[Any] = [other for other in function.__globals__.values() if is_jitted(other)]
     imported = {
         other._cache._cache_file._source_stamp
-        for other in function.__globals__.values()
-        if is_jitted(other)
-        and other.py_func.__module__ != function.__module__
-        and hasattr(other._cache, "_cache_file")
+        for other in kernels
+        if other.py_func.__module__ != function.__module__ and other.stats.cache_path
     }
     index._source_stamp = (index._source_stamp, *sorted(imported, key=repr))
 

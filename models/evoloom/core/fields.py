@@ -6,7 +6,6 @@ Links, the command line and typed values all go through `parse`, so they agree.
 import csv
 import io
 import math
-import numbers
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -64,7 +63,7 @@ class NumberField(Field):
     def check(self, value: Any) -> Any:
         if value is None and self.none:
             return None
-        if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
             self.refuse(value, "a number")
         if not abs(value) < 1e300:
             self.refuse(value, "a finite number")

@@ -63,7 +63,8 @@ class Step:
     tables: Mapping[str, Any] = field(default_factory=dict)
     trees: Mapping[str, Any] = field(default_factory=dict)
 
-    __post_init__ = _freeze_tables
+    def __post_init__(self) -> None:
+        _freeze_tables(self)
 
 
 class Playback(Sequence[Step]):
@@ -95,7 +96,8 @@ class Output(Generic[T_co]):
     chosen: Mapping[str, Any] = field(default_factory=dict)  # what stood in for a None
     gaps: Mapping[str, str] = field(default_factory=dict)  # "table.column": why it holds NaN
 
-    __post_init__ = _freeze_tables
+    def __post_init__(self) -> None:
+        _freeze_tables(self)
 
 
 class Tables(Mapping[str, "pd.DataFrame"]):

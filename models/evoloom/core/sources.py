@@ -12,6 +12,9 @@ class Upload:
     path: Path
     id: str
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
 
 class Published(str):
     """The name of a published data set. Unlike a plain string, it is never tried as a path."""

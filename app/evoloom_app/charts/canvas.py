@@ -1,0 +1,313 @@
+"""A Bokeh figure that is built once; painting a scene sends only what changed."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from bokeh import models
+from bokeh.core.property.vectorization import Field, Value
+
+from evoloom_app.charts.geometry import Span, guide_marks, key_at, spans
+from evoloom_app.charts.scene import KINDS, Axis, Marks, Scene
+from evoloom_app.charts.theme import FONT, Theme
+
+bk: Any = models  # Bokeh's constructors are loosely typed
+
+_STROKE = {"line_color": "color", "line_alpha": "alpha", "line_width": "width", "line_dash": "dash"}
+_FILL = {"fill_color": "color", "fill_alpha": "alpha"}
+_TEXT = {
+    "text": "text",
+    "text_color": "color",
+    "text_font_size": "font",
+    "text_align": "align",
+    "text_baseline": "baseline",
+    "x_offset": "dx",
+    "y_offset": "dy",
+}
+# For each kind of mark: its glyph, and the column behind each visual property.
+_GLYPHS: dict[str, tuple[Any, dict[str, str]]] = {
+    "areas": (bk.Patches, _FILL | {"hatch_pattern": "hatch"}),
+    "boxes": (
+        bk.Quad,
+        _FILL | {"hatch_pattern": "hatch", "line_color": "color", "line_alpha": "alpha"},
+    ),
+    "segments": (bk.Segment, _STROKE),
+    "lines": (bk.MultiLine, _STROKE),
+    "points": (bk.Scatter, _FILL | {"size": "size", "marker": "marker"}),
+    "text": (bk.Text, _TEXT),
+}
+_WORDS = {"tip", "text", "dash", "marker", "hatch", "font", "align", "baseline"}
+_MAX_LEGEND = 16
+
+_TICK_CODE = """
+if (names.length) return names[tick] ?? ""
+const size = Math.abs(tick), gap = ticks.length > 1 ? Math.abs(ticks[1] - ticks[0]) : size
+if (!log && size < gap * 1e-6) return "0"
+const plain = size >= 1e-4 && size < 1e7
+const text = plain ? (+tick.toPrecision(10)).toLocaleString("en", {maximumFractionDigits: 10})
+  : (+tick.toPrecision(6)).toExponential().replace(/e\\+?(.*)/, (_, power) => "×10" +
+      [...power].map((c) => "⁰¹²³⁴⁵⁶⁷⁸⁹"[c] ?? "⁻").join("")).replace(/^1×/, "")
+return text.replace("-", "−")
+"""
+# A mark shows its value if it has one, its position if that is NaN, and nothing if infinite.
+_HOVER_CODE = """
+const short = (number) => String(+number.toPrecision(4))
+if (Number.isFinite(value)) return short(value)
+if (value == Infinity || !placed) return ""
+return `(${short(special_vars.snap_x)}, ${short(special_vars.snap_y)})`
+"""
+
+
+def structure(scene: Scene) -> tuple[Any, ...]:
+    """What a figure cannot change once it is built."""
+    axes = [(axis.log, axis.hidden, bool(axis.names)) for axis in (scene.x, scene.y)]
+    return *axes, scene.scale is None
+
+
+def _column(name: str, group: list[Marks], floors: dict[str, float]) -> Any:
+    if name in ("xs", "ys"):
+        return [marks.columns[name][0] for marks in group]
+    if name in _WORDS:
+        words: list[str] = []
+        for marks in group:
+            given = marks.columns[name]
+            words += [given] * marks.size if isinstance(given, str) else map(str, given)
+        return words
+    column = np.empty(sum(marks.size for marks in group), np.uint32 if name == "color" else float)
+    start = 0
+    for marks in group:
+        column[start : start + marks.size] = marks.columns.get(name, np.nan)
+        start += marks.size
+    return np.maximum(column, floors[name]) if name in floors else column
+
+
+def _same(old: Any, new: Any) -> bool:
+    if isinstance(new, np.ndarray):
+        return isinstance(old, np.ndarray) and old.tobytes() == new.tobytes()
+    if new and isinstance(new[0], np.ndarray):
+        return old is not None and len(old) == len(new) and all(map(_same, old, new))
+    return old == new
+
+
+def _font(prefix: str, size: int, color: str, style: str = "normal") -> dict[str, str]:
+    names = ("font", "font_size", "color", "font_style")
+    return {
+        f"{prefix}text_{n}": v
+        for n, v in zip(names, (FONT, f"{size}px", color, style), strict=True)
+    }
+
+
+class Canvas:
+    def __init__(self, scene: Scene, on_click: Callable[[Any], None] | None = None) -> None:
+        self.scene, self.structure = scene, structure(scene)
+        self._renderers: dict[str, Any] = {}
+        self._sent: dict[Any, Any] = {}
+        theme = scene.theme
+        self._hover = _hover_tool(placed=not (scene.x.hidden or scene.x.names or scene.y.names))
+        self._legend = bk.Legend(
+            location="left",
+            orientation="horizontal",
+            border_line_color=None,
+            background_fill_color=None,
+            margin=0,
+            padding=2,
+            spacing=10,
+            glyph_width=26,
+            **_font("label_", 13, theme.ink),
+        )
+        tools = [bk.BoxZoomTool(), bk.PanTool(), bk.ResetTool(), self._hover]
+        self.figure = bk.Plot(
+            title=bk.Title(**_font("", 15, theme.ink, "bold")),
+            x_range=bk.Range1d(syncable=False),
+            y_range=bk.Range1d(syncable=False),
+            x_scale=bk.LogScale() if scene.x.log else bk.LinearScale(),
+            y_scale=bk.LogScale() if scene.y.log else bk.LinearScale(),
+            toolbar=bk.Toolbar(tools=tools, logo=None, autohide=True, active_drag=None),
+            toolbar_location="right",
+            toolbar_inner=True,
+            above=[self._legend],
+            sizing_mode="stretch_width",
+            height=scene.height,
+            min_width=0,
+            min_border_right=18,
+            background_fill_color=theme.paper,
+            border_fill_color=theme.paper,
+            outline_line_color=None,
+        )
+        self._axes = [
+            self._add_axis(axis, side, theme) for side, axis in enumerate((scene.x, scene.y))
+        ]
+        self._color_bar: Any = self._add_color_bar(theme) if scene.scale else None
+        if on_click:
+            self.figure.on_event("tap", lambda event: self._tapped(event, on_click))
+
+    def _add_axis(self, axis: Axis, side: int, theme: Theme) -> Any:
+        if axis.hidden:
+            return None
+        if axis.names:
+            ticker = bk.FixedTicker()
+        else:
+            ticker = bk.LogTicker() if axis.log else bk.BasicTicker(num_minor_ticks=0)
+        guide = (bk.LogAxis if axis.log else bk.LinearAxis)(
+            ticker=ticker,
+            formatter=bk.CustomJSTickFormatter(
+                code=_TICK_CODE, args={"names": [], "log": axis.log}
+            ),
+            major_label_policy=bk.NoOverlap(min_distance=1 if axis.names else 6),
+            axis_line_color=theme.muted,
+            major_tick_line_color=theme.muted,
+            major_tick_in=0,
+            minor_tick_line_color=None,
+            **_font("axis_label_", 14, theme.ink),
+            **_font("major_label_", 13, theme.ink),
+        )
+        self.figure.add_layout(guide, "left" if side else "below")
+        if not axis.names:
+            self.figure.add_layout(bk.Grid(dimension=side, axis=guide, grid_line_color=theme.grid))
+        return guide
+
+    def _add_color_bar(self, theme: Theme) -> Any:
+        bar = bk.ColorBar(
+            color_mapper=bk.LinearColorMapper(palette=[theme.ink]),
+            formatter=bk.CustomJSTickFormatter(code=_TICK_CODE, args={"names": [], "log": False}),
+            width=12,
+            padding=6,
+            background_fill_color=None,
+            major_tick_line_color=None,
+            **_font("title_", 13, theme.ink),
+            **_font("major_label_", 12, theme.ink),
+        )
+        self.figure.add_layout(bar, "right")
+        return bar
+
+    def _tapped(self, event: Any, on_click: Callable[[Any], None]) -> None:
+        scale = [
+            pixels / abs(math.log10(end / start) if axis.log else end - start)
+            for axis, (start, end), pixels in zip(
+                (self.scene.x, self.scene.y),
+                spans(self.scene),
+                (self.scene.width - 60, self.scene.height - 90),
+                strict=True,
+            )
+        ]
+        key = key_at(self.scene, event.x, event.y, (scale[0], scale[1]))
+        if key is not None:
+            on_click(key)
+
+    def _set(self, model: Any, **properties: Any) -> None:
+        """Change what differs from last time, so that a zoom stays until the limits change."""
+        for name, value in properties.items():
+            if self._sent.get((model.id, name), self) != value:
+                self._sent[model.id, name] = value
+                setattr(model, name, value)
+
+    def paint(self, scene: Scene) -> None:
+        self.scene = scene
+        x, y = spans(scene)
+        self._set(self.figure, height=scene.height)
+        self._set(self.figure.title, text=scene.title)
+        self._paint_axis(scene.x, x, self.figure.x_range, self._axes[0], scene.width)
+        self._paint_axis(scene.y, y, self.figure.y_range, self._axes[1], 0)
+        if scene.scale:
+            label, ramp, low, high = scene.scale
+            self._set(self._color_bar, title=label)
+            self._set(self._color_bar.color_mapper, palette=list(ramp), low=low, high=high)
+        # On a log axis, bars that start at zero start at its end instead.
+        floors = {
+            name: min(span) / 2
+            for axis, span, names in zip((scene.x, scene.y), (x, y), KINDS["boxes"], strict=True)
+            for name in names
+            if axis.log
+        }
+        marks = scene.marks + guide_marks(scene, x, y)
+        for kind in KINDS:
+            self._paint_kind(kind, [m for m in marks if m.kind == kind], floors)
+        self._paint_legend(marks, scene.width)
+
+    def _paint_axis(self, axis: Axis, span: Span, range_: Any, guide: Any, width: int) -> None:
+        self._set(range_, start=span[0], end=span[1])
+        if guide is None:
+            return
+        self._set(guide, axis_label=axis.label or None)
+        if axis.names:
+            names = [name if len(name) <= 28 else name[:27] + "…" for name in axis.names]
+            self._set(guide.ticker, ticks=list(range(0, len(names), 1 + len(names) // 200)))
+            self._set(guide.formatter, args={"names": names, "log": False})
+            crowded = 0 < width - 140 < 8 * len(names) * max(map(len, names))
+            self._set(guide, major_label_orientation=math.pi / 2 if crowded else "horizontal")
+        elif not axis.log:
+            self._set(guide.ticker, min_interval=1 if axis.whole else 0)
+
+    def _paint_kind(self, kind: str, group: list[Marks], floors: dict[str, float]) -> None:
+        if not group and kind not in self._renderers:
+            return
+        hovers = kind in ("boxes", "lines", "points")
+        places = [name for names in KINDS[kind] for name in names]
+        glyph, visuals = _GLYPHS[kind]
+        names = {*places, *visuals.values(), *(("tip", "value") if hovers else ())}
+        data = {name: _column(name, group, floors) for name in names}
+        if kind in self._renderers:
+            source = self._renderers[kind].data_source
+            if changed := {n: c for n, c in data.items() if not _same(source.data[n], c)}:
+                source.data.update(changed)
+            return
+        fields = {prop: Field(name) for prop, name in (visuals | {p: p for p in places}).items()}
+        self._renderers[kind] = bk.GlyphRenderer(
+            data_source=bk.ColumnDataSource(data),
+            glyph=glyph(**fields, **_fixed_style(kind, self.scene.theme)),
+            selection_glyph=None,
+            nonselection_glyph=None,
+            muted_glyph=None,
+        )
+        self.figure.renderers = [self._renderers[k] for k in KINDS if k in self._renderers]
+        if hovers:
+            self._hover.renderers = [*self._hover.renderers, self._renderers[kind]]
+
+    def _paint_legend(self, marks: list[Marks], width: int) -> None:
+        entries: dict[str, dict[str, int]] = {}
+        rows = dict.fromkeys(KINDS, 0)
+        for item in marks:
+            if item.label:
+                entries.setdefault(item.label, {}).setdefault(item.kind, rows[item.kind])
+            rows[item.kind] += item.size
+        labels = list(entries)[:_MAX_LEGEND]
+        if len(labels) != len(self._legend.items):
+            self._legend.items = [bk.LegendItem() for _ in labels]
+        for label, entry in zip(labels, self._legend.items, strict=True):
+            kinds = entries[label]
+            kind = next(k for k in ("lines", "points", "boxes", "segments", "areas") if k in kinds)
+            self._set(
+                entry, label=Value(label), renderers=[self._renderers[kind]], index=kinds[kind]
+            )
+        if labels:
+            widths = [46 + 7.2 * len(label) for label in labels]
+            fitting = (
+                count
+                for count in range(len(labels), 1, -1)
+                if sum(max(widths[first::count]) for first in range(count)) <= width - 90
+            )
+            self._set(self._legend, ncols=next(fitting, 1))
+
+
+def _fixed_style(kind: str, theme: Theme) -> dict[str, Any]:
+    hatch = {"hatch_color": theme.paper, "hatch_alpha": 0.45, "hatch_scale": 9}
+    styles: dict[str, dict[str, Any]] = {
+        "areas": {"line_color": None, **hatch},
+        "boxes": {"line_width": 0.5, **hatch},
+        "segments": {"line_cap": "square"},
+        "lines": {"line_join": "round"},
+        "points": {"line_color": None},
+        "text": {"text_font": Value(FONT)},
+    }
+    return styles[kind]
+
+
+def _hover_tool(placed: bool) -> Any:
+    return bk.HoverTool(
+        renderers=[],
+        tooltips="<b>@tip</b> @value{custom}",
+        formatters={"@value": bk.CustomJSHover(code=_HOVER_CODE, args={"placed": placed})},
+        line_policy="nearest",
+        visible=False,
+    )

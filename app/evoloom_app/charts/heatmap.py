@@ -1,0 +1,86 @@
+"""A table with one row a cell, drawn as coloured cells."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from evoloom.core.arrays import Array, Floats, Ints
+from evoloom.core.result import Result
+from evoloom_app.charts.plot import Chart, Layer, text_of
+from evoloom_app.charts.scene import Axis, Label, Limits, Scene
+
+
+@dataclass(eq=False)
+class HeatMap(Chart):
+    """A click sends (row, column, value), or (y, x, value) where `coordinates` is set."""
+
+    table: str
+    x: str
+    y: str
+    value: str
+    _: KW_ONLY
+    label: Label = ""  # of the colour bar; none without it
+    x_axis: Axis = field(default_factory=Axis)
+    y_axis: Axis = field(default_factory=Axis)
+    diverging: bool = False
+    limits: Limits = (None, None)
+    annotate: bool = False  # write the values in cells that have room
+    marked: str = ""  # a column of booleans: cells to outline
+    coordinates: bool = False
+    layers: Sequence[Layer] = ()
+
+    def axes(self) -> tuple[Axis, Axis]:
+        return self.x_axis, self.y_axis
+
+    def has_content(self, result: Result, view: Mapping[str, Any]) -> bool:
+        return len(result.columns.get(self.table, {}).get(self.value, ())) > 0
+
+    def layers_for(self, result: Result) -> Iterator[Layer]:
+        yield self._cells
+        yield from self.layers
+
+    def _cells(self, scene: Scene, result: Result) -> None:
+        table = result.columns[self.table]
+        values = table[self.value].astype(float)
+        if not values.size:
+            return
+        columns, left, right = _edges(scene.x, table[self.x])
+        rows, bottom, top = _edges(scene.y, table[self.y])
+        whole = scene.x.whole, scene.y.whole
+        scene.x.tight = scene.y.tight = True
+        scene.y.flipped |= bool(scene.y.names)
+        label = text_of(self.label, result)
+        colors = scene.shades(values, label, diverging=self.diverging, limits=self.limits)
+        where = (table[self.y], table[self.x]) if self.coordinates else (rows, columns)
+        keys = [*zip(*(a.tolist() for a in (*where, values)), strict=True)] if self.click else None
+        tip: Any = ""
+        if scene.x.names and scene.y.names and values.size <= 2500:
+            tip = [f"{y}, {x}" for y, x in zip(table[self.y], table[self.x], strict=True)]
+        scene.boxes(left, right, bottom, top, color=colors, tip=tip, value=values, keys=keys)
+        width = (scene.width - 170) / (columns.max() + 1)
+        if self.annotate and width >= 28 and (scene.height - 110) / (rows.max() + 1) >= 14:
+            digits = 3 if width >= 46 else 2
+            text = ["" if np.isnan(v) else f"{v:.{digits}g}".replace("-", "−") for v in values]
+            size = min(13, 1.7 * width / max(map(len, [*text, "00"])))
+            middle = (left + right) / 2, (bottom + top) / 2
+            scene.text(*middle, text, color=scene.readable_on(colors), size=size)
+        if self.marked in table:
+            x0, x1, y0, y1 = (
+                e[table[self.marked].astype(bool)] for e in (left, right, bottom, top)
+            )
+            gap = np.full(x0.size, np.nan)
+            x, y = np.c_[x0, x1, x1, x0, x0, gap], np.c_[y0, y0, y1, y1, y0, gap]
+            scene.line(x.ravel(), y.ravel(), color="alert", width=3)
+        scene.x.whole, scene.y.whole = whole
+
+
+def _edges(axis: Axis, values: Array) -> tuple[Ints, Floats, Floats]:
+    """Each cell's number along the axis, and its edges halfway to its neighbours."""
+    centres, index = np.unique(axis.place(values), return_inverse=True)
+    centres = np.log(centres) if axis.log else centres
+    half = np.diff(centres) / 2 if centres.size > 1 else np.array([0.5])
+    edges = np.r_[centres[0] - half[0], centres + np.r_[half[: centres.size - 1], half[-1]]]
+    edges = np.exp(edges) if axis.log else edges
+    return index, edges[index], edges[index + 1]

@@ -1,0 +1,100 @@
+"""What all charts have in common, and the chart made of layers."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar, TypedDict, Unpack
+
+from evoloom.core.result import Result
+from evoloom_app.charts.scene import Axis, Label, Scene
+from evoloom_app.charts.theme import THEMES, Theme
+
+Layer = Callable[[Scene, Result], None]
+Click = str | Callable[[Any], Mapping[str, Any]]
+
+
+class ChartOptions(TypedDict, total=False):
+    click: Click | None
+    wide: bool
+    height: int
+
+
+def text_of(label: Label, result: Result) -> str:
+    return label if isinstance(label, str) else label(result)
+
+
+@dataclass(eq=False)
+class Chart:
+    title: Label
+    _: KW_ONLY
+    click: Click | None = None
+    wide: bool = False
+    height: int = 400
+
+    # A pinned run is drawn under a chart that overlays, and beside one that does not.
+    overlays: ClassVar[bool] = False
+
+    def layers_for(self, result: Result) -> Iterator[Layer]:
+        raise NotImplementedError
+
+    def has_content(self, result: Result, view: Mapping[str, Any]) -> bool:
+        """Whether the result holds what this chart draws, found without drawing it."""
+        raise NotImplementedError
+
+    def axes(self) -> tuple[Axis, Axis]:
+        return Axis(hidden=True, tight=True), Axis(hidden=True, tight=True)
+
+    def scene(
+        self,
+        result: Result,
+        theme: Theme,
+        view: Mapping[str, Any],
+        width: int,
+        beside: Scene | None = None,
+    ) -> Scene:
+        """Draw the result. A scene `beside` another shares its colours and axis names."""
+        scene = Scene(theme, view, width, self.height)
+        scene.x, scene.y = (
+            replace(
+                axis, names={}, log=view.get(f"log_{side}", axis.log) if axis.toggle else axis.log
+            )
+            for side, axis in zip("xy", self.axes(), strict=True)
+        )
+        if beside is not None:
+            scene.series, scene.x.names, scene.y.names = (
+                beside.series,
+                beside.x.names,
+                beside.y.names,
+            )
+        for layer in self.layers_for(result):
+            try:
+                layer(scene, result)
+            except KeyError:
+                continue  # its table or column comes from a later stage, or does not apply
+        if scene.marks:
+            scene.title = scene.title or text_of(self.title, result)
+            scene.x.label, scene.y.label = (text_of(a.label, result) for a in (scene.x, scene.y))
+        return scene
+
+
+class Plot(Chart):
+    """Layers on two axes."""
+
+    overlays = True
+
+    def __init__(
+        self, title: Label, *layers: Layer, x: Axis, y: Axis, **options: Unpack[ChartOptions]
+    ) -> None:
+        super().__init__(title, **options)
+        self.layers, self.x, self.y = layers, x, y
+
+    def layers_for(self, result: Result) -> Iterator[Layer]:
+        yield from self.layers
+
+    def has_content(self, result: Result, view: Mapping[str, Any]) -> bool:
+        named = [layer for layer in self.layers if hasattr(layer, "has_content")]
+        return any(layer.has_content(result) for layer in named) or bool(
+            self.scene(result, THEMES["light"], view, 600).marks
+        )
+
+    def axes(self) -> tuple[Axis, Axis]:
+        return self.x, self.y
