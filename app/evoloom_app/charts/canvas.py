@@ -202,6 +202,10 @@ class Canvas:
                 self._sent[model.id, name] = value
                 setattr(model, name, value)
 
+    def style(self, styles: dict[str, str]) -> None:
+        """Set the CSS of the figure's box."""
+        self._set(self.figure, styles=styles)
+
     def paint(self, scene: Scene) -> None:
         self.scene = scene
         x, y = spans(scene)

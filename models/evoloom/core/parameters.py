@@ -169,7 +169,8 @@ def data(
 ) -> Any:
     """A data set, or with `many` a list of them. `reader` gets one source and nothing else.
 
-    Parameters of one `kind` are offered the same uploads and published data sets.
+    Parameters of one `kind` are offered the same uploads and published data sets. One that
+    reads several kinds lists them with spaces between.
     """
     field = fields.DataField(
         default=() if many else None, label=label, reader=reader, kind=kind, many=many, **common

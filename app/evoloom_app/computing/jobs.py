@@ -1,0 +1,176 @@
+"""Queues of work. Visitors who ask for the same thing share one job."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from evoloom import InputError, Output
+from evoloom.core.compiler import NotCompiled, without_compiling
+from evoloom_app import limits
+from evoloom_app.computing.tasks import CACHE, Task
+from evoloom_app.computing.worker import Worker
+
+Listener = Callable[[], None]
+IDLE_SECONDS = 60  # an idle worker gives its memory back after this long
+
+_lock = threading.RLock()
+_jobs: dict[str, "Job"] = {}
+
+
+class _Cancelled(BaseException):
+    pass
+
+
+def explain(error: Exception) -> str:
+    """What to tell a visitor. Only an InputError's own words are meant for them."""
+    if isinstance(error, InputError):
+        return str(error)
+    logging.getLogger("evoloom").error("Unexpected error", exc_info=error)
+    return "Something went wrong in evoloom with these settings. The server's log has the details."
+
+
+class Job:
+    def __init__(self, key: str, task: Task, lane: "Lane", owner: str) -> None:
+        self.key, self.task, self.lane, self.owner = key, task, lane, owner
+        self.listeners: list[Listener] = []
+        self.fraction, self.message, self.seconds = 0.0, "", 0.0
+        self.partial: Output[Any] | None = None
+        self.output: Output[Any] | None = None
+        self.error = ""
+        self.worker: Worker | None = None
+        self._reported = time.monotonic()
+
+    @property
+    def long(self) -> bool:
+        return self.lane is LONG
+
+    @property
+    def place(self) -> int:
+        """Its place in the queue, or 0 once it runs."""
+        with _lock:
+            return self.lane.waiting.index(self) + 1 if self in self.lane.waiting else 0
+
+    def leave(self, listener: Listener) -> None:
+        """Stop listening. The job ends when its last listener leaves."""
+        with _lock:
+            self.listeners.remove(listener)
+            if self.listeners or _jobs.get(self.key) is not self:
+                return
+            del _jobs[self.key]
+            if self.worker:
+                self.worker.kill()
+            elif self in self.lane.waiting:
+                self.lane.waiting.remove(self)
+        self.lane.announce_places()
+
+    def notify(self) -> None:
+        for listener in list(self.listeners):
+            listener()
+
+    def progress(self, fraction: float, message: str = "", partial: Any = None) -> None:
+        if not self.listeners and not self.worker:
+            raise _Cancelled
+        if time.monotonic() > self._reported + 0.2:
+            self.fraction, self.message, self._reported = fraction, message, time.monotonic()
+            self.partial = partial() if partial else self.partial
+            self.notify()
+
+    def run(self) -> None:
+        started = time.thread_time()
+        try:
+            if self.worker:
+                output = self.worker.run(self.task, self.progress)
+            else:
+                with without_compiling():
+                    output = self.task(self.progress)
+            self.seconds = time.thread_time() - started
+            CACHE.put(self.key, output)
+            self.output = output
+        except NotCompiled:
+            with _lock:
+                if self.listeners:
+                    self.message = "compiling, the first time only"
+                    PREPARE.add(self)
+        except _Cancelled:
+            pass
+        except Exception as error:
+            self.error = explain(error)
+        with _lock:
+            if self.output is not None or self.error:
+                self.worker = None
+                if _jobs.get(self.key) is self:
+                    del _jobs[self.key]
+        self.notify()
+
+
+class Lane:
+    """A queue that a few threads serve, each by itself or through its own worker process."""
+
+    def __init__(self, threads: int, processes: bool) -> None:
+        self.waiting: list[Job] = []
+        self.processes = processes
+        self._spare, self._idle = threads, 0
+        self._arrival = threading.Condition(_lock)
+
+    def submit(self, key: str, task: Task, owner: str, listener: Listener) -> Job:
+        with _lock:
+            if key not in _jobs:
+                if self.processes and len(self.waiting) >= limits.QUEUED_JOBS:
+                    raise InputError("The server's queue is full. Please try again in a minute.")
+                _jobs[key] = Job(key, task, self, owner)
+                self.add(_jobs[key])
+            _jobs[key].listeners.append(listener)
+            return _jobs[key]
+
+    def add(self, job: Job) -> None:
+        def turn(queued: Job) -> int:
+            ahead = self.waiting[: self.waiting.index(queued)]
+            return sum(other.owner == queued.owner for other in ahead)
+
+        # Everyone's first job comes before anyone's second.
+        job.lane = self
+        self.waiting.append(job)
+        if self.processes:
+            self.waiting = sorted(self.waiting, key=turn)
+        if self._spare and len(self.waiting) > self._idle:
+            self._spare -= 1
+            threading.Thread(target=self._serve, daemon=True).start()
+        self._arrival.notify()
+
+    def announce_places(self) -> None:
+        for job in list(self.waiting) if self.processes else ():
+            job.notify()
+
+    def _next(self, worker: Worker | None) -> Job | None:
+        with _lock:
+            self._idle += 1
+            self._arrival.wait_for(lambda: self.waiting, IDLE_SECONDS)
+            self._idle -= 1
+            if not self.waiting:
+                self._spare += 1
+                return None
+            job = self.waiting.pop(0)
+            if self.processes:
+                job.worker = worker or Worker()
+            return job
+
+    def _serve(self) -> None:
+        worker = None
+        while job := self._next(worker):
+            worker = job.worker if self.processes else None
+            if self.processes:
+                job.notify()
+                self.announce_places()
+            job.run()
+            if worker and (job.output is None or not job.listeners or not worker.alive):
+                worker.close()  # it may have been killed just as it finished
+                worker = None
+        if worker:
+            worker.close()
+
+
+THREADS = Lane(2, processes=False)
+PREPARE = Lane(3, processes=True)  # compiling and the reading of large files, which hold the GIL
+LONG = Lane(limits.WORKERS, processes=True)

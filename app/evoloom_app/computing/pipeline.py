@@ -1,0 +1,176 @@
+"""One page's way through its model's stages."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from evoloom import LIVE, QUICK, Model, Output, Result, catalog
+from evoloom.core.compiler import NotCompiled, without_compiling
+from evoloom.core.progress import silent
+from evoloom_app.computing import jobs
+from evoloom_app.computing.jobs import Job, Lane, Listener
+from evoloom_app.computing.tasks import CACHE, Task, digest, identify, read_data, run_stage
+
+LARGE_FILE = 2_000_000  # bytes; larger ones are parsed outside the server
+STALL = 4 * LIVE  # a live stage that took longer than this goes to a thread next time
+
+# Seconds that each live stage last took. Its first run loads code, so that goes to a thread too.
+_last_seconds: dict[tuple[type, str], float] = {}
+
+
+@dataclass
+class Snapshot:
+    """How far the stages have got with the present values."""
+
+    result: Result
+    error: str = ""
+    waiting: dict[str, Job | None] = field(default_factory=dict)  # label → its job, once started
+    held: list[str] = field(default_factory=list)  # long stages, until Run is pressed
+
+    @property
+    def complete(self) -> bool:
+        return not (self.error or self.waiting or self.held)
+
+
+class Pipeline:
+    """Call `advance` whenever values change, and whenever `wake` is called from a job's thread."""
+
+    def __init__(self, model: type[Model], owner: str, wake: Listener) -> None:
+        self.model, self._owner, self._wake = model, owner, wake
+        self._keys: dict[str, str] = {}
+        self._done: dict[str, Output[Any] | str] = {}  # key → output or error, safe from eviction
+        self._jobs: dict[str, Job] = {}
+        self._allowed: set[str] = set()
+        self._identities: dict[str, tuple[Any, list[tuple[str, int]]]] = {}
+
+    def allow_long(self) -> None:
+        """Let the long stages run, for the present values only."""
+        self._allowed = set(self._keys.values())
+        self._done = {key: done for key, done in self._done.items() if not isinstance(done, str)}
+
+    def cancel(self) -> None:
+        self._allowed = set()
+        for name in list(self._jobs):
+            self._jobs.pop(name).leave(self._wake)
+
+    def advance(self, values: Mapping[str, Any], resting: bool = True) -> Snapshot:
+        stages = self.model.stages()
+        outputs: dict[str, Output[Any]] = {}
+        shown: list[Output[Any]] = []
+        errors: list[str] = []
+        held: list[str] = []
+        waiting: dict[str, Job | None] = {}
+        done: dict[str, Output[Any] | str] = {}
+        found: Output[Any] | Lane | str | None
+        self._keys = {}
+        for name in (*self.model.data_fields(), *stages):
+            label = stages[name].label if name in stages else "reading data"
+            needs = self._needs(name)
+            try:
+                key = self._keys[name] = self._key(name, values)
+                self._collect(name)
+                found = self._done.get(key) or CACHE.get(key)
+                if found is None and all(need in outputs for need in needs):
+                    found = self._start(name, key, values, outputs, resting)
+            except Exception as error:
+                key, found = self._keys.setdefault(name, "failed"), jobs.explain(error)
+            if isinstance(found, Output):
+                outputs[name] = done[key] = found
+                shown.append(found)
+            elif isinstance(found, str):
+                errors.append(found)
+                if key != "failed":
+                    done[key] = found
+            elif found is jobs.LONG:
+                held.append(label)
+            elif name in self._jobs or all(need in outputs for need in needs):
+                job = waiting[label] = self._jobs.get(name)
+                if job and job.partial and job.key == key:
+                    shown.append(job.partial)
+        self._done = done
+        result = Result.merge(catalog.name_of(self.model), values, shown)
+        return Snapshot(result, next(iter(errors), ""), waiting, held)
+
+    def _needs(self, name: str) -> tuple[str, ...]:
+        stage = self.model.stages().get(name)
+        return stage.needs if stage else ()
+
+    def _identify(self, name: str, value: Any) -> list[tuple[str, int]]:
+        if name not in self._identities or self._identities[name][0] is not value:
+            sources = self.model.data_fields()[name].sources(value)
+            self._identities[name] = value, [identify(source) for source in sources]
+        return self._identities[name][1]
+
+    def _key(self, name: str, values: Mapping[str, Any]) -> str:
+        if data := self.model.data_fields().get(name):
+            return digest(id(data.reader), data.many, self._identify(name, values[name]))
+        stage = self.model.stages()[name]
+        inputs = [self._keys.get(p) or values[p] for p in (*stage.parameters, *stage.needs)]
+        return digest(id(self.model), name, inputs)
+
+    def _collect(self, name: str) -> None:
+        """Take a finished job's outcome, or drop a job whose inputs have changed."""
+        job = self._jobs.get(name)
+        if job is None:
+            return
+        live = (self.model, name) in _last_seconds
+        if job.output is not None or job.error:
+            self._done[job.key] = job.output or job.error
+            if live:
+                _last_seconds[self.model, name] = job.seconds
+        elif job.key == self._keys[name] or (
+            job.lane is jobs.PREPARE and name in self.model.stages()
+        ):
+            return  # compiling is worth finishing whatever the values
+        self._jobs.pop(name).leave(self._wake)
+
+    def _start(
+        self,
+        name: str,
+        key: str,
+        values: Mapping[str, Any],
+        outputs: Mapping[str, Output[Any]],
+        resting: bool,
+    ) -> Output[Any] | Lane | None:
+        """The output if it can be had at once; the long lane if it waits for Run."""
+        if name in self._jobs:
+            return None
+        task: Task
+        if name in self.model.data_fields():
+            task = partial(read_data, self.model, name, values[name])
+            sizes = [size for _, size in self._identify(name, values[name])]
+            if not sizes:
+                return task(silent)
+            lane = jobs.PREPARE if sum(sizes) > LARGE_FILE else jobs.THREADS
+        else:
+            stage = self.model.stages()[name]
+            earlier = {need: outputs[need].value for need in stage.needs}
+            inputs = stage.inputs(self.model, values)
+            if not stage.applies(inputs, earlier):
+                return Output()
+            task = partial(run_stage, self.model, name, values, earlier)
+            seconds = stage.seconds(inputs, earlier)
+            lane = jobs.LONG if seconds > QUICK else jobs.THREADS
+            if seconds > QUICK and key not in self._allowed:
+                return jobs.LONG
+            if seconds > LIVE and not resting:
+                return None
+            if seconds <= LIVE and (output := self._run_live(name, key, task)):
+                return output
+        self._jobs[name] = lane.submit(key, task, self._owner, self._wake)
+        return None
+
+    def _run_live(self, name: str, key: str, task: Task) -> Output[Any] | None:
+        if _last_seconds.setdefault((self.model, name), float("inf")) > STALL:
+            return None
+        started = time.thread_time()
+        try:
+            with without_compiling():
+                output = task(silent)
+        except NotCompiled:
+            return None
+        _last_seconds[self.model, name] = time.thread_time() - started
+        CACHE.put(key, output)
+        return output

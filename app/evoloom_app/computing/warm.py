@@ -1,0 +1,51 @@
+"""Compile every model's kernels in the background, once per installation."""
+
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import numba
+
+import evoloom
+from evoloom import QUICK, InputError, Model
+from evoloom.core.progress import silent
+from evoloom_app import limits
+from evoloom_app.computing.tasks import digest
+from evoloom_app.computing.worker import Watchdog, start_module
+
+FIRST = ("retention", "ks-mixture", "ou-process", "attractors", "distance-tree")
+
+
+def _stamp() -> Path:
+    sources = sorted(Path(evoloom.__file__).parent.rglob("*.py"))
+    changed = [(str(path), path.stat().st_mtime_ns) for path in sources]
+    return limits.state_folder() / "compiled" / digest(changed, numba.__version__)
+
+
+@cache
+def warm_in_background() -> None:
+    if limits.WARM_UP and not _stamp().exists():
+        start_module(__name__)
+
+
+def _run_short_stages(model: Model) -> None:
+    cls, values = type(model), model.values()
+    earlier = {name: field.read(values[name]) for name, field in cls.data_fields().items()}
+    for name, stage in cls.stages().items():
+        inputs = stage.inputs(cls, values)
+        if any(need not in earlier for need in stage.needs):
+            continue
+        if not stage.applies(inputs, earlier):
+            earlier[name] = None
+        elif stage.seconds(inputs, earlier) <= QUICK:
+            earlier[name] = stage.run(inputs, earlier, silent).value
+
+
+if __name__ == "__main__":
+    Watchdog()
+    stamp = _stamp()
+    for name in sorted(evoloom.catalog, key=lambda name: name not in FIRST):
+        with suppress(InputError):
+            _run_short_stages(evoloom.catalog[name]())
+    stamp.parent.mkdir(parents=True, exist_ok=True)
+    stamp.touch()

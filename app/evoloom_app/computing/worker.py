@@ -1,0 +1,120 @@
+"""A process that runs tasks and can be killed. Run as a module, this file is that process."""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from contextlib import suppress
+from typing import IO, Any
+
+import cloudpickle
+import psutil
+
+from evoloom import InputError, Output
+from evoloom.core.progress import Progress
+from evoloom_app import limits
+from evoloom_app.computing.tasks import Task
+
+OUT_OF_MEMORY, OUT_OF_TIME = 71, 72
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def start_module(module: str, **options: Any) -> "subprocess.Popen[bytes]":
+    """Run a module in a fresh interpreter. Unlike multiprocessing, this never reruns __main__."""
+    env = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    command = [sys.executable, "-P", "-m", module]
+    return subprocess.Popen(command, env=env, start_new_session=True, **options)
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._process: Any = start_module(__name__, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def close(self) -> None:
+        self.kill()
+        with suppress(OSError):
+            self._process.communicate()
+
+    def run(self, task: Task, progress: Progress) -> Output[Any]:
+        try:
+            _send(self._process.stdin, task)
+            while (reply := pickle.load(self._process.stdout))[0] == "progress":
+                _, fraction, message, partial = reply
+                progress(fraction, message, partial and (lambda shown=partial: shown))
+        except (EOFError, OSError, pickle.UnpicklingError):
+            reasons = {
+                OUT_OF_MEMORY: f"it needed more than {limits.JOB_MEGABYTES:,} MB",
+                OUT_OF_TIME: f"it ran for more than {limits.JOB_SECONDS:,} s",
+            }
+            reason = reasons.get(self._process.wait(), "its process ended")
+            raise InputError(
+                f"The work was stopped: {reason}. Make it smaller, or use `evoloom run`."
+            ) from None
+        if reply[0] == "error":
+            raise reply[1]
+        return reply[1]
+
+
+def _send(pipe: IO[bytes], message: Any) -> None:
+    pipe.write(cloudpickle.dumps(message))
+    pipe.flush()
+
+
+class Watchdog(threading.Thread):
+    """Makes this process yield the CPU, and ends it past a limit or when its parent has gone."""
+
+    def __init__(self) -> None:
+        super().__init__(daemon=True)
+        self.deadline = float("inf")
+        self._process = psutil.Process()
+        self._parent = self._process.parent()
+        self._process.nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 19))
+        self.start()
+
+    def run(self) -> None:
+        while self._parent and self._parent.is_running():
+            if self._process.memory_info().rss > limits.JOB_MEGABYTES * 10**6:
+                os._exit(OUT_OF_MEMORY)
+            if time.monotonic() > self.deadline:
+                os._exit(OUT_OF_TIME)
+            time.sleep(0.1)
+        os._exit(1)
+
+
+def _serve() -> None:
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a model prints must not end up among the replies
+    watchdog = Watchdog()
+    reported = 0.0
+
+    def progress(fraction: float, message: str = "", partial: Any = None) -> None:
+        nonlocal reported
+        if time.monotonic() > reported + 0.25:
+            _send(replies, ("progress", fraction, message, partial and partial()))
+            reported = time.monotonic()
+
+    with suppress(EOFError):
+        while True:
+            task = pickle.load(sys.stdin.buffer)
+            watchdog.deadline = time.monotonic() + limits.JOB_SECONDS
+            try:
+                _send(replies, ("done", task(progress)))
+            except InputError as error:
+                _send(replies, ("error", InputError(str(error))))
+            except Exception:
+                _send(replies, ("error", RuntimeError(traceback.format_exc())))
+            watchdog.deadline = float("inf")
+
+
+if __name__ == "__main__":
+    _serve()

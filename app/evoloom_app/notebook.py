@@ -1,0 +1,67 @@
+"""Pages and results in a notebook."""
+
+from html import escape
+from typing import Any
+
+import panel as pn
+
+from evoloom import Model, Result, catalog
+from evoloom_app.charts import Page
+from evoloom_app.charts.theme import THEMES
+from evoloom_app.pages import page_of
+from evoloom_app.workbench.board import Board
+from evoloom_app.workbench.component import Workbench
+from evoloom_app.workbench.readout import key_number
+
+_own_pages: dict[str, Page] = {}
+
+
+def explore(model: Model, page: Page | None = None, theme: str = "light") -> Workbench:
+    """The model's page, bound both ways to `model`. Give a `page` for a model of your own."""
+    name = catalog.name_of(type(model))
+    if page is not None:
+        _own_pages[name] = page
+    return Workbench(model, _own_pages.get(name) or page_of(name), theme)
+
+
+def dataset(result: Result, table: str, *keys: str) -> Any:
+    """A result's table as a HoloViews Dataset. `keys` default to its first column."""
+    import holoviews as hv
+
+    frame = result.tables[table]
+    keys = keys or (frame.columns[0],)
+    return hv.Dataset(frame, list(keys), [name for name in frame.columns if name not in keys])
+
+
+def overview(result: Result) -> pn.Column:
+    """A result's key numbers, notes and main charts."""
+    page = _own_pages.get(result.model) or page_of(result.model)
+    names = [name for name in page.numbers or result.details if name in result.details]
+    numbers = [key_number(name, result.details[name]) for name in names]
+    cells = "".join(
+        '<div style="margin: 0 28px 8px 0">{label}<br><b style="font-size: 20px">{value}</b> {unit}'
+        "<br>{aside}</div>".format_map({key: escape(text) for key, text in number.items()})
+        for number in numbers
+    )
+    notes = "".join(f"<li>{escape(note)}</li>" for note in result.notes)
+    board = Board(THEMES["light"], lambda click, key: None)
+    shown = result.at_step(-1) if len(result.steps) else result
+    for tab in page.tabs:
+        if not board.shown:
+            view = {name: field.default for name, field in tab.views.items()}
+            board.paint(tab.charts, shown, None, view, keep=False)
+    return pn.Column(
+        pn.pane.HTML(f'<div style="display: flex; flex-wrap: wrap">{cells}</div>'),
+        pn.pane.Bokeh(board.layout),
+        pn.pane.HTML(f"<ul>{notes}</ul>"),
+        sizing_mode="stretch_width",
+    )
+
+
+def set_up(shell: Any) -> None:
+    """Load Panel into a notebook, from this installation, and give Results their display."""
+    if hasattr(shell, "kernel"):
+        pn.extension(inline=True)
+        shell.display_formatter.mimebundle_formatter.for_type(
+            Result, lambda result, **_: overview(result)._repr_mimebundle_()
+        )

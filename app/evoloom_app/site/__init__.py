@@ -1,0 +1,1 @@
+"""What surrounds the pages: the home page, the header and the server."""

@@ -1,0 +1,51 @@
+"""`evoloom serve`."""
+
+from typing import Any
+
+import panel as pn
+from threadpoolctl import threadpool_limits
+
+from evoloom import InputError
+from evoloom_app.site.routes import build_document
+from evoloom_app.workbench.uploads import remove_expired
+
+LOOPBACK = ("127.0.0.1", "localhost")
+
+
+def serve(
+    port: int,
+    address: str,
+    processes: int,
+    origins: list[str],
+    prefix: str,
+    show: bool,
+    **login: Any,
+) -> None:
+    """Serve until interrupted. `login` holds Panel's own authentication options."""
+    threadpool_limits(1)  # visitors share the cores; one visitor's algebra must not take them all
+    remove_expired()
+    own = LOOPBACK if address in (*LOOPBACK, "0.0.0.0", "::") else (*LOOPBACK, address)
+    routes: Any = {"/": build_document}
+    try:
+        server = pn.io.server.get_server(
+            routes,
+            port=port,
+            address=address,
+            websocket_origin=[*origins, *(f"{host}:{port}" for host in own)],
+            prefix=prefix,
+            num_procs=processes,
+            location=False,
+            check_unused_sessions_milliseconds=2000,
+            unused_session_lifetime_milliseconds=15000,
+            session_token_expiration=3600,
+            **login,
+        )
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on {address}:{port}: {error.strerror}. Choose another with --port."
+        ) from error
+    print(f"evoloom is at http://{address}:{port}{server.prefix}/ (Ctrl+C stops it)", flush=True)
+    server.start()
+    if show:
+        server.io_loop.add_callback(server.show, "/")
+    server.io_loop.start()

@@ -1,0 +1,88 @@
+"""The grid that holds the open tab's charts."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from bokeh.core.property.validation import validate
+from bokeh.models import Column
+
+from evoloom import Result
+from evoloom_app.charts import Chart, Scene
+from evoloom_app.charts.canvas import Canvas, structure
+from evoloom_app.charts.plot import Click
+from evoloom_app.charts.theme import Theme
+
+TWO_ABREAST = 780  # pixels
+GAP = 12
+Slot = tuple[Chart, bool]  # a chart, and whether this is its pinned copy
+
+
+class Board:
+    """A figure is built when its tab is first opened, and only repainted after that."""
+
+    def __init__(self, theme: Theme, on_click: Callable[[Click, Any], None]) -> None:
+        self.width = 1000
+        self._theme, self._on_click = theme, on_click
+        self._canvases: dict[Slot, Canvas] = {}
+        self.shown: list[Canvas] = []
+        grid: Any = {"display": "grid", "grid-template-columns": "repeat(2, minmax(0, 1fr))"}
+        self.layout = Column(sizing_mode="stretch_width", styles=grid | {"gap": f"{GAP}px"})
+
+    def paint(
+        self,
+        charts: Sequence[Chart],
+        result: Result,
+        pinned: Result | None,
+        view: Mapping[str, Any],
+        keep: bool,
+    ) -> None:
+        """With `keep`, a chart that has nothing to draw just now stays as it was, dimmed."""
+        slots: list[Slot] = []
+        for chart in charts:
+            if chart.has_content(result, view) or (keep and (chart, False) in self._canvases):
+                slots.append((chart, False))
+                if pinned and not chart.overlays and chart.has_content(pinned, view):
+                    slots.append((chart, True))
+        self.shown = []
+        with validate(False):
+            for slot, full in zip(slots, self._full_rows(slots), strict=True):
+                width = self.width if full else (self.width - GAP) // 2
+                scene = self._scene(slot, result, pinned, view, width)
+                canvas = self._paint(slot, scene) if scene.marks else self._canvases.get(slot)
+                if canvas and (scene.marks or keep):
+                    column, opacity = "1 / -1" if full else "auto", "1" if scene.marks else "0.4"
+                    canvas.style({"grid-column": column, "opacity": opacity})
+                    self.shown.append(canvas)
+            figures = [canvas.figure for canvas in self.shown]
+            if figures != list(self.layout.children):
+                self.layout.children = figures
+
+    def _full_rows(self, slots: list[Slot]) -> list[bool]:
+        """Which charts get a whole row: the wide ones, and any that is left without a partner."""
+        full = [chart.wide or self.width < TWO_ABREAST for chart, _ in slots]
+        place = 0
+        while place < len(full):
+            full[place] = full[place] or place + 1 == len(full) or full[place + 1]
+            place += 1 if full[place] else 2
+        return full
+
+    def _scene(
+        self, slot: Slot, result: Result, pinned: Result | None, view: Mapping[str, Any], width: int
+    ) -> Scene:
+        chart, is_copy = slot
+        scene = chart.scene(pinned if pinned and is_copy else result, self._theme, view, width)
+        if is_copy:
+            scene.title = f"Pinned: {scene.title}"
+        elif pinned and chart.overlays and scene.marks:
+            scene.underlay(chart.scene(pinned, self._theme, view, width, beside=scene))
+        return scene
+
+    def _paint(self, slot: Slot, scene: Scene) -> Canvas:
+        chart, is_copy = slot
+        canvas = self._canvases.get(slot)
+        if canvas is None or canvas.structure != structure(scene):
+            clicked = partial(self._on_click, chart.click) if chart.click and not is_copy else None
+            canvas = self._canvases[slot] = Canvas(scene, clicked)
+        canvas.paint(scene)
+        return canvas

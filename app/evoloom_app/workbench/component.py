@@ -1,0 +1,114 @@
+"""The Panel component that carries a Session's messages to the browser and back."""
+
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import panel as pn
+import param
+from panel.custom import JSComponent
+from panel.io.notebook import push
+from panel.models.esm import ESMEvent
+from panel.viewable import Child
+
+from evoloom import Model
+from evoloom_app.charts import Page
+from evoloom_app.workbench.session import Session
+
+STATIC = Path(__file__).parent / "static"
+
+
+def static(*names: str) -> str:
+    return "\n".join((STATIC / name).read_text("utf-8") for name in names)
+
+
+class Workbench(JSComponent):
+    """A model's page. Setting a parameter moves its control, and the reverse.
+
+    The controls are the browser's own inputs, built from one description. That keeps the cost of
+    a visitor, and of a slider move, to the charts and a single message.
+    """
+
+    charts = Child()
+    initial = param.Dict()
+
+    _esm = static("dom.js", "controls.js", "display.js", "workbench.js")
+    _stylesheets = [static("colors.css", "workbench.css")]  # noqa: RUF012
+
+    def __init__(
+        self,
+        model: Model,
+        page: Page,
+        theme: str = "light",
+        owner: str = "notebook",
+        query: Mapping[str, str] | None = None,
+    ) -> None:
+        document = pn.state.curdoc
+        self._served = document if document and document.session_context else None
+        self._lock = threading.RLock()
+        self._busy = self._woken = self.closed = False
+        self.session = Session(model, page, theme, owner, self._wake)
+        with self._lock:
+            self._busy = True
+            if query is not None:
+                self.session.open_link(query)
+            super().__init__(
+                initial=self.session.refresh() | {"served": query is not None},
+                charts=pn.pane.Bokeh(self.session.board.layout, autodispatch=False),
+                sizing_mode="stretch_width",
+                margin=0,
+            )
+            self._busy = False
+        self._watcher = model.param.watch(
+            self._model_changed, list(model.fields()), onlychanged=False
+        )
+        if self._served:
+            self._served.on_session_destroyed(lambda context: self.close())
+
+    def close(self) -> None:
+        """Stop following the model, and give up any job."""
+        with self._lock:
+            if not self.closed:
+                self.closed = True
+                self.session.model.param.unwatch(self._watcher)
+                self.session.close()
+
+    def _model_changed(self, *events: Any) -> None:
+        if not self._busy:
+            self._wake()
+
+    def _wake(self) -> None:
+        """Ask for a refresh, from any thread."""
+        if self._served is None:
+            self._refresh()
+        elif not self._woken and not self.closed:
+            self._woken = True
+            self._served.add_next_tick_callback(self._refresh)
+
+    def _handle_msg(self, data: Any) -> None:
+        if data.get("do") == "leave":
+            self.session.pipeline.cancel()
+        else:
+            self._refresh(data)
+
+    def _refresh(self, action: Any = None) -> None:
+        with self._lock:
+            self._woken = self._woken and action is not None
+            if self.closed or self._busy:
+                return
+            views = [pn.state._views[ref] for ref in self._models if ref in pn.state._views]
+            documents = [(document, comm) for _, _, document, comm in views]
+            self._busy = True
+            for document, _ in documents:
+                document.hold("combine")
+            try:
+                if action is not None:
+                    self.session.handle(action)
+                changed = self.session.refresh()
+                for model, _ in self._models.values() if changed else ():
+                    model.document.callbacks.send_event(ESMEvent(model=model, data=changed))
+            finally:
+                self._busy = False
+                for document, comm in documents:
+                    push(document, comm) if comm else document.unhold()

@@ -1,0 +1,69 @@
+"""Each kind of parameter as the description of a control, for `static/controls.js` to build."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from evoloom.core import fields
+from evoloom.core.sources import Upload
+from evoloom.io.published import register
+from evoloom_app.workbench.links import source_text, to_text
+from evoloom_app.workbench.readout import number_text
+
+MAX_NAMES = 3000  # offered as suggestions; any other can still be typed
+
+_KINDS: dict[type, str] = {
+    fields.NumberField: "number",
+    fields.ChoiceField: "choice",
+    fields.SwitchField: "switch",
+    fields.NameField: "name",
+    fields.NamesField: "names",
+    fields.EditsField: "edits",
+    fields.DataField: "data",
+}
+
+
+def _slider(field: fields.NumberField) -> dict[str, Any]:
+    return {"low": field.soft[0], "high": field.soft[1], "log": field.log, "whole": field.whole}
+
+
+def describe(
+    name: str,
+    field: fields.Field,
+    choices: Mapping[str, Sequence[str]],
+    uploads: Callable[[str], list[Upload]],
+) -> dict[str, Any]:
+    """All about a control that does not change with its value."""
+    control: dict[str, Any] = {"name": name, "kind": _KINDS.get(type(field), "text")}
+    control |= {key: getattr(field, key) for key in ("label", "doc", "unit", "symbol", "advanced")}
+    if name in choices:
+        control["names"] = [*map(str, choices[name][:MAX_NAMES])]
+    if isinstance(field, fields.NumberField):
+        control |= _slider(field) | {"none": field.none}
+    elif isinstance(field, fields.EditsField):
+        control |= _slider(field.item)
+    elif isinstance(field, fields.ChoiceField):
+        control["options"] = [
+            [field.format(value), label] for value, label in field.options.items()
+        ]
+    elif isinstance(field, fields.TextField):
+        control["lines"] = field.lines
+    elif isinstance(field, fields.DataField):
+        published = (data for data in register().values() if data.kind in field.kind.split())
+        control |= {
+            "many": field.many,
+            "published": [[d.name, d.title, f"{d.credit} ({d.licence})"] for d in published],
+            "uploads": [[source_text(upload), upload.name] for upload in uploads(field.kind)],
+        }
+    return control
+
+
+def state(field: fields.Field, value: Any, chosen: Any = None) -> dict[str, Any]:
+    """A control's value, and what the model chose if the value is None."""
+    shown: Any = to_text(field, value)
+    if isinstance(field, fields.DataField):
+        shown = [*zip(map(source_text, field.sources(value)), field.names(value), strict=True)]
+    elif isinstance(field, fields.NamesField | fields.EditsField):
+        shown = value
+    elif value is None and isinstance(field, fields.NumberField):
+        shown = ""
+    return {"value": shown, "chosen": "" if chosen is None else number_text(chosen)}

@@ -1,0 +1,56 @@
+"""Parameter values as the text of a link, and back. A link never names a path or an address."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from evoloom import InputError
+from evoloom.core.fields import DataField, Field, join_list, split_list
+from evoloom.core.sources import Published, Upload
+from evoloom_app.workbench.uploads import UploadStore
+
+UPLOAD = "upload:"
+
+
+def source_text(source: Any) -> str:
+    if isinstance(source, Upload):
+        return UPLOAD + source.id
+    return source if isinstance(source, str) else "given in Python"
+
+
+def to_text(field: Field, value: Any) -> str:
+    if isinstance(field, DataField):
+        return join_list(map(source_text, field.sources(value)))
+    return field.format(value)
+
+
+def from_text(field: Field, text: str, uploads: UploadStore) -> Any:
+    if not isinstance(field, DataField):
+        return field.parse(text)
+    sources = tuple(
+        uploads.get(item.removeprefix(UPLOAD)) if item.startswith(UPLOAD) else Published(item)
+        for item in (split_list(text) if field.many else filter(None, [text]))
+    )
+    return sources if field.many else next(iter(sources), None)
+
+
+def write(fields: Mapping[str, Field], values: Mapping[str, Any]) -> dict[str, str]:
+    """The values that differ from their defaults."""
+    texts = {name: to_text(field, values[name]) for name, field in fields.items()}
+    return {
+        name: t for name, t in texts.items() if t != to_text(fields[name], fields[name].default)
+    }
+
+
+def read(
+    fields: Mapping[str, Field], query: Mapping[str, str], uploads: UploadStore
+) -> tuple[dict[str, Any], list[str]]:
+    """The valid values, and a sentence about each one that was not."""
+    values, rejects = {}, []
+    for name, text in query.items():
+        try:
+            if name not in fields:
+                raise InputError(f"This page has no setting {name[:40]!r}.")
+            values[name] = from_text(fields[name], text, uploads)
+        except InputError as error:
+            rejects.append(f"Part of the link was left out. {error}")
+    return values, rejects

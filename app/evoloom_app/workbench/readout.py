@@ -1,0 +1,104 @@
+"""Numbers and tables as people read them."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from evoloom import Result, Value
+from evoloom.core.result import Columns
+
+PAGE_ROWS = 14
+SUMMARY = "all numbers"
+_SUPERSCRIPT = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
+
+
+def number_text(value: Any, digits: int = 3) -> str:
+    """A few significant digits, but never fewer than one decimal: likelihoods need it."""
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return "–"
+    if not isinstance(value, int | float):
+        return str(value)
+    size = abs(value)
+    if size == math.inf:
+        text = "∞" if value > 0 else "-∞"
+    elif size >= 1e12 or 0 < size < 1e-4 or (size >= 1e7 and isinstance(value, float)):
+        mantissa, power = f"{value:.{digits - 1}e}".split("e")
+        text = f"{float(mantissa):g}×10{str(int(power)).translate(_SUPERSCRIPT)}"
+    elif value == int(value):
+        text = f"{int(value):,}"
+    else:
+        text = f"{value:,.{max(digits - 2, digits - 1 - math.floor(math.log10(size)))}f}"
+        text = text if len(f"{value:.10g}") > len(text) else f"{value:,.10g}"
+    return text.replace("-", "−")
+
+
+def heading(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def uncertainty(detail: Value) -> str:
+    if detail.interval is not None:
+        return "95%: " + " to ".join(map(number_text, detail.interval))
+    return "" if detail.se is None else f"± {number_text(detail.se, 2)} SE"
+
+
+def key_number(name: str, detail: Value, pinned: Value | None = None) -> dict[str, str]:
+    asides = [
+        uncertainty(detail),
+        "" if detail.truth is None else f"truth {number_text(detail.truth)}",
+        "" if pinned is None else f"pinned {number_text(pinned.value)}",
+    ]
+    return {
+        "name": name,
+        "label": detail.label or heading(name).capitalize(),
+        "value": number_text(detail.value),
+        "unit": "" if detail.value is None else detail.unit,
+        "aside": " · ".join(filter(None, asides)),
+    }
+
+
+def summary_table(result: Result) -> Columns:
+    details = result.details
+    columns = {
+        "quantity": [detail.label or heading(name) for name, detail in details.items()],
+        "value": [detail.value for detail in details.values()],
+        "unit": [detail.unit for detail in details.values()],
+        "uncertainty": [uncertainty(detail) for detail in details.values()],
+        "truth": ["" if detail.truth is None else detail.truth for detail in details.values()],
+    }
+    filled = {name: cells for name, cells in columns.items() if any(c != "" for c in cells)}
+    return {name: np.array(cells, object) for name, cells in filled.items()}
+
+
+def table_page(
+    table: Columns, search: str, sort: str, descending: bool, page: int
+) -> dict[str, Any]:
+    """One screenful of a table, after a search of its text columns and a sort."""
+    rows = np.arange(len(next(iter(table.values()), ())))
+    if search:
+        found = np.zeros(rows.size, bool)
+        for column in table.values():
+            if column.dtype.kind in "OUT":
+                found |= [search.lower() in str(cell).lower() for cell in column.tolist()]
+        rows = rows[found]
+    if sort in table:
+        keys = table[sort][rows]
+        if keys.dtype.kind in "OUT":
+            rows = rows[np.argsort([*map(str, keys)], kind="stable")[:: -1 if descending else 1]]
+        else:
+            rows = rows[np.argsort(keys * (-1.0 if descending else 1.0), kind="stable")]
+    pages = max(1, math.ceil(rows.size / PAGE_ROWS))
+    page = min(max(page, 0), pages - 1)
+    shown = rows[page * PAGE_ROWS :][:PAGE_ROWS]
+    columns = dict(list(table.items())[:40])
+    cells = [[number_text(cell, 4)[:300] for cell in c[shown].tolist()] for c in columns.values()]
+    return {
+        "columns": [[name, heading(name), c.dtype.kind in "iuf"] for name, c in columns.items()],
+        "rows": [[int(row), *line] for row, *line in zip(shown, *cells, strict=True)],
+        "count": int(rows.size),
+        "page": page,
+        "pages": pages,
+    }

@@ -1,0 +1,29 @@
+// Elements are made here, from text nodes only, so that no one's text is ever read as HTML.
+
+function h(selector, properties = {}, ...children) {
+  const [tag, ...classes] = selector.split(".")
+  const element = document.createElement(tag || "div")
+  element.classList.add(...classes)
+  for (const [name, value] of Object.entries(properties)) {
+    if (name.includes("-") || name == "list" || name == "role") element.setAttribute(name, value)
+    else element[name] = value
+  }
+  fill(element, children)
+  return element
+}
+
+function fill(element, ...children) {
+  element.replaceChildren(...children.flat(3).filter((child) => child || child === 0))
+}
+
+const button = (label, onclick, properties = {}) => h("button", {onclick, ...properties}, label)
+const plainButton = (label, onclick, name = label) =>
+  h("button.plain", {onclick, "aria-label": name}, label)
+const options = (pairs) => pairs.map(([value, label]) => h("option", {value}, label))
+const hasFocus = (element) => element.getRootNode().activeElement == element
+
+function save(name, blob) {
+  const link = h("a", {href: URL.createObjectURL(blob), download: name})
+  link.click()
+  setTimeout(() => URL.revokeObjectURL(link.href), 60000)
+}

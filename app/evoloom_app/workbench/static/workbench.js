@@ -1,0 +1,166 @@
+// The page: its layout, and the conversation with the server.
+
+const REST_MS = 150
+const CHUNK_BYTES = 1 << 20
+const MAX_LINK = 6000 // characters; servers and proxies refuse much longer addresses
+
+// One action is under way at a time. A later action with the same `key` replaces one that still
+// waits, so a dragged slider never builds a backlog.
+function conversation(model, onIdle) {
+  const queue = []
+  let current = null, count = Math.floor(Math.random() * 1e9)
+  const next = () => {
+    if (current || !queue.length) return
+    current = queue.shift()
+    model.send_msg({...current.action, id: ++count})
+  }
+  return {
+    send: (action, key) => new Promise((resolve) => {
+      if (key && queue.at(-1)?.key == key) queue.pop()
+      queue.push({action, key, resolve})
+      next()
+      onIdle()
+    }),
+    heard(reply) {
+      if (!current || reply.ack != count) return
+      current.resolve(!reply.refused)
+      current = null
+      next()
+    },
+    get idle() { return !current },
+  }
+}
+
+function base64(blob) {
+  return new Promise((resolve, reject) => {
+    const reader = Object.assign(new FileReader(), {onerror: reject})
+    reader.onload = () => resolve(reader.result.split(",")[1] ?? "")
+    reader.readAsDataURL(blob)
+  })
+}
+
+export function render({model, el}) {
+  const state = {}
+  const root = h(".bench")
+  const markBusy = () => root.setAttribute("aria-busy", !talk.idle || state.status?.waiting.length > 0)
+  const talk = conversation(model, markBusy)
+  let restTimer, linkTimer
+  const alerts = h(".results", {role: "alert"})
+  const showAlerts = (texts) => {
+    alerts.hidden = !texts.length
+    fill(alerts, texts.map((text) => h("p.alert", {}, text)))
+  }
+  const bench = {
+    send: talk.send,
+    set(name, value, dragging) {
+      talk.send({do: "set", name, value, dragging}, name)
+      presets.value = ""
+      clearTimeout(restTimer)
+      if (dragging) restTimer = setTimeout(() => talk.send({do: "rest"}), REST_MS)
+    },
+    async upload(name, file, report) {
+      const limit = state.page.uploadLimit
+      if (file.size > limit * 1e6) return showAlerts([`${file.name} is larger than the limit of ${limit} MB. Try gzip.`])
+      for (let at = 0, going = true; going && (at < file.size || at == 0); at += CHUNK_BYTES) {
+        report(at / (file.size || 1))
+        const chunk = await base64(file.slice(at, at + CHUNK_BYTES))
+        going = await talk.send({do: "upload", name, file: file.name, chunk, first: at == 0, last: at + CHUNK_BYTES >= file.size})
+      }
+    },
+  }
+
+  const [title, question] = [h("h1"), h("p.question")]
+  const presets = h("select.grow", {"aria-label": "Presets", onchange: () => talk.send({do: "preset", name: presets.value})})
+  const reset = button("Reset", () => { presets.value = ""; talk.send({do: "preset"}) })
+  const draw = button("New draw", () => talk.send({do: "draw"}), {title: "Simulate again with another random seed"})
+  const pin = button("Pin", () => talk.send({do: "pin"}), {title: "Keep this run on the charts, to compare others with it"})
+  const copy = button("Copy link", () => {
+    if (state.link.length > MAX_LINK) return showAlerts(["The typed text is too long for a link. Upload it as a file."])
+    const address = new URL(state.link, location.href).href
+    // The clipboard exists only on https and on this computer.
+    navigator.clipboard ? navigator.clipboard.writeText(address) : prompt("Copy this link", address)
+    copy.textContent = "Copied"
+    setTimeout(() => (copy.textContent = "Copy link"), 1500)
+  }, {hidden: !model.initial.served})
+  const places = {basic: h(".controls"), more: h(".controls"), views: h(".views")}
+  const controls = controlSet(bench, places)
+  const [numbers, showNumbers] = keyNumbers()
+  const [work, showWork] = workStatus(bench)
+  const [tabs, showTabs] = tabStrip(bench)
+  const [steps, showSteps] = player(bench)
+  const [table, showTable] = tableBrowser(bench)
+  const [downloads, showDownloads] = downloadMenu(bench)
+  const charts = h(".charts", {}, model.get_child("charts"))
+  const [caption, empty, prose, notes] = [h("p.caption"), h(".empty"), h(".prose"), h("ul.notes.card")]
+  const side = h("aside.side.card", {"aria-label": "Controls"},
+    h(".row", {}, presets, reset), places.basic, h("details.more", {}, h("summary", {}, "More"), places.more))
+  fill(root,
+    h(".top", {}, h("", {}, title, question), h(".row.wrap", {}, draw, pin, copy, downloads)),
+    h(".columns", {}, side, h("section.results", {}, alerts, numbers,
+      h(".card", {}, h(".strip", {}, tabs, work), h(".pane", {role: "tabpanel"}, steps, charts, empty, places.views, caption, table, prose)),
+      notes)))
+
+  const SHOW = {
+    page(page) {
+      root.classList.add(page.theme)
+      title.textContent = page.title
+      question.textContent = page.question
+      if (!presets.children.length) fill(presets, h("option", {value: "", hidden: true}, "Presets"), options(page.presets.map((name) => [name, name])))
+      presets.hidden = !page.presets.length
+      draw.hidden = !page.random
+      pin.textContent = page.pinned ? "Unpin" : "Pin"
+      pin.setAttribute("aria-pressed", page.pinned)
+    },
+    controls: controls.describe,
+    status(status) {
+      showNumbers(status)
+      showWork(status)
+      showAlerts(status.alerts)
+      if (!status.waiting.length || !notes.children.length) fill(notes, status.notes.map((note) => h("li", {}, note)))
+      notes.hidden = !notes.children.length
+      notes.classList.toggle("stale", status.waiting.length > 0)
+      empty.textContent = status.waiting.length ? "Working…" : status.held.length ? "Press Run to fill this tab." : "Nothing to show."
+    },
+    tabs: showTabs,
+    player: showSteps,
+    downloads: showDownloads,
+    content(content) {
+      prose.innerHTML = content.html ?? "" // our own Markdown, rendered with HTML switched off
+      caption.textContent = content.caption ?? ""
+      caption.hidden = !content.caption
+      empty.hidden = !content.empty
+      showTable(content.table)
+    },
+    link(link) {
+      clearTimeout(linkTimer)
+      if (model.initial.served && link.length <= MAX_LINK) linkTimer = setTimeout(() => history.replaceState(null, "", link), 100)
+    },
+    download: ({name, text}) => save(name, new Blob([text], {type: "text/plain"})),
+  }
+
+  function update(changes) {
+    Object.assign(state, changes)
+    talk.heard(changes)
+    for (const [part, show] of Object.entries(SHOW)) if (part in changes) show(changes[part])
+    // While actions are under way, the server's values are older than the controls' own.
+    state.unshown ||= "values" in changes || "controls" in changes
+    if (state.unshown && (talk.idle || "controls" in changes)) {
+      controls.show(state.values)
+      state.unshown = !talk.idle
+    }
+    markBusy()
+  }
+
+  el.append(root)
+  update(model.initial)
+  model.on("msg:custom", update)
+  let width = 0
+  new ResizeObserver(() => {
+    const now = charts.clientWidth
+    if (!now || Math.abs(now - width) < 8) return
+    talk.send({do: width ? "resize" : "hello", width: now}, width && "resize")
+    width = now
+  }).observe(charts)
+  if (model.initial.served) addEventListener("pagehide", () => model.send_msg({do: "leave"}))
+  root.addEventListener("click", (event) => downloads.contains(event.target) || (downloads.open = false))
+}

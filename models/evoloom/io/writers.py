@@ -1,0 +1,94 @@
+"""Results as text: CSV, JSON and Newick."""
+
+import json
+import math
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import evoloom
+from evoloom.core.errors import InputError
+from evoloom.core.fields import DataField
+from evoloom.core.model import Model
+from evoloom.core.result import Columns, Result
+
+
+def inert(cell: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    risky = isinstance(cell, str) and len(cell) > 1 and cell.lstrip(" ")[:1] in tuple("=+-@\t\r")
+    return "'" + cell if risky else cell
+
+
+def csv_text(table: Columns, header: bool = True) -> str:
+    import pandas as pd
+
+    safe = {
+        inert(name): [*map(inert, column.tolist())] if column.dtype.kind in "OUT" else column
+        for name, column in table.items()
+    }
+    return pd.DataFrame(safe).to_csv(index=False, header=header, lineterminator="\n")
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no infinity and no NaN."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def json_text(model: type[Model], result: Result) -> str:
+    """The parameters, summary and notes. `details` adds units, intervals and truth."""
+    parameters = dict(result.parameters)
+    for name, value in parameters.items():
+        field = model.field(name)
+        if isinstance(field, DataField):
+            parameters[name] = (
+                field.names(value) if field.many else next(iter(field.names(value)), None)
+            )
+    record = {
+        "model": result.model,
+        "version": evoloom.__version__,
+        "parameters": parameters,
+        "summary": result.summary,
+        "details": {
+            name: {k: v for k, v in vars(detail).items() if k != "value" and v not in (None, "")}
+            for name, detail in result.details.items()
+        },
+        "notes": list(result.notes),
+    }
+    return json.dumps(_finite(record), indent=2) + "\n"
+
+
+def result_files(model: type[Model], result: Result) -> dict[str, Callable[[], str]]:
+    """Every file that a result can be saved as: its name, and a function that gives its text."""
+    return {
+        "result.json": partial(json_text, model, result),
+        **{f"{name}.csv": partial(csv_text, table) for name, table in result.columns.items()},
+        **{f"{name}.nwk": partial(_newick, tree) for name, tree in result.trees.items()},
+        **result.files,
+    }
+
+
+def _newick(tree: Any) -> str:
+    return tree.newick() + "\n"
+
+
+def write_result(model: type[Model], result: Result, folder: Path) -> None:
+    """Save a result in a folder, without ever writing over one of the run's own inputs."""
+    files = {folder / Path(name).name: text for name, text in result_files(model, result).items()}
+    inputs = {
+        Path(name).resolve()
+        for parameter, field in model.data_fields().items()
+        for name in field.names(result.parameters[parameter])
+    }
+    if clash := next((path for path in files if path.resolve() in inputs), None):
+        raise InputError(f"{clash} is an input and would be overwritten. Choose another folder.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for path, text in files.items():
+            path.write_text(text(), "utf-8", newline="")
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another.") from error
