@@ -23,6 +23,8 @@ SAVED = {
     "padded title": "Table 1,,\n,,\n" + CLEAN,
     "title of three words": "Ks of ash\n" + CLEAN.replace(",", " "),
     "comments": "# made today\n" + CLEAN + "# end\n",
+    "total": CLEAN + "Total,1.75,6\n",
+    "units": CLEAN.replace(",n\n", ",n\n,(per site),[genes]\n"),
     "commented header": "#" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n\n,,\n"),
     "trailing delimiter": CLEAN.replace("\n", ",\n"),

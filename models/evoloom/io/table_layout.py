@@ -18,6 +18,7 @@ CLEARLY_COMMA = re.compile(r"(?![-+]?[1-9]\d{0,2},\d{3}$)[-+]?[\d.]*,\d+([eE][-+
 CLEARLY_POINT = re.compile(r"(?![-+]?[1-9]\d{0,2}\.\d{3}$)[-+]?[\d,]*\.\d+([eE][-+]?\d+)?")
 _NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,]*([eE][-+]?\d+)?|[iI]nf)")
 _COMMA_NUMBER = re.compile(r"[-+−]?(\d[\d.]*,\d+([eE][-+]?\d+)?|[1-9]\d{0,2}(,\d{3})+\.\d+)")
+_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 _SAMPLE_LINES, _SAMPLE_CHARACTERS, _TITLE_LINES = 200, 200_000, 20
 
 
@@ -69,6 +70,11 @@ def find_layout(
         filled_to_the_end = any(len(row) == width and row[-1] for row in rows[start:])
         if len(names) == width - 1 and filled_to_the_end:
             names = ["", *names]  # R leaves out the cell above the row names
+        if shape.numeric and start < len(rows) - 1 and _is_units(rows[start]):
+            start += 1
+    last = split(lines[used[-1]], delimiter)
+    if shape.numeric and len(used) > start + 2 and _TOTAL.fullmatch(last[0]):
+        used.pop()
     width = max(width, len(names)) if names else max(map(len, rows[start:]))
     if shape.loose and not names:
         width = shape.width
@@ -83,7 +89,11 @@ def _holds_cells(line: str) -> bool:
     content = line.lstrip(' \t,;"')
     if line.startswith(("#", '"#')):
         return content.startswith(("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!"))
-    return bool(content) and not (len(line) == 5 and line.startswith("sep="))
+    return bool(content) and not line.startswith(("```", "sep="))
+
+
+def _is_units(row: list[str]) -> bool:
+    return all(re.fullmatch(r"(\(\D.*\)|\[\D.*\]|-)?", cell) for cell in row)
 
 
 def _usual_width(rows: list[list[str]]) -> tuple[int, int]:

@@ -182,11 +182,11 @@ def read_table(
 ) -> Table:
     """Read a file (path, upload or published name), a DataFrame or an array.
 
-    Titles, `#` comments and empty rows are skipped. With `header=None` the first row is a header
-    unless it has numbers where the rows below do; say True or False for tables that are all text
-    or have numbers as names. Headerless lines such as `3,14` are one number each unless
-    `min_columns` is above 1. `member` names a sheet or an R object. A DataFrame's index, unless it
-    merely counts rows, becomes the first column.
+    Titles, `#` comments, empty rows, a row of units in brackets and a closing "Total" row are
+    skipped. With `header=None` the first row is a header unless it has numbers where the rows below
+    do; say True or False for tables that are all text or have numbers as names. Headerless lines
+    such as `3,14` are one number each unless `min_columns` is above 1. `member` names a sheet or an
+    R object. A DataFrame's index, unless it merely counts rows, becomes the first column.
     """
     if isinstance(source, Table):
         return source
@@ -297,7 +297,7 @@ def _from_memory(source: Any, name: str) -> Table:
             f"A {type(source).__name__} of this shape is not a table. "
             "Give a file name, a DataFrame, or an array of one or two dimensions."
         ) from error
-    _check_size(*frame.shape, name)
+    _check_size(len(frame), frame.shape[1], name)
     has_header = list(frame.columns) != list(range(frame.shape[1]))
     columns = [
         "_".join(map(str, column)) if isinstance(column, tuple) else str(column).strip()
