@@ -1,0 +1,119 @@
+"""The attractors of a Wagner network, and the starting states that lead to each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evoloom.core.arrays import Floats, Ints
+from evoloom.core.compiler import kernel
+from evoloom.networks.development import apart, update
+from evoloom.networks.wagner import as_weights, off_level, rule_code
+
+NO_REPEAT = -1
+MAX_STEPS = 1024
+_RETURNED, _SAME = 1e-7, 1e-3  # sigmoid states only approach their attractor
+_MAX_STATES = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Basins:
+    """`attractors` are (period, genes) arrays, the largest basin first.
+
+    `reached[k]` is the attractor of `starts[k]`, or NO_REPEAT. If `exhaustive`, the starts are all
+    on/off states, and bit i of k says whether gene i is on.
+    """
+
+    attractors: tuple[Floats, ...]
+    starts: Floats
+    reached: Ints
+    exhaustive: bool
+
+    @property
+    def shares(self) -> Floats:
+        """The share of starts that end in each attractor."""
+        counts = np.bincount(self.reached[self.reached >= 0], minlength=len(self.attractors))
+        return counts / self.reached.size
+
+
+@kernel
+def _follow_starts(
+    weights: Floats,
+    starts: Floats,
+    rule: int,
+    steepness: float,
+    rng: np.random.Generator,
+    states: Floats,
+    owner: Ints,
+    reached: Ints,
+) -> int:
+    """`states` is scratch up to MAX_STEPS, then holds the attractors. Return where they end."""
+    genes, stored, found = weights.shape[0], MAX_STEPS + 1, 0
+    for k in range(starts.shape[0]):
+        for i in range(genes):
+            states[0, i] = starts[k, i]
+        landmark = end = 0
+        for now in range(1, MAX_STEPS + 1):
+            update(weights, states, now, rule, steepness, 0.0, rng)
+            if not apart(states, now, landmark, _RETURNED):
+                end = now
+                break
+            if now & (now - 1) == 0:
+                landmark = now
+        if end == 0:
+            continue
+        for row in range(MAX_STEPS + 1, stored):
+            if not apart(states, end, row, _SAME):
+                reached[k] = owner[row]
+                break
+        if reached[k] != NO_REPEAT:
+            continue
+        period = 1  # a dying oscillation returns after two steps, yet is a fixed point
+        while apart(states, end, end - period, _SAME):
+            period += 1
+        if stored + period <= states.shape[0]:
+            for step in range(period):
+                for i in range(genes):
+                    states[stored, i] = states[end - period + 1 + step, i]
+                owner[stored] = found
+                stored += 1
+            reached[k] = found
+            found += 1
+    return stored
+
+
+def find_basins(
+    weights: ArrayLike,
+    rule: str = "sign",
+    *,
+    steepness: float = 100.0,
+    samples: int = 1024,
+    include: ArrayLike | None = None,
+    rng: np.random.Generator | None = None,
+) -> Basins:
+    """Follow every on/off start to its fixed point or cycle, without noise.
+
+    If there are more than `samples` such starts, that many are drawn at random (`include` being
+    the first), and attractors with small basins may be missed. A start that does not repeat
+    within 1,024 steps has no attractor: under the sigmoid rule it may be chaotic or quasi-periodic.
+    """
+    matrix, rng = as_weights(weights), rng or np.random.default_rng(0)
+    genes = len(matrix)
+    exhaustive = 2**genes <= samples
+    if exhaustive:
+        on = (np.arange(2**genes)[:, None] >> np.arange(genes)) & 1 == 1
+    else:
+        on = rng.random((samples, genes)) < 0.5
+        if include is not None:
+            on[0] = np.asarray(include) > 0
+    starts = np.where(on, 1.0, off_level(rule))
+    states = np.empty((MAX_STEPS + 1 + _MAX_STATES, genes))
+    owner, reached = np.empty(len(states), np.int64), np.full(len(starts), NO_REPEAT)
+    end = _follow_starts(
+        matrix, starts, rule_code(rule), float(steepness), rng, states, owner, reached
+    )
+    kept = slice(MAX_STEPS + 1, end)
+    cycles = np.split(states[kept].copy(), np.flatnonzero(np.diff(owner[kept])) + 1)
+    order = np.argsort(-np.bincount(reached[reached >= 0]), kind="stable")
+    rank = np.append(np.argsort(order), NO_REPEAT)
+    return Basins(tuple(cycles[index] for index in order), starts, rank[reached], exhaustive)
