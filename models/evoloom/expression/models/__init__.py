@@ -1,0 +1,1 @@
+"""The catalogue's expression models. Their mathematics is in the package above."""

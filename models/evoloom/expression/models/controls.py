@@ -1,0 +1,117 @@
+"""Controls that several expression models declare alike."""
+
+from evoloom.core import parameters as p
+
+SHAPES = {"yule": "Random (Yule)", "balanced": "Balanced", "caterpillar": "Ladder", "star": "Star"}
+
+
+def rate(default: float = 0.003) -> float:
+    return p.number(
+        default,
+        "Rate of evolution",
+        soft=(1e-4, 0.1),
+        bounds=(1e-7, 100),
+        log=True,
+        unit="per My",
+        symbol="β",
+        simulation=True,
+        truth=True,
+        doc="How fast expression forgets its past: the memory halves in ln 2 / β.",
+    )
+
+
+def optimum_share(label: str = "Variance among optima", truth: bool = True) -> float:
+    return p.number(
+        0.4,
+        label,
+        soft=(0, 0.95),
+        bounds=(0, 0.99),
+        symbol="π",
+        simulation=True,
+        truth=truth,
+        doc="The share of the variance among genes that their different optima explain.",
+    )
+
+
+def strength(advanced: bool = True) -> float:
+    return p.number(
+        1,
+        "Strength of conservation",
+        soft=(0.05, 20),
+        bounds=(1e-4, 1e4),
+        log=True,
+        symbol="W",
+        simulation=True,
+        truth=True,
+        advanced=advanced,
+        doc="The mean over genes. Expression wanders about its optimum with variance 1/W.",
+    )
+
+
+def strength_shape(advanced: bool = True) -> float:
+    return p.number(
+        3,
+        "Gamma shape of W",
+        soft=(1.2, 50),
+        bounds=(1.05, 1e4),
+        log=True,
+        symbol="α",
+        simulation=True,
+        truth=True,
+        advanced=advanced,
+        shown=lambda model: model.strength_varies,
+        doc="The smaller it is, the more W differs among genes.",
+    )
+
+
+def strength_varies() -> bool:
+    return p.switch(True, "W varies among genes", simulation=True, advanced=True)
+
+
+def noise_share(default: float = 0.0) -> float:
+    return p.number(
+        default,
+        "Measurement noise",
+        soft=(0, 0.3),
+        bounds=(0, 0.9),
+        symbol="1 − h",
+        simulation=True,
+        truth=True,
+        advanced=True,
+        doc="The share of all variance that is noise.",
+    )
+
+
+def genes(default: int = 5000, advanced: bool = True) -> int:
+    return p.integer(
+        default,
+        "Genes",
+        bounds=(20, 100_000),
+        soft=(100, 20_000),
+        log=True,
+        simulation=True,
+        advanced=advanced,
+    )
+
+
+def species(advanced: bool = True) -> int:
+    return p.integer(
+        10, "Species", bounds=(3, 200), soft=(4, 30), simulation=True, advanced=advanced
+    )
+
+
+def tree_shape(advanced: bool = True) -> str:
+    return p.choice("yule", "Tree shape", SHAPES, simulation=True, advanced=advanced)
+
+
+def tree_age() -> float:
+    return p.number(
+        300,
+        "Age of the root",
+        soft=(10, 1000),
+        bounds=(0.001, 1e5),
+        log=True,
+        unit="My",
+        simulation=True,
+        advanced=True,
+    )

@@ -1,0 +1,126 @@
+"""Expression under the Ornstein–Uhlenbeck model: dx = −β(x − μ) dt + σ dB, with W = 2β/σ²."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evoloom.core.arrays import Floats
+from evoloom.core.errors import InputError, check_limit
+from evoloom.trees import Tree
+
+MAX_VALUES = 20_000_000
+MEAN_LEVEL = 5.0  # of the optima, in log2 units; no estimator depends on it
+
+
+@dataclass(frozen=True)
+class Transcriptome:
+    """How genes differ. `strength` is the mean W, gamma among genes unless `shape` is None.
+
+    `optimum_share` (π) is the share of the biological variance among genes that their optima
+    explain, and `noise_share` (1 − h) the share of all variance that is measurement noise. A gene's
+    noise scales with its 1/W.
+    """
+
+    genes: int = 5000
+    strength: float = 1.0
+    shape: float | None = 3.0
+    optimum_share: float = 0.4
+    noise_share: float = 0.0
+
+    def draw(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Each gene's optimum μ and strength W."""
+        if not (0 <= self.optimum_share < 1 and 0 <= self.noise_share < 1):
+            raise InputError("The shares π and 1 − h must be at least 0 and below 1.")
+        if self.strength <= 0 or (self.shape is not None and self.shape <= 1):
+            raise InputError("W must be above 0, and its gamma shape above 1.")
+        strength, drift = np.full(self.genes, float(self.strength)), 1 / self.strength
+        if self.shape is not None:
+            strength = rng.gamma(self.shape, self.strength / self.shape, self.genes)
+            drift *= self.shape / (self.shape - 1)
+        spread = np.sqrt(drift * self.optimum_share / (1 - self.optimum_share))
+        return rng.normal(MEAN_LEVEL, spread, self.genes), strength
+
+    @property
+    def noise_ratio(self) -> float:
+        """A gene's noise variance over its 1/W."""
+        return self.noise_share / (1 - self.noise_share) / (1 - self.optimum_share)
+
+
+@dataclass(frozen=True, eq=False)
+class SimulatedExpression:
+    """`values` is (genes, tips) as measured; `nodes` is (genes, nodes) without noise."""
+
+    values: Floats
+    nodes: Floats
+    optima: Floats
+    strengths: Floats
+
+
+def simulate_expression(
+    tree: Tree,
+    rate: float | Floats,
+    rng: np.random.Generator,
+    transcriptome: Transcriptome | None = None,
+    tissue_age: float | None = None,
+) -> SimulatedExpression:
+    """Evolve log expression down a tree by the exact transition law, each gene on its own.
+
+    `rate` is β per unit of branch length, one for all branches or one for each node. The root is
+    drawn from the stationary law N(μ, 1/W), unless the tissue arose at its optima only
+    `tissue_age` before the root.
+    """
+    genome = transcriptome or Transcriptome()
+    if not tree.has_lengths or tree.length[:-1].min() < 0:
+        raise InputError("The tree needs branch lengths, none of them negative.")
+    check_limit(genome.genes * tree.n_nodes, MAX_VALUES, "Genes × nodes", "Simulate fewer.")
+    optima, strengths = genome.draw(rng)
+    spans = np.append(tree.length[:-1], np.inf if tissue_age is None else tissue_age)
+    kept = np.exp(-spans * rate)
+    deviation = rng.standard_normal((tree.n_nodes, genome.genes))
+    deviation *= np.sqrt(1 - kept**2)[:, None]
+    for node in range(tree.root - 1, -1, -1):
+        deviation[node] += kept[node] * deviation[tree.parent[node]]
+    scale = strengths**-0.5
+    nodes = optima + scale * deviation
+    values = nodes[: tree.n_tips]
+    if genome.noise_share:
+        values = values + np.sqrt(genome.noise_ratio) * scale * rng.standard_normal(values.shape)
+    return SimulatedExpression(values.T, nodes.T, optima, strengths)
+
+
+def simulate_at_distances(
+    distances: Floats, rng: np.random.Generator, transcriptome: Transcriptome
+) -> Floats:
+    """(genes, samples) whose within-gene correlations are exp(−distances); no tree is needed."""
+    optima, strengths = transcriptome.draw(rng)
+    scales, axes = np.linalg.eigh(
+        np.exp(-distances) + transcriptome.noise_ratio * np.eye(len(distances))
+    )
+    root = (axes * np.sqrt(np.maximum(scales, 0))) @ axes.T
+    deviation = root @ rng.standard_normal((len(distances), transcriptome.genes))
+    return (optima + deviation * strengths**-0.5).T
+
+
+def expected_correlation(
+    split_time: Floats | float,
+    rate: float,
+    optimum_share: float = 0.0,
+    noise_share: float = 0.0,
+    origin: float | None = None,
+) -> Floats:
+    """r = h[π + (1 − π) exp(−2βt)], or its form for a tissue that arose `origin` ago."""
+    unreached = 0.0 if origin is None else np.exp(-2 * rate * origin)
+    shared = np.exp(-2 * rate * np.asarray(split_time)) - unreached
+    drift = 1 - optimum_share
+    noise = noise_share / (1 - noise_share)
+    return (optimum_share + drift * shared) / (optimum_share + drift * (1 - unreached) + noise)
+
+
+def ou_paths(times: Floats, rate: float, strength: float, start: float, shocks: Floats) -> Floats:
+    """(paths, times) of x − μ, driven by standard normal `shocks`, (paths, times − 1)."""
+    kept = np.exp(-rate * np.diff(times))
+    steps = (shocks * np.sqrt((1 - kept**2) / strength)).T
+    paths = np.full((times.size, len(shocks)), float(start))
+    for now, step in enumerate(steps):
+        paths[now + 1] = kept[now] * paths[now] + step
+    return paths.T
