@@ -38,6 +38,7 @@ _GLYPHS: dict[str, tuple[Any, dict[str, str]]] = {
     "text": (bk.Text, _TEXT),
 }
 _WORDS = {"tip", "text", "dash", "marker", "hatch", "font", "align", "baseline"}
+_DASHES = {"dashed": "8 7", "dotted": "1 6", "dashdot": "10 6 1 6", "dotdash": "14 6"}
 _MAX_LEGEND = 16
 
 _TICK_CODE = """
@@ -72,6 +73,7 @@ def _column(name: str, group: list[Marks], floors: dict[str, float]) -> Any:
         words: list[str] = []
         for marks in group:
             given = marks.columns[name]
+            given = _DASHES.get(given, given) if name == "dash" else given
             words += [given] * marks.size if isinstance(given, str) else map(str, given)
         return words
     column = np.empty(sum(marks.size for marks in group), np.uint32 if name == "color" else float)
@@ -130,6 +132,7 @@ class Canvas:
             sizing_mode="stretch_width",
             height=scene.height,
             min_width=0,
+            frame_align=False,
             min_border_right=18,
             background_fill_color=theme.paper,
             border_fill_color=theme.paper,
@@ -227,6 +230,11 @@ class Canvas:
         marks = scene.marks + guide_marks(scene, x, y)
         for kind in KINDS:
             self._paint_kind(kind, [m for m in marks if m.kind == kind], floors)
+        # Filled shapes keep the order of their layers; strokes and labels always lie above them.
+        order = dict.fromkeys([*(m.kind for m in marks if m.kind in ("areas", "boxes")), *KINDS])
+        self._set(
+            self.figure, renderers=[self._renderers[k] for k in order if k in self._renderers]
+        )
         self._paint_legend(marks, scene.width)
 
     def _paint_axis(self, axis: Axis, span: Span, range_: Any, guide: Any, width: int) -> None:
@@ -264,7 +272,6 @@ class Canvas:
             nonselection_glyph=None,
             muted_glyph=None,
         )
-        self.figure.renderers = [self._renderers[k] for k in KINDS if k in self._renderers]
         if hovers:
             self._hover.renderers = [*self._hover.renderers, self._renderers[kind]]
 
@@ -285,7 +292,7 @@ class Canvas:
                 entry, label=Value(label), renderers=[self._renderers[kind]], index=kinds[kind]
             )
         if labels:
-            widths = [46 + 7.2 * len(label) for label in labels]
+            widths = [44 + 6.6 * len(label) for label in labels]
             fitting = (
                 count
                 for count in range(len(labels), 1, -1)
@@ -295,12 +302,12 @@ class Canvas:
 
 
 def _fixed_style(kind: str, theme: Theme) -> dict[str, Any]:
-    hatch = {"hatch_color": theme.paper, "hatch_alpha": 0.45, "hatch_scale": 9}
+    hatch = {"hatch_color": theme.paper, "hatch_alpha": 0.35, "hatch_scale": 14}
     styles: dict[str, dict[str, Any]] = {
         "areas": {"line_color": None, **hatch},
         "boxes": {"line_width": 0.5, **hatch},
-        "segments": {"line_cap": "square"},
-        "lines": {"line_join": "round"},
+        "segments": {"line_cap": "round"},
+        "lines": {"line_join": "round", "line_cap": "round"},
         "points": {"line_color": None},
         "text": {"text_font": Value(FONT)},
     }

@@ -11,7 +11,7 @@ from evoloom.core.arrays import Ints
 DASHES = ("solid", "dashed", "dotted", "dashdot", "dotdash")
 MARKERS = ("circle", "square", "triangle", "diamond", "inverted_triangle", "hex", "star", "plus")
 HATCHES = (" ", "/", ".", "\\", "x", "-", "|", "o")
-FONT = "system-ui, sans-serif"
+FONT = '"Segoe UI", -apple-system, Roboto, Arial, sans-serif'
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ from pathlib import Path
 import numba
 
 import evoloom
-from evoloom import QUICK, InputError, Model
-from evoloom.core.progress import silent
+from evoloom import QUICK, InputError
 from evoloom_app import limits
 from evoloom_app.computing.tasks import digest
 from evoloom_app.computing.worker import Watchdog, start_module
@@ -28,24 +27,11 @@ def warm_in_background() -> None:
         start_module(__name__)
 
 
-def _run_short_stages(model: Model) -> None:
-    cls, values = type(model), model.values()
-    earlier = {name: field.read(values[name]) for name, field in cls.data_fields().items()}
-    for name, stage in cls.stages().items():
-        inputs = stage.inputs(cls, values)
-        if any(need not in earlier for need in stage.needs):
-            continue
-        if not stage.applies(inputs, earlier):
-            earlier[name] = None
-        elif stage.seconds(inputs, earlier) <= QUICK:
-            earlier[name] = stage.run(inputs, earlier, silent).value
-
-
 if __name__ == "__main__":
     Watchdog()
     stamp = _stamp()
     for name in sorted(evoloom.catalog, key=lambda name: name not in FIRST):
         with suppress(InputError):
-            _run_short_stages(evoloom.catalog[name]())
+            evoloom.catalog[name]().run(within=QUICK)
     stamp.parent.mkdir(parents=True, exist_ok=True)
     stamp.touch()

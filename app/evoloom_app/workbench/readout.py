@@ -11,6 +11,29 @@ from evoloom.core.result import Columns
 PAGE_ROWS = 14
 SUMMARY = "all numbers"
 _SUPERSCRIPT = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
+_SPELLINGS = {
+    **{
+        word.lower(): word
+        for word in [
+            "AIC",
+            "BIC",
+            "SE",
+            "SD",
+            "WGD",
+            "WGDs",
+            "Ks",
+            "Ka",
+            "TPM",
+            "ID",
+            "NJ",
+            "OU",
+            "RF",
+            "AUROC",
+        ]
+    },
+    **{"alpha": "α", "beta": "β", "gamma": "γ", "delta": "Δ", "kappa": "κ", "mu": "μ", "pi": "π"},
+    **{"sigma": "σ", "tau": "τ", "omega": "ω", "chi2": "χ²"},
+}
 
 
 def number_text(value: Any, digits: int = 3) -> str:
@@ -36,7 +59,10 @@ def number_text(value: Any, digits: int = 3) -> str:
 
 
 def heading(name: str) -> str:
-    return name.replace("_", " ")
+    words = [_SPELLINGS.get(word, word) for word in name.split("_")]
+    if len(words[0]) > 2 and words[0].isascii() and words[0].islower():
+        words[0] = words[0].capitalize()
+    return " ".join(words)
 
 
 def uncertainty(detail: Value) -> str:
@@ -53,7 +79,7 @@ def key_number(name: str, detail: Value, pinned: Value | None = None) -> dict[st
     ]
     return {
         "name": name,
-        "label": detail.label or heading(name).capitalize(),
+        "label": detail.label or heading(name),
         "value": number_text(detail.value),
         "unit": "" if detail.value is None else detail.unit,
         "aside": " · ".join(filter(None, asides)),

@@ -7,6 +7,7 @@ The browser sends an action, such as {"do": "set", ...}; the method `on_<action>
 import base64
 import secrets
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
 from urllib.parse import urlencode
@@ -30,6 +31,22 @@ from evoloom_app.workbench.uploads import UploadStore
 
 TABLES, THEORY = Tab("Tables"), Tab("Theory")
 VIEW = "view."  # the prefix of view settings among controls and in links
+
+
+class _Watched(dict[str, Any]):
+    """Notes what the charts read, so that the player shows only where it moves something."""
+
+    def __init__(self, items: Mapping[str, Any]) -> None:
+        super().__init__(items)
+        self.read: set[str] = set()
+
+    def __getitem__(self, name: str) -> Any:
+        self.read.add(name)
+        return super().__getitem__(name)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        self.read.add(name)
+        return super().get(name, default)
 
 
 class Session:
@@ -203,8 +220,10 @@ class Session:
         view = {name.removeprefix(VIEW): value for name, value in self._views.items()}
         self._update_tabs(result, view)
         error = self.snapshot.error
+        watched: Any = _Watched(result.columns), _Watched(result.trees)
         try:
-            self.board.paint(self.tab.charts, result, self.pinned, view, not self.snapshot.complete)
+            drawn = replace(result, columns=watched[0], trees=watched[1])
+            self.board.paint(self.tab.charts, drawn, self.pinned, view, not self.snapshot.complete)
         except Exception as failure:
             error = error or explain(failure)
         display = {
@@ -213,7 +232,7 @@ class Session:
             "status": self._status(result, error),
             "tabs": {"titles": self._visible_tabs, "open": self.tab.title},
             "content": self._content(result),
-            "player": self._player(result),
+            "player": self._player(result, {self.tab.table} | watched[0].read | watched[1].read),
             "downloads": {
                 "charts": [[c.figure.id, c.scene.title] for c in self.board.shown],
                 "files": list(self.files()),
@@ -338,9 +357,9 @@ class Session:
             )
         return content
 
-    def _player(self, result: Result) -> dict[str, Any] | None:
+    def _player(self, result: Result, in_use: set[str]) -> dict[str, Any] | None:
         count = len(self.snapshot.result.steps)
-        if not count or self.tab is THEORY:
+        if not count or in_use.isdisjoint([*result.steps[0].tables, *result.steps[0].trees]):
             return None
         index = count - 1 if self.step is None else min(self.step, count - 1)
         return {"count": count, "index": index, "caption": result.steps[0].caption}

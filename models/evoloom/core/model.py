@@ -12,7 +12,7 @@ from evoloom.core.errors import InputError
 from evoloom.core.fields import DataField, Field
 from evoloom.core.progress import Progress, portion, silent
 from evoloom.core.result import Output, Result
-from evoloom.core.stages import Inputs, Stage
+from evoloom.core.stages import LONG, Inputs, Stage
 
 
 class Model(param.Parameterized):
@@ -81,8 +81,11 @@ class Model(param.Parameterized):
     def values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.fields()}
 
-    def run(self, progress: Progress | None = None) -> Result:
-        """Do every stage. The same parameters always give the same numbers."""
+    def run(self, progress: Progress | None = None, *, within: float = LONG) -> Result:
+        """Do every stage. The same parameters always give the same numbers.
+
+        `within` leaves out the stages that cost more seconds than that, and those that need them.
+        """
         cls, values = type(self), self.values()
         earlier = {name: field.read(values[name]) for name, field in cls.data_fields().items()}
         outputs: list[Output[Any]] = []
@@ -91,8 +94,12 @@ class Model(param.Parameterized):
             report = portion(progress or silent, index / len(stages), (index + 1) / len(stages))
             report(0.0, stage.label)
             inputs = stage.inputs(cls, values)
-            applies = stage.applies(inputs, earlier)
-            outputs.append(stage.run(inputs, earlier, report) if applies else Output())
-            earlier[name] = outputs[-1].value
+            if any(need not in earlier for need in stage.needs):
+                continue
+            if not stage.applies(inputs, earlier):
+                earlier[name] = None
+            elif stage.seconds(inputs, earlier) <= within:
+                outputs.append(stage.run(inputs, earlier, report))
+                earlier[name] = outputs[-1].value
         (progress or silent)(1.0)
         return Result.merge(catalog.name_of(cls), values, outputs)

@@ -91,8 +91,8 @@ function tableBrowser(bench) {
   const back = button("‹", () => browse({page: state.page - 1}), {"aria-label": "Previous page"})
   const forward = button("›", () => browse({page: state.page + 1}), {"aria-label": "Next page"})
   const csv = button("CSV", () => bench.send({do: "download", file: `${state.table}.csv`}))
-  const [count, grid, gaps] = [h("span.small.grow.right"), h("table"), h("p.small")]
-  const element = h(".browser", {}, h(".row.wrap", {}, menu, search, count, back, forward, csv), h(".scroll", {}, grid), gaps)
+  const [count, grid, gaps] = [h("span.small.right"), h("table"), h("span.small.grow")]
+  const element = h(".browser", {}, h(".row.wrap", {}, menu, search), h(".scroll", {}, grid), h(".row", {}, gaps, count, back, forward, csv))
   return [element, (now) => {
     element.hidden = !now
     if (!now) return

@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+TESTS = $(BIN)/pytest -n 2 --dist loadfile
+
+.PHONY: serve notebooks test test-slow lint bench pictures
+
+serve: $(VENV)/.installed
+	$(BIN)/evoloom serve $(OPTIONS)
+
+notebooks: $(VENV)/.installed-dev
+	$(BIN)/jupyter lab notebooks
+
+test: $(VENV)/.installed-dev
+	$(TESTS)
+
+test-slow: $(VENV)/.installed-dev
+	$(TESTS) -m slow
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# `make bench ONLY=ks` runs one.
+bench: $(VENV)/.installed-dev
+	$(BIN)/python -m pip install --quiet --editable ".[bench]"
+	for file in benchmarks/bench_$(ONLY)*.py; do \
+		$(BIN)/python -m benchmarks.$$(basename $$file .py) || exit 1; \
+	done
+
+# Redraw the home page's pictures from the models.
+pictures: $(VENV)/.installed
+	$(BIN)/python -m evoloom_app.site.pictures
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --editable .
+	touch $@
+
+$(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --editable ".[dev]"
+	touch $@ $(VENV)/.installed

@@ -1,0 +1,9 @@
+name: evoloom
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11,<3.15
+  - pip
+  - pip:
+      - --editable .[notebooks]
