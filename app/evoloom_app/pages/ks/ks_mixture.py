@@ -1,0 +1,125 @@
+from evoloom import Result
+from evoloom_app.charts import Area, Axis, Bars, Line, Page, Plot, Points, Rule, Scene, Tab
+
+KS = Axis("Ks (synonymous substitutions per site)", limits=(0, None))
+LOG_KS = Axis("Ks (log scale)", log=True)
+PER_LOG_KS = Axis("Duplications per unit ln Ks", limits=(0, None))
+COMPONENTS = Axis("Lognormal components")
+
+
+def peak_labels(scene: Scene, result: Result) -> None:
+    """Write each WGD's Ks above its peak."""
+    total, bars = result.columns["total"], result.columns["histogram"]
+    for mode in result.columns["wgds"]["mode"]:
+        near = abs(bars["left"] - mode) < 0.15 * mode + bars["right"] - bars["left"]
+        top = max(total["per_ks"][abs(total["ks"] - mode).argmin()], bars["per_ks"][near].max())
+        scene.text(mode, top, f"{mode:.2f}", size=15, baseline="bottom", dy=-4)
+        scene.points(mode, 1.08 * top, size=0, alpha=0)  # leaves room for the label
+
+
+def mixture(histogram: str, height: str) -> tuple[Bars, Area, Line]:
+    return (
+        Bars(histogram, ("left", "right"), height, label="Observed", color="muted", alpha=0.4),
+        Area("curves", "ks", height, by="component", alpha=0.4),
+        Line("total", "ks", height, label="Fitted mixture", color="ink", width=2),
+    )
+
+
+distribution = Plot(
+    "Ages of duplications",
+    *mixture("histogram", "per_ks"),
+    Rule(x="true_peaks.mode", label="True peak"),
+    Rule(x="divergence", label="Split from the sister species", color="alert"),
+    peak_labels,
+    x=KS,
+    y=Axis("Duplications per unit Ks", limits=(0, None)),
+    wide=True,
+)
+on_log_scale = Plot(
+    "On a log scale", *mixture("log_histogram", "per_log_ks"), x=LOG_KS, y=PER_LOG_KS
+)
+residuals = Plot(
+    "Residuals",
+    Points("residuals", "ks", "residual", size=6),
+    Rule(y=2),
+    Rule(y=-2),
+    x=KS,
+    y=Axis("Observed − fitted (standard deviations)"),
+)
+bic = Plot(
+    "BIC keeps rewarding components",
+    Line("sizes", "peaks", "delta_bic"),
+    Points("sizes", "peaks", "delta_bic", key="peaks", size=12),
+    Rule(x="peaks", label="Shown"),
+    x=COMPONENTS,
+    y=Axis("BIC above the lowest"),
+    click="peaks",
+)
+positions = Plot(
+    "Real peaks stay in place",
+    Points(
+        "positions", "peaks", "mode", by="kind", size=12, colors={"Narrow": 0, "Broad": "muted"}
+    ),
+    Rule(y="wgds.mode", label="WGD"),
+    x=COMPONENTS,
+    y=Axis("Mode (Ks)", limits=(0, None)),
+)
+gaussian = Plot(
+    "Gaussian mixture on ln Ks, as in wgd",
+    Bars("log_histogram", ("left", "right"), "per_log_ks", color="muted", alpha=0.4),
+    Line("gaussian_curves", "ks", "per_log_ks", by="component"),
+    x=LOG_KS,
+    y=PER_LOG_KS,
+    wide=True,
+)
+species = Plot(
+    "Species compared",
+    Line("overlay", "ks", "density", by="species"),
+    x=KS,
+    y=Axis("Density", limits=(0, None)),
+    wide=True,
+)
+
+PAGE = Page(
+    Tab("Peaks", distribution, table="components"),
+    Tab(
+        "Species",
+        species,
+        table="species",
+        caption="Each lineage has its own Ks clock, so one shared event can peak at "
+        "different values.",
+    ),
+    Tab("Fit", on_log_scale, residuals, table="bumps"),
+    Tab(
+        "How many?",
+        bic,
+        positions,
+        table="sizes",
+        caption="Components are not events: a skewed peak or a curved background takes "
+        "several. WGDs are counted from the shape of the density instead. Click a "
+        "BIC to see that mixture.",
+    ),
+    Tab(
+        "Dates",
+        table="wgds",
+        caption="Give a synonymous rate under More for ages in years, and ortholog modes to "
+        "place a speciation. Each peak's gene pairs are under Tables.",
+    ),
+    Tab(
+        "As in wgd",
+        gaussian,
+        table="gaussian_sizes",
+        caption="With no background and no allowance for the window, this mixture finds "
+        "several components even where there was no WGD.",
+    ),
+    numbers=[
+        "wgd_count",
+        "wgd_1_ks",
+        "wgd_1_age",
+        "wgd_2_ks",
+        "wgd_2_age",
+        "wgd_3_ks",
+        "divergence",
+        "duplications",
+    ],
+)

@@ -1,0 +1,75 @@
+from evoloom import Result
+from evoloom.retention import MECHANISMS
+from evoloom_app.charts import Axis, Bars, Line, Page, Plot, Rule, Scene, Tab
+from evoloom_app.charts.layers import groups
+from evoloom_app.charts.plot import Layer
+from evoloom_app.pages.retention.age_charts import AGE, HAZARD, ages, profiles
+
+
+def mechanisms(column: str) -> Layer:
+    """Every mechanism, with the chosen one in bold."""
+
+    def draw(scene: Scene, result: Result) -> None:
+        table = result.columns["true_mechanisms"]
+        for name, rows in groups(table["mechanism"]):
+            chosen = name == MECHANISMS[result.parameters["mechanism"]]
+            width, alpha = (5, 1.0) if chosen else (1.8, 0.75)
+            scene.line(
+                table["age"][rows], table[column][rows], label=name, width=width, alpha=alpha
+            )
+        if column == "hazard":  # the dosage hazard grows without bound
+            own = result.columns["true_curve"]["hazard"]
+            scene.y.limits = (0, max(35.0, min(1.1 * own.max(), 110)))
+
+    return draw
+
+
+survival = Plot(
+    "Pairs that keep both copies",
+    mechanisms("survival"),
+    x=AGE,
+    y=Axis("Survival", limits=(0, 1.02)),
+)
+hazard = Plot("Risk of losing a copy", mechanisms("hazard"), x=AGE, y=Axis(HAZARD))
+comparison = Plot(
+    "Support for each law",
+    Bars("comparison", "model", "akaike_weight", horizontal=True),
+    x=Axis("Akaike weight", limits=(0, 1)),
+    y=Axis(),
+)
+fitted_survival = Plot(
+    "Fitted survival",
+    Line("fitted", "age", "relative_survival", by="model"),
+    x=AGE,
+    y=Axis("Survival from the start of the window", limits=(0, 1.02)),
+)
+fitted_hazard = Plot(
+    "Best-supported hazard",
+    Line("best_fit", "age", "hazard", by="model"),
+    Line("true_curve", "age", "hazard", label="Truth", color="ink", dash="dashed"),
+    Rule(x="max_age", label="End of the window"),
+    x=AGE,
+    y=Axis(HAZARD, limits=(0, None)),
+)
+
+PAGE = Page(
+    Tab("Mechanisms", survival, hazard),
+    Tab(
+        "Ages and fit",
+        ages,
+        comparison,
+        table="comparison",
+        caption="On a log axis constant loss is a straight line. A changing birth rate would "
+        "look just like a changing hazard.",
+    ),
+    Tab("Fitted curves", fitted_survival, fitted_hazard),
+    Tab(
+        "Profiles",
+        profiles("Profile likelihoods: {profiled}"),
+        table="estimates",
+        caption="A curve that stays under the line is a parameter that these ages do not "
+        "fix. The time scale is b to the power −1/c; the early rate is the dosage "
+        "hazard at Ks 0.02.",
+    ),
+    numbers=["mechanism", "loss_rate", "half_life", "half_life_years", "pairs"],
+)

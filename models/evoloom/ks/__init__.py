@@ -1,0 +1,44 @@
+"""Ks age distributions: reading them, finding whole-genome duplications, and dating those."""
+
+from evoloom.ks.detection import Bump, Detection, choose_mixture, detect_wgds
+from evoloom.ks.gaussian import fit_gaussian_mixtures
+from evoloom.ks.histogram import Histogram, ks_histogram, observed_window
+from evoloom.ks.inference import (
+    adjusted_divergence,
+    bootstrap_mixture,
+    extra_peak_p_value,
+    million_years,
+    ortholog_mode,
+    peak_members,
+)
+from evoloom.ks.mixture import Mixture, fit_mixtures
+from evoloom.ks.mixture_model import KsMixture
+from evoloom.ks.pairs import Duplications, KsPairs, read_ks, select_duplications
+from evoloom.ks.simulate import Peak, observe_ks, simulate_ks
+
+__all__ = [
+    "Bump",
+    "Detection",
+    "Duplications",
+    "Histogram",
+    "KsMixture",
+    "KsPairs",
+    "Mixture",
+    "Peak",
+    "adjusted_divergence",
+    "bootstrap_mixture",
+    "choose_mixture",
+    "detect_wgds",
+    "extra_peak_p_value",
+    "fit_gaussian_mixtures",
+    "fit_mixtures",
+    "ks_histogram",
+    "million_years",
+    "observe_ks",
+    "observed_window",
+    "ortholog_mode",
+    "peak_members",
+    "read_ks",
+    "select_duplications",
+    "simulate_ks",
+]

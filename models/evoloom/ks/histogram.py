@@ -1,0 +1,86 @@
+"""Weighted counts of Ks values inside a window."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evoloom.core.arrays import Floats, Ints
+from evoloom.core.errors import InputError, check_limit
+
+WINDOW = (0.01, 3.0)
+BIN_WIDTH = 0.01
+MAX_BINS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """Bins are closed on the left; the last is also closed on the right."""
+
+    edges: Floats
+    counts: Floats
+
+    @cached_property
+    def total(self) -> float:
+        return float(self.counts.sum())
+
+    @cached_property
+    def log_edges(self) -> Floats:
+        return np.log(self.edges)
+
+    @property
+    def centres(self) -> Floats:
+        return (self.edges[:-1] + self.edges[1:]) / 2
+
+    def locate(self, ks: Floats) -> Ints:
+        """The bin of each value, which must lie in the window."""
+        return np.minimum(np.searchsorted(self.edges, ks, "right"), self.counts.size) - 1
+
+    def merged(self, starts: Ints) -> "Histogram":
+        """Wider bins that begin at the given ones."""
+        edges = np.append(self.edges[starts], self.edges[-1])
+        return Histogram(edges, np.add.reduceat(self.counts, starts))
+
+    @cached_property
+    def coarse(self) -> "Histogram":
+        """Bins merged to about 5% of their Ks, which is as narrow as a peak can be."""
+        return self.merged(np.unique(self.log_edges[:-1] // 0.05, return_index=True)[1])
+
+
+def ks_histogram(
+    ks: ArrayLike,
+    weights: ArrayLike | None = None,
+    window: tuple[float, float] = WINDOW,
+    width: float = BIN_WIDTH,
+) -> Histogram:
+    """Count the values inside `window`, in equal bins of about `width`."""
+    low, high = window
+    if not 0 < low <= high - 5 * width + 1e-9:
+        raise InputError(
+            f"The Ks window {low:g} to {high:g} must start above 0 and span at least "
+            f"{5 * width:g}. Widen it."
+        )
+    check_limit((high - low) / width, MAX_BINS, "Bins in the Ks window", "Narrow the window.")
+    edges = np.linspace(low, high, round((high - low) / width) + 1).round(10)
+    amounts = None if weights is None else np.asarray(weights, float)
+    counts = np.histogram(np.asarray(ks, float), edges, weights=amounts)[0]
+    return Histogram(edges, np.maximum(counts, 0.0))
+
+
+def observed_window(ks: Floats, window: tuple[float, float] = WINDOW) -> tuple[float, float]:
+    """The part of `window` that a file covers, if its values stop abruptly inside it.
+
+    Many files have already been cut, at 2 say. The empty bins beyond would read as a peak.
+    """
+    ks = ks[ks > 0]
+    if not ks.size:
+        return window
+    low, high = window
+    least, most = float(ks.min()), float(ks.max())
+    if np.count_nonzero(ks <= 1.1 * least) >= 4:
+        low += BIN_WIDTH * max(math.floor((least - low) / BIN_WIDTH + 1e-6), 0)
+    if most < high and np.count_nonzero(ks >= 0.95 * most) >= 4:
+        high -= BIN_WIDTH * math.floor((high - most) / BIN_WIDTH + 1e-6)
+    return (round(low, 10), round(high, 10)) if high - low >= 10 * BIN_WIDTH else window

@@ -1,0 +1,118 @@
+"""What follows from a fitted mixture: intervals, tests, members, dates and rate adjustment."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evoloom.core.arrays import Array, Floats
+from evoloom.core.errors import InputError
+from evoloom.core.progress import Progress, silent
+from evoloom.ks.histogram import Histogram
+from evoloom.ks.mixture import Mixture, add_peak, growing_mixtures, refit
+from evoloom.ks.pairs import Duplications
+
+_TEST_STARTS = 8
+
+
+def bootstrap_mixture(
+    fit: Mixture,
+    duplications: Duplications,
+    replicates: int,
+    rng: np.random.Generator,
+    progress: Progress = silent,
+) -> list[Mixture]:
+    """Refit to resampled data: whole families where they are known, else single values.
+
+    Each replicate climbs from `fit` and keeps its components in the same order.
+    """
+    bins, family = fit.histogram, duplications.pairs.family
+    if family is not None:
+        families, member = np.unique(family[duplications.rows], return_inverse=True)
+        where = bins.locate(duplications.ks)
+    fits = []
+    for replicate in range(replicates):
+        progress(replicate / replicates)
+        if family is None:
+            counts = rng.multinomial(round(bins.total), bins.counts / bins.total).astype(float)
+        else:
+            drawn = np.bincount(
+                rng.integers(families.size, size=families.size), None, families.size
+            )
+            counts = np.bincount(where, drawn[member] * duplications.weights, bins.counts.size)
+        fits.append(refit(fit, Histogram(bins.edges, counts)))
+    return fits
+
+
+def extra_peak_p_value(
+    fit: Mixture, replicates: int, rng: np.random.Generator, progress: Progress = silent
+) -> float:
+    """The parametric-bootstrap p-value for one more lognormal than `fit` has.
+
+    The likelihood ratio is not χ² here, as the new component's place is undefined under the
+    null. A small p says that the mixture misfits; it does not say that there is another WGD.
+    """
+    bins = fit.histogram.coarse
+
+    def gain(counts: Floats) -> float:
+        smaller = refit(fit, replace(bins, counts=counts))
+        return add_peak(smaller, _TEST_STARTS).log_likelihood - smaller.log_likelihood
+
+    observed, expected = gain(bins.counts), fit.expected(bins).sum(axis=0)
+    as_large = 0
+    for done in range(1, replicates + 1):
+        progress(done / replicates)
+        counts = rng.multinomial(round(bins.total), expected / expected.sum())
+        as_large += gain(counts.astype(float)) >= observed
+        if as_large == 10:  # Besag and Clifford's early stop: p is plainly not small
+            return as_large / done
+    return (as_large + 1) / (replicates + 1)
+
+
+def peak_members(fit: Mixture, duplications: Duplications, peak: int) -> dict[str, Array]:
+    """The pairs more likely than not to belong to a lognormal (from 0), the likeliest first.
+
+    Pairs of one node share its probability, since they record the same duplication.
+    """
+    own = fit.responsibilities(duplications.ks)[fit.exponentials + peak]
+    probability = np.bincount(duplications.node, own * duplications.weights)[duplications.node]
+    order = np.argsort(-probability, kind="stable")[: np.count_nonzero(probability > 0.5)]
+    rows, genes = duplications.rows[order], duplications.pairs.genes
+    names = {} if genes is None else {"first": genes[0][rows], "second": genes[1][rows]}
+    return {
+        "row": rows + 1,
+        **names,
+        "ks": duplications.pair_ks[order],
+        "probability": probability[order],
+    }
+
+
+def million_years(ks: ArrayLike, rate: float) -> Floats:
+    """The age Ks / 2r, for `rate` synonymous substitutions per site per year."""
+    return np.asarray(ks) / (2e6 * rate)
+
+
+def ortholog_mode(histogram: Histogram) -> float:
+    """The Ks at which the orthologs of two species are densest."""
+    fits = growing_mixtures(histogram, 0, 10, sigma_range=(0.1, 2.0))
+    fit = min(next(fits), next(fits), next(fits), key=lambda one: one.bic)
+    fine = np.geomspace(histogram.edges[0], histogram.edges[-1], 3000)
+    density = fit.expected(Histogram(fine, np.diff(fine))).sum(axis=0) / np.diff(fine)
+    return float(fine[np.argmax(density)])
+
+
+def adjusted_divergence(
+    focal_sister: float, focal_outgroup: float, sister_outgroup: float
+) -> float:
+    """The focal–sister split on the Ks scale of the focal species' paralogs (as in ksrates).
+
+    The arguments are ortholog modes. A WGD older than the result is shared with the sister.
+    """
+    adjusted = focal_sister + focal_outgroup - sister_outgroup
+    if not 0 < adjusted < 2 * focal_sister:
+        raise InputError(
+            "These ortholog modes give one species a branch of negative length, so at least one is "
+            "unreliable. Check their order (focal–sister, focal–outgroup, sister–outgroup), or use "
+            "a closer outgroup."
+        )
+    return adjusted

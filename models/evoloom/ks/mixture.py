@@ -1,0 +1,200 @@
+"""An exponential background plus lognormal peaks, fitted to a Ks histogram."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evoloom.core.arrays import Floats
+from evoloom.core.errors import InputError, check_limit
+from evoloom.ks._mixture_kernels import climb, shapes
+from evoloom.ks.histogram import Histogram
+
+SIGMA_RANGE = (0.05, 2.0)  # the floor stops a component collapsing onto tied values
+RATE_RANGE = (0.01, 100.0)
+BROADEST_PEAK = 0.7  # a wider lognormal describes background
+FEWEST_PAIRS = 20
+MAX_PEAKS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """A fitted mixture. Weights are shares of the counts inside the window."""
+
+    histogram: Histogram
+    exponentials: int
+    parameters: Floats  # a row each: (weight, ln rate, 0), then (weight, μ, ln σ)
+    log_likelihood: float
+    sigma_range: tuple[float, float] = SIGMA_RANGE
+
+    @property
+    def peaks(self) -> int:
+        return len(self.parameters) - self.exponentials
+
+    @property
+    def rates(self) -> Floats:
+        return np.exp(self.parameters[: self.exponentials, 1])
+
+    @property
+    def weights(self) -> Floats:
+        return self.parameters[self.exponentials :, 0]
+
+    @property
+    def medians(self) -> Floats:
+        return np.exp(self.parameters[self.exponentials :, 1])
+
+    @property
+    def sigmas(self) -> Floats:
+        return np.exp(self.parameters[self.exponentials :, 2])
+
+    @property
+    def modes(self) -> Floats:
+        return self.medians * np.exp(-(self.sigmas**2))
+
+    @property
+    def bic(self) -> float:
+        free = 2 * self.exponentials + 3 * self.peaks - 1
+        return -2 * self.log_likelihood + free * float(np.log(self.histogram.total))
+
+    def expected(self, bins: Histogram | None = None) -> Floats:
+        """Expected counts by component and bin. Other `bins` must span the same window."""
+        bins = bins or self.histogram
+        shape = np.empty((self.parameters.size, bins.counts.size))
+        shapes(self.parameters.ravel(), self.exponentials, bins.edges, bins.log_edges, shape)
+        return self.histogram.total * self.parameters[:, :1] * np.maximum(shape[::3], 0)
+
+    def responsibilities(self, ks: Floats) -> Floats:
+        """The probability of each component (rows) for each value in the window."""
+        expected = self.expected() + 1e-300
+        return (expected / expected.sum(axis=0))[:, self.histogram.locate(ks)]
+
+
+def _climb_all(like: Mixture, starts: Floats, tolerance: float) -> list[tuple[float, Floats]]:
+    """Climb from each start to within about `tolerance` of a maximum. Best first."""
+    bins, exponentials, rows = like.histogram, like.exponentials, (starts.shape[1], 1)
+    lower = np.tile([1e-9, bins.log_edges[0], np.log(like.sigma_range[0])], rows)
+    upper = np.tile([2, np.log(2 * bins.edges[-1]), np.log(like.sigma_range[1])], rows)
+    lower[:exponentials, 1:] = np.log(RATE_RANGE[0]), 0
+    upper[:exponentials, 1:] = np.log(RATE_RANGE[1]), 0
+    data = exponentials, bins.edges, bins.log_edges, bins.counts / bins.total
+    found = [
+        (climb(start.ravel(), lower.ravel(), upper.ravel(), *data, tolerance / bins.total), start)
+        for start in np.ascontiguousarray(np.clip(starts, lower, upper))
+    ]
+    return sorted(((bins.total * score, start) for score, start in found), key=lambda f: -f[0])
+
+
+def _polish(like: Mixture, starts: Floats) -> Mixture:
+    score, parameters = _climb_all(like, starts, 1e-5)[0]
+    parameters[:, 0] /= parameters[:, 0].sum()
+    return replace(like, parameters=parameters, log_likelihood=score)
+
+
+def _search(like: Mixture, starts: Floats) -> Mixture:
+    """Search on merged bins, then finish the best distinct optima on the full ones."""
+    rough = _climb_all(replace(like, histogram=like.histogram.coarse), starts, 1e-3)
+    distinct = [
+        start
+        for rank, (score, start) in enumerate(rough)
+        if rank == 0 or rough[0][0] - 4 < score < rough[rank - 1][0] - 0.02
+    ]
+    return _polish(like, np.array(distinct[:5]))
+
+
+def refit(fit: Mixture, histogram: Histogram) -> Mixture:
+    """The optimum for other counts that lies nearest to `fit`, with its components in order."""
+    return _polish(replace(fit, histogram=histogram), fit.parameters[None])
+
+
+def _background(exponentials: int) -> Floats:
+    rows = np.zeros((exponentials, 3))
+    rows[:, 0] = 1 / max(exponentials, 1)
+    rows[:, 1] = np.linspace(0, 3.5, exponentials)
+    return rows
+
+
+def _starts(histogram: Histogram, exponentials: int, previous: Floats, count: int) -> Floats:
+    """The previous optimum plus one peak, put where it gains most, and as many fresh draws."""
+    size = len(previous) + 1
+    rng = np.random.default_rng(size)
+    coarse = histogram.coarse
+    quantiles = np.cumsum(coarse.counts) / coarse.total
+    starts = np.empty((count, size, 3))
+    starts[:, :, 0] = rng.dirichlet(np.full(size, 3.0), count)
+    starts[:, :, 1] = np.interp(rng.random((count, size)), quantiles, coarse.log_edges[1:])
+    starts[:, :, 2] = rng.uniform(np.log(0.12), np.log(1.2), (count, size))
+    starts[:, :exponentials, 1] = _background(exponentials)[:, 1]
+    starts[:, :exponentials, 1] += rng.uniform(-1, 2.5, (count, exponentials))
+    if len(previous):
+        expected = Mixture(coarse, exponentials, previous, 0.0).expected().sum(axis=0)
+        added = _promising_peaks(coarse, expected + 1e-3)[: (count + 1) // 2]
+        starts[: len(added), :-1] = previous * [0.95, 1, 1]
+        starts[: len(added), -1] = added
+    return starts
+
+
+def _promising_peaks(bins: Histogram, expected: Floats) -> Floats:
+    """Rows for new peaks at the local maxima of a score test, the widths taking turns."""
+    where = np.log(bins.centres)
+    found = []
+    for sigma in (0.25, 0.1, 0.6, 1.3):
+        bump = np.exp(-0.5 * ((where[:, None] - where) / sigma) ** 2) * np.diff(bins.log_edges)
+        z = bump @ (bins.counts / expected - 1) / np.sqrt(bump**2 @ (1 / expected))
+        padded = np.concatenate([[-np.inf], z, [-np.inf]])
+        tops = np.flatnonzero((z >= padded[:-2]) & (z >= padded[2:]))
+        for rank, top in enumerate(tops[np.argsort(-z[tops])]):
+            found.append((rank, 0.05 * min(1, 4 * sigma), where[top], np.log(sigma)))
+    return np.array(sorted(found, key=lambda row: row[0]))[:, 1:]
+
+
+def add_peak(fit: Mixture, starts: int) -> Mixture:
+    """The best mixture with one more lognormal. Its likelihood is never lower."""
+    larger = _search(fit, _starts(fit.histogram, fit.exponentials, fit.parameters, starts))
+    if larger.log_likelihood < fit.log_likelihood:
+        larger = _polish(fit, np.vstack([fit.parameters, [1e-9, 0, 0]])[None])
+    order = np.append(np.arange(fit.exponentials), fit.exponentials + np.argsort(larger.modes))
+    return replace(larger, parameters=larger.parameters[order])
+
+
+def growing_mixtures(
+    histogram: Histogram,
+    exponentials: int,
+    starts: int,
+    sigma_range: tuple[float, float] = SIGMA_RANGE,
+) -> Iterator[Mixture]:
+    """The best mixture with no lognormal (one, if there is no background), then one more, …"""
+    if histogram.total < FEWEST_PAIRS:
+        raise InputError(
+            f"Only {histogram.total:.0f} duplications have a Ks from {histogram.edges[0]:g} to "
+            f"{histogram.edges[-1]:g}; a fit needs {FEWEST_PAIRS}. Widen the window or add data."
+        )
+    if exponentials:
+        first = _background(exponentials) + np.array([-1, 0, 1])[:, None, None] * [0, 1.0, 0]
+    else:
+        first = _starts(histogram, 0, np.empty((0, 3)), 3)
+    fit = _search(Mixture(histogram, exponentials, first[0], -np.inf, sigma_range), first)
+    while True:
+        yield fit
+        fit = add_peak(fit, starts)
+
+
+def fit_mixtures(
+    histogram: Histogram, most_peaks: int = 4, *, background: bool = True, starts: int = 40
+) -> dict[int, Mixture]:
+    """Maximum-likelihood mixtures with 0 to `most_peaks` lognormals, by their number.
+
+    Small-scale duplicates lost at a constant rate give the exponential, and each whole-genome
+    duplication a lognormal. Every component is cut to the window and renormalised, so nothing
+    has to stand in for the missing tail. The likelihood is multinomial in the bins: its cost
+    does not grow with the number of pairs, and counts may be weighted. Each size is climbed
+    from `starts` reproducible points. Anchor pairs may need no `background`.
+
+    The number of components is not the number of duplications; see `detect_wgds`.
+    """
+    check_limit(most_peaks, MAX_PEAKS, "Lognormal components", "Fit fewer.")
+    fits = {}
+    for fit in growing_mixtures(histogram, int(background), starts):
+        fits[fit.peaks] = fit
+        if fit.peaks >= most_peaks:
+            break
+    return fits

@@ -1,0 +1,429 @@
+"""The `ks-mixture` model."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from evoloom.core import parameters as p
+from evoloom.core.errors import InputError
+from evoloom.core.model import Model
+from evoloom.core.progress import Progress
+from evoloom.core.result import Output, Value
+from evoloom.core.stages import LIVE, stage
+from evoloom.ks import inference, tables
+from evoloom.ks.detection import OLDEST, WGD, Detection, choose_mixture, detect_wgds
+from evoloom.ks.gaussian import fit_gaussian_mixtures
+from evoloom.ks.mixture import BROADEST_PEAK, MAX_PEAKS, Mixture, fit_mixtures
+from evoloom.ks.pairs import WEIGHTINGS, Duplications, KsPairs, read_ks, select_duplications
+from evoloom.ks.simulate import Peak, simulate_ks
+
+_TRUTH: dict[str, Any] = {"simulation": True, "truth": True}
+_MORE_TRUTH: dict[str, Any] = {**_TRUTH, "advanced": True}
+_FILTERS = ("min_ks", "max_ks", "weighting", "shortest_alignment")
+_SHARE, _SPAN = (0, 1), (0.02, 5)
+
+
+def _has_data(model: Any) -> bool:
+    return model.data is not None
+
+
+@dataclass(frozen=True, eq=False)
+class _Fit:
+    mixture: Mixture
+    detection: Detection
+    names: list[str]
+
+
+class KsMixture(Model):
+    """How many whole-genome duplications does a Ks distribution record, and how old are they?"""
+
+    data = p.data(
+        "Ks values", read_ks, kind="ks", doc="A wgd, ksrates or WGDI table, or one Ks a line."
+    )
+    wgd_ks = p.number(
+        0.7,
+        "Age of the WGD",
+        soft=(0.05, 2.5),
+        bounds=_SPAN,
+        unit="Ks",
+        doc="The median Ks of its pairs.",
+        **_TRUTH,
+    )
+    wgd_share = p.number(
+        0.25, "Share of pairs from the WGD", soft=(0, 0.7), bounds=_SHARE, **_TRUTH
+    )
+    loss_rate = p.number(
+        1.5,
+        "Loss rate of other duplicates",
+        soft=(0.3, 10),
+        bounds=(0.01, 100),
+        log=True,
+        unit="per Ks",
+        symbol="λ",
+        shown=lambda model: model.loss == "exponential",
+        **_TRUTH,
+    )
+    peaks = p.optional(
+        "Lognormal components",
+        soft=(0, 5),
+        bounds=(0, MAX_PEAKS),
+        whole=True,
+        symbol="K",
+        doc="The count of WGDs does not depend on this.",
+    )
+    max_ks = p.number(3, "Largest Ks", soft=(1, 5), bounds=(0.2, 10))
+
+    wgd_sigma = p.number(
+        0.25,
+        "Spread of a WGD's ln Ks",
+        soft=(0.1, 0.6),
+        bounds=(0.05, 1),
+        symbol="σ",
+        **_MORE_TRUTH,
+    )
+    second_ks = p.number(
+        0.2, "Age of a second WGD", soft=(0.05, 2.5), bounds=_SPAN, unit="Ks", **_MORE_TRUTH
+    )
+    second_share = p.number(
+        0, "Share from the second WGD", soft=(0, 0.5), bounds=_SHARE, **_MORE_TRUTH
+    )
+    loss = p.choice(
+        "exponential",
+        "Loss of other duplicates",
+        {"exponential": "Exponential", "power": "Power law"},
+        **_MORE_TRUTH,
+    )
+    power = p.number(
+        0.7,
+        "Power-law exponent",
+        soft=(0.2, 2),
+        bounds=(0, 5),
+        symbol="α",
+        shown=lambda model: model.loss == "power",
+        **_MORE_TRUTH,
+    )
+    saturation = p.optional(
+        "Ks saturates at", none="never", soft=(2, 6), bounds=(1, 20), **_MORE_TRUTH
+    )
+    pairs = p.integer(
+        5000,
+        "Simulated pairs",
+        bounds=(50, 1_000_000),
+        soft=(200, 70_000),
+        log=True,
+        simulation=True,
+        advanced=True,
+    )
+
+    min_ks = p.number(0.01, "Smallest Ks", soft=(0.005, 0.15), bounds=(0.001, 2), advanced=True)
+    column = p.name("Ks column", advanced=True, shown=_has_data)
+    weighting = p.choice(
+        "weighted", "Pairs of one duplication", WEIGHTINGS, advanced=True, shown=_has_data
+    )
+    shortest_alignment = p.integer(
+        0,
+        "Shortest alignment",
+        bounds=(0, 100_000),
+        soft=(0, 900),
+        unit="sites",
+        advanced=True,
+        shown=_has_data,
+    )
+    background = p.switch(
+        True, "Exponential background", advanced=True, doc="Anchor (collinear) pairs may need none."
+    )
+    oldest_wgd = p.number(
+        OLDEST,
+        "Oldest peak to count",
+        soft=(1, 3),
+        bounds=(0.1, 10),
+        unit="Ks",
+        advanced=True,
+        doc="Saturation alone can raise an older one.",
+    )
+    bootstraps = p.integer(
+        200, "Bootstrap replicates", bounds=(0, 10_000), soft=(0, 1000), advanced=True
+    )
+    synonymous_rates = p.numbers(
+        (),
+        "Synonymous rate, for dating",
+        bounds=(1e-12, 1e-5),
+        unit="per site per year",
+        symbol="r",
+        advanced=True,
+        doc="One rate, such as 6.5e-9, or its lowest and highest.",
+    )
+    others = p.data("Other species to overlay", read_ks, kind="ks", many=True, advanced=True)
+    ortholog_modes = p.numbers(
+        (),
+        "Ortholog Ks modes",
+        bounds=(0, 20),
+        advanced=True,
+        doc="For rate adjustment: focal–sister, focal–outgroup, sister–outgroup.",
+    )
+    orthologs = p.data(
+        "Ortholog Ks files",
+        read_ks,
+        kind="ks",
+        many=True,
+        advanced=True,
+        doc="Three files, in place of the typed modes and in the same order.",
+    )
+    seed = p.seed()
+
+    presets = {
+        "No WGD": {"wgd_share": 0},
+        "Two WGDs": {"wgd_ks": 0.9, "wgd_share": 0.2, "second_share": 0.3},
+        "Saturation imitates a peak": {"wgd_share": 0, "loss": "power", "saturation": 2.2},
+        "A WGD too faint to see": {"wgd_ks": 1.3, "wgd_share": 0.06, "loss_rate": 0.7},
+        "Ash": {"data": "ash"},
+        "Grape": {"data": "grape"},
+        "Ash beside grape": {"data": "ash", "others": ("grape",)},
+        "Soybean, dated": {"data": "soybean", "synonymous_rates": (5e-9, 7e-9)},
+        "Arabidopsis anchors": {"data": "arabidopsis-anchors"},
+    }
+
+    def _select(self, pairs: KsPairs, column: str | None = None) -> Duplications:
+        return select_duplications(
+            pairs,
+            (self.min_ks, self.max_ks),
+            self.weighting,
+            column=column,
+            shortest_alignment=self.shortest_alignment,
+        )
+
+    @stage(
+        *_FILTERS, "column", "wgd_ks", "wgd_share", "wgd_sigma", "second_ks", "second_share",
+        "loss", "loss_rate", "power", "saturation", "pairs", "seed",
+        cost=lambda model, data: 1.5e-7 * (model.pairs if data is None else len(data)),
+        label="histogram",
+    )  # fmt: skip
+    def duplications(self, data: KsPairs | None) -> Output[Duplications]:
+        if self.max_ks < self.min_ks + 0.05:
+            raise InputError("The largest Ks must be at least 0.05 above the smallest. Raise it.")
+        truth = {}
+        if data is None:
+            events = (self.wgd_ks, self.wgd_share), (self.second_ks, self.second_share)
+            peaks = sorted(Peak(ks, self.wgd_sigma, share) for ks, share in events if share)
+            ks = simulate_ks(
+                self.pairs,
+                peaks,
+                rate=self.loss_rate,
+                power=self.power if self.loss == "power" else None,
+                ceiling=self.saturation,
+                window=(self.min_ks, self.max_ks),
+                rng=np.random.default_rng(self.seed),
+            )
+            modes = [peak.median * np.exp(-(peak.sigma**2)) for peak in peaks]
+            truth = {"true_peaks": {"mode": modes, "weight": [peak.share for peak in peaks]}}
+            found = self._select(KsPairs("Simulated", {"Ks": ks}))
+            found = replace(found, window=(self.min_ks, self.max_ks))
+        else:
+            found = self._select(data, self.column)
+        notes, bins = found.notes, found.histogram
+        if found.window != (self.min_ks, self.max_ks):
+            notes.append(
+                "The values run only from {:g} to {:g}, so the window was narrowed to that.".format(
+                    *found.window
+                )
+            )
+        return Output(
+            found,
+            summary={"duplications": Value(round(bins.total), "Duplications")},
+            tables={
+                "histogram": tables.bars(tables.display_bins(bins)),
+                "log_histogram": tables.bars(bins.coarse),
+                **truth,
+            },
+            notes=notes,
+            choices={"column": list(found.pairs.estimates)},
+            chosen={"column": self.column or next(iter(found.pairs.estimates))},
+        )
+
+    @stage("peaks", "background", "oldest_wgd", cost=0.1)
+    def fit(self, duplications: Duplications) -> Output[_Fit]:
+        if self.peaks == 0 and not self.background:
+            raise InputError("With no background a mixture needs a lognormal component. Add one.")
+        detection = detect_wgds(duplications.histogram, self.oldest_wgd)
+        most = max(4, self.peaks or 0, len(detection.bumps) + 1)
+        fits = fit_mixtures(duplications.histogram, most, background=self.background)
+        fit = choose_mixture(fits, detection) if self.peaks is None else fits[self.peaks]
+        names = tables.component_names(fit, detection)
+        parts, total = tables.curves(fit, names)
+        summary = {
+            "peaks": Value(fit.peaks, "Lognormal components"),
+            "log_likelihood": Value(fit.log_likelihood, "Log-likelihood"),
+            "bic": Value(fit.bic, "BIC"),
+        }
+        if self.background:
+            summary["background_rate"] = Value(fit.rates[0], "Background decay", "per Ks")
+        notes = [
+            f"The bump at Ks {bump.mode:.2f} is not counted as a WGD: {bump.verdict}."
+            for bump in detection.bumps
+            if bump.verdict != WGD
+        ]
+        members = {
+            f"pairs_of_{name.lower().replace(' ', '_')}": inference.peak_members(
+                fit, duplications, k
+            )
+            for k, name in enumerate(names)
+            if fit.sigmas[k] <= BROADEST_PEAK
+        }
+        if fit.histogram.total < 1000:
+            notes.append("With under 1,000 duplications, even a sizeable WGD can go unseen.")
+        return Output(
+            _Fit(fit, detection, names),
+            summary=summary,
+            tables={
+                "components": tables.components(fit, names),
+                "bumps": tables.bumps(detection),
+                "curves": parts,
+                "total": total,
+                "residuals": tables.residuals(fit),
+                "sizes": tables.sizes(fits),
+                "positions": tables.positions(fits),
+                **members,
+            },
+            notes=notes,
+            chosen={"peaks": fit.peaks},
+        )
+
+    @stage(
+        "bootstraps", "seed",
+        cost=lambda model, duplications: model.bootstraps * (5e-4 + 1e-8 * duplications.ks.size),
+    )  # fmt: skip
+    def intervals(self, duplications: Duplications, fit: _Fit, progress: Progress) -> Output[Any]:
+        if self.bootstraps < 20:
+            return Output(notes=["Intervals need 20 or more bootstrap replicates."])
+        rng = np.random.default_rng([self.seed, 1])
+        refits = inference.bootstrap_mixture(
+            fit.mixture, duplications, self.bootstraps, rng, progress
+        )
+        table = tables.components(fit.mixture, fit.names)
+        for name in ("mode", "sigma", "weight"):
+            draws = np.array([getattr(refit, f"{name}s") for refit in refits])
+            table[f"{name}_low"], table[f"{name}_high"] = np.quantile(draws, [0.025, 0.975], axis=0)
+        return Output(table, tables={"components": table})
+
+    @stage(
+        "synonymous_rates", "ortholog_modes", "data", "wgd_ks", "wgd_share", "wgd_sigma",
+        "second_ks", "second_share",
+        cost=lambda model, orthologs: LIVE + sum(0.02 + 2e-7 * len(one) for one in orthologs),
+        label="dates",
+    )  # fmt: skip
+    def events(self, fit: _Fit, intervals: Any, orthologs: tuple[KsPairs, ...]) -> Output[None]:
+        wgds, rates = fit.detection.wgds, self.synonymous_rates
+        simulated = (self.wgd_ks, self.wgd_share), (self.second_ks, self.second_share)
+        true = sorted(ks * np.exp(-(self.wgd_sigma**2)) for ks, share in simulated if share)
+        known = self.data is None
+        summary = {"wgd_count": Value(len(wgds), "WGDs found", truth=len(true) if known else None)}
+        modes, spans, shares = [], [], []
+        for number, wgd in enumerate(wgds, 1):
+            own = tables.matching_component(fit.mixture, wgd)
+            mode, span = wgd.mode if own is None else fit.mixture.modes[own], None
+            if own is not None and intervals is not None:
+                span = intervals["mode_low"][own], intervals["mode_high"][own]
+            truth = true[number - 1] if known and len(true) == len(wgds) else None
+            summary[f"wgd_{number}_ks"] = Value(
+                mode, f"Peak of WGD {number}", "Ks", span, truth=truth
+            )
+            modes.append(mode)
+            spans.append(span or (mode, mode))
+            shares.append(wgd.share if own is None else fit.mixture.weights[own])
+        table: dict[str, Any] = {"wgd": np.arange(len(wgds)) + 1, "mode": modes, "weight": shares}
+        if rates:
+            low, high = np.reshape(spans, (-1, 2)).T
+            table["million_years"] = inference.million_years(modes, float(np.mean(rates)))
+            table["youngest"] = inference.million_years(low, max(rates))
+            table["oldest"] = inference.million_years(high, min(rates))
+            for k, age in enumerate(table["million_years"]):
+                ends = table["youngest"][k], table["oldest"][k]
+                summary[f"wgd_{k + 1}_age"] = Value(age, f"Age of WGD {k + 1}", "Myr", ends)
+        splits = [
+            inference.ortholog_mode(select_duplications(one, (0.005, 5), "pairs").histogram)
+            for one in orthologs
+        ] or self.ortholog_modes
+        if len(splits) == 3:
+            split = inference.adjusted_divergence(*splits)
+            summary["divergence"] = Value(split, "Rate-adjusted split", "Ks")
+            summary["raw_divergence"] = Value(splits[0], "Focal–sister mode", "Ks")
+            table["shared_with_sister"] = np.array(modes) > split
+        incomplete = (
+            "Rate adjustment needs three sets of orthologs: focal–sister, focal–outgroup and "
+            f"sister–outgroup. There are {len(splits)}."
+        )
+        return Output(
+            summary=summary,
+            tables={"wgds": table},
+            notes=[incomplete] * (len(splits) not in (0, 3)),
+        )
+
+    @stage(
+        *_FILTERS, "oldest_wgd",
+        when=lambda model, others: bool(others),
+        cost=lambda model, others: sum(0.1 + 2e-7 * len(one) for one in others),
+        label="other species",
+    )  # fmt: skip
+    def overlay(self, duplications: Duplications, others: tuple[KsPairs, ...]) -> Output[None]:
+        everyone = [duplications, *map(self._select, others)]
+        names = [one.pairs.name for one in everyone]
+        names = [f"{n} ({i + 1})" if names.count(n) > 1 else n for i, n in enumerate(names)]
+        shown = [tables.display_bins(one.histogram) for one in everyone]
+        found = [detect_wgds(one.histogram, self.oldest_wgd) for one in everyone]
+        modes = []
+        for one, detection in zip(everyone, found, strict=True):
+            fit = choose_mixture(fit_mixtures(one.histogram), detection)
+            own = [(wgd, tables.matching_component(fit, wgd)) for wgd in detection.wgds]
+            modes.append([wgd.mode if k is None else fit.modes[k] for wgd, k in own])
+        density = {
+            "species": np.repeat(names, [bins.counts.size for bins in shown]),
+            "ks": np.concatenate([bins.centres for bins in shown]),
+            "density": np.concatenate([tables.bars(b)["per_ks"] / b.total for b in shown]),
+        }
+        summary = {
+            "species": names,
+            "duplications": [round(bins.total) for bins in shown],
+            "wgd_count": [len(own) for own in modes],
+            "modes": [", ".join(f"{mode:.3g}" for mode in own) for own in modes],
+        }
+        return Output(
+            tables={"overlay": density, "species": summary},
+            notes=[note for one in everyone[1:] for note in one.notes],
+        )
+
+    @stage(
+        cost=lambda model, duplications: 0.05 + 1e-6 * duplications.ks.size,
+        label="Gaussian mixture",
+    )
+    def gaussian(self, duplications: Duplications) -> Output[None]:
+        node, weights = duplications.node, duplications.weights
+        averaged = np.bincount(node, duplications.pair_ks * weights).astype(float)
+        fits = fit_gaussian_mixtures(averaged)
+        best = min(fits.values(), key=lambda fit: fit.bic)
+        ks = np.geomspace(*duplications.window, 200)
+        names = [f"Median {median:.3g}" for median in best.medians]
+        density = averaged.size * best.density(ks)
+        return Output(
+            summary={"gaussian_components": Value(len(names), "Gaussian components by BIC")},
+            tables={
+                "gaussian_curves": tables.stacked("component", names, ks=ks, per_log_ks=density),
+                "gaussian_sizes": {
+                    "components": list(fits),
+                    "log_likelihood": [fit.log_likelihood for fit in fits.values()],
+                    "bic": [fit.bic for fit in fits.values()],
+                    "medians": [", ".join(f"{m:.3g}" for m in f.medians) for f in fits.values()],
+                },
+            },
+        )
+
+    @stage(
+        "bootstraps", "seed",
+        when=lambda model: model.bootstraps >= 20,
+        cost=lambda model: 4e-3 * model.bootstraps,
+        label="test of one more component",
+    )  # fmt: skip
+    def evidence(self, fit: _Fit, progress: Progress) -> Output[None]:
+        rng = np.random.default_rng([self.seed, 2])
+        chance = inference.extra_peak_p_value(fit.mixture, self.bootstraps // 2, rng, progress)
+        return Output(summary={"p_extra_component": Value(chance, "p for one more component")})

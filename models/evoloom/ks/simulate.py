@@ -1,0 +1,76 @@
+"""Ks values with a known history."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from evoloom.core.arrays import Floats
+from evoloom.core.errors import InputError, check_limit
+from evoloom.ks.histogram import WINDOW
+
+MAX_PAIRS = 2_000_000
+_OLDEST = 10.0  # older duplicates are no longer recognised as paralogs
+_POWER_LAW_ONSET = 0.02
+
+
+class Peak(NamedTuple):
+    """A whole-genome duplication: its median Ks, the σ of ln Ks, and its share of the pairs."""
+
+    median: float
+    sigma: float
+    share: float
+
+
+def observe_ks(ages: Floats, ceiling: float, rng: np.random.Generator) -> Floats:
+    """Estimates that level off towards `ceiling` and grow noisier with age."""
+    noise = 0.05 + 0.15 * -np.expm1(-ages / 2)
+    return ceiling * np.tanh(ages / ceiling) * np.exp(noise * rng.standard_normal(ages.size))
+
+
+def simulate_ks(
+    pairs: int,
+    peaks: Sequence[Peak] = (),
+    *,
+    rate: float = 1.5,
+    power: float | None = None,
+    ceiling: float | None = None,
+    window: tuple[float, float] = WINDOW,
+    rng: np.random.Generator,
+) -> Floats:
+    """Draw `pairs` values inside `window`; the peaks' shares are shares of those.
+
+    The background decays at `rate` per unit Ks or, if `power` is given, as age to minus that
+    power. With a `ceiling`, all values saturate as in `observe_ks`.
+    """
+    check_limit(pairs, MAX_PAIRS, "Simulated pairs", "Simulate fewer.")
+    if sum(peak.share for peak in peaks) > 1 + 1e-9:
+        raise InputError("The peaks' shares add up to more than all the pairs. Lower one.")
+    grid = np.geomspace(window[0] / 2, window[1] if ceiling is None else _OLDEST, 2000)
+
+    def draw(count: int, log_density: Callable[[Floats], Floats]) -> Floats:
+        logs = log_density(np.sqrt(grid[1:] * grid[:-1]))
+        mass = np.append(0, np.cumsum(np.exp(logs - logs.max()) * np.diff(grid)))
+        kept = np.empty(0)
+        for _ in range(50):
+            ks = np.interp(rng.random(count + 50) * mass[-1], mass, grid)
+            if ceiling is not None:
+                ks = observe_ks(ks, ceiling, rng)
+            kept = np.append(kept, ks[(ks >= window[0]) & (ks <= window[1])])
+            if kept.size >= count:
+                return kept[:count]
+        raise InputError("Almost no simulated Ks falls inside the window. Widen the window.")
+
+    def background(age: Floats) -> Floats:
+        return -rate * age if power is None else -power * np.log(age + _POWER_LAW_ONSET)
+
+    def lognormal(peak: Peak) -> Callable[[Floats], Floats]:
+        return lambda age: -0.5 * (np.log(age / peak.median) / peak.sigma) ** 2 - np.log(age)
+
+    counts = [int(peak.share * pairs + 1e-9) for peak in peaks]
+    return np.concatenate(
+        [
+            draw(pairs - sum(counts), background),
+            *(draw(count, lognormal(peak)) for count, peak in zip(counts, peaks, strict=True)),
+        ]
+    )

@@ -1,0 +1,49 @@
+"""Whether ages break the assumption that duplicates are born at a steady rate."""
+
+import numpy as np
+from scipy.special import chdtri, xlogy
+
+from evoloom.core.arrays import Floats
+from evoloom.ks import detect_wgds, ks_histogram, observed_window
+from evoloom.ks.histogram import BIN_WIDTH
+
+_BINS = 12
+_MOST_FROM_A_PEAK = 0.05
+
+
+def burst_in_window(ks: Floats, weights: Floats | None, window: tuple[float, float]) -> str | None:
+    """Why no law of loss should be read from the ages in `window`, or None.
+
+    Give all the Ks values: a peak just beyond the window may reach into it. Two things count: a
+    WGD that supplies over 5% of the window's pairs, and counts that rise with age.
+    """
+    return _peak(ks, weights, window) or _rise(ks, weights, window)
+
+
+def _peak(ks: Floats, weights: Floats | None, window: tuple[float, float]) -> str | None:
+    low = max(window[0], 0.001)
+    span = observed_window(ks, (min(low, 0.01), max(3.0, window[1])))
+    width = min(BIN_WIDTH, (span[1] - span[0]) / 100)
+    detection = detect_wgds(ks_histogram(ks, weights, span, width), oldest=span[1])
+    smooth = detection.smooth
+    bins = smooth.histogram
+    overlap = np.diff(np.clip(bins.edges, *window)) / np.diff(bins.edges)
+    inside = smooth.expected() @ overlap
+    for wgd in detection.wgds:
+        if (
+            inside[smooth.exponentials :][wgd.holds(smooth)].sum()
+            > _MOST_FROM_A_PEAK * inside.sum()
+        ):
+            return f"a whole-genome duplication peaks at Ks {wgd.mode:.2f}"
+    return None
+
+
+def _rise(ks: Floats, weights: Floats | None, window: tuple[float, float]) -> str | None:
+    from scipy.optimize import isotonic_regression
+
+    counts, edges = np.histogram(ks, _BINS, window, weights=weights)
+    falling = isotonic_regression(counts, increasing=False).x + 1e-300
+    if 2 * xlogy(counts, counts / falling).sum() < chdtri(_BINS - 1, 0.005):
+        return None
+    top = np.argmax(counts - np.minimum.accumulate(counts))
+    return f"the counts rise with age, up to Ks {edges[top + 1]:.2f}"

@@ -1,0 +1,191 @@
+"""The controls that choose a law of loss, for every model that takes one."""
+
+from typing import Any
+
+from evoloom.core import parameters as p
+from evoloom.core.model import Model
+from evoloom.retention.age_fit import CANDIDATES, MOST_REGIONS
+from evoloom.retention.hazards import Hazard, Transition, Weibull, dosage_loss, exponential_loss
+from evoloom.retention.pair_chain import subfunctionalization_chain
+
+MECHANISMS = {
+    "exponential": CANDIDATES["exponential"].label,
+    "nonfunctionalization": "Nonfunctionalization",
+    **{name: candidate.label for name, candidate in CANDIDATES.items()},
+}
+_RATE, _DECAY = (0, 1000), (0.001, 1000)
+
+
+def _for(*mechanisms: str, unit: str = "", released: str = "") -> dict[str, Any]:
+    def shown(model: Any) -> bool:
+        after_release = model.mechanism == "transition" and model.released == released
+        return model.mechanism in mechanisms or after_release
+
+    return {"simulation": True, "truth": True, "shown": shown, "unit": unit}
+
+
+def _weibull(mechanism: str, unit: str = "") -> dict[str, Any]:
+    return _for(mechanism, unit=unit, released=mechanism)
+
+
+_NEO, _SUB = "neofunctionalization", "subfunctionalization"
+
+
+class Mechanisms(Model):
+    """A base class: one set of controls for each mechanism, shown when it is chosen."""
+
+    mechanism = p.choice(_NEO, "Mechanism", MECHANISMS, simulation=True, truth=True)
+    loss_rate = p.number(
+        10,
+        "Loss rate",
+        soft=(0.5, 50),
+        bounds=(0.001, 1000),
+        log=True,
+        symbol="d",
+        **_for("exponential", unit="per Ks"),
+    )
+    non_floor = p.number(
+        20,
+        "Constant hazard",
+        soft=(10, 50),
+        bounds=_RATE,
+        symbol="d",
+        **_for("nonfunctionalization", unit="per Ks"),
+    )
+    non_excess = p.number(
+        5,
+        "Further hazard",
+        soft=(0, 50),
+        bounds=_RATE,
+        symbol="f",
+        doc="With b = 0 only f + d matters.",
+        **_for("nonfunctionalization", unit="per Ks"),
+    )
+    dosage_growth = p.number(
+        17,
+        "Growth of the dosage hazard",
+        soft=(0.1, 50),
+        bounds=(0.001, 100),
+        symbol="−b",
+        **_for("dosage", "transition"),
+    )
+    dosage_shape = p.number(
+        0.2573,
+        "Shape of its rise",
+        soft=(0.1, 1),
+        bounds=(0.1, 1),
+        symbol="c",
+        **_for("dosage", "transition"),
+    )
+    dosage_scale = p.number(
+        2.8e-5,
+        "Scale of the dosage hazard",
+        soft=(1e-6, 1),
+        bounds=(1e-12, 100),
+        log=True,
+        symbol="f",
+        **_for("dosage", "transition", unit="per Ks"),
+    )
+    released = p.choice(
+        _NEO,
+        "After release",
+        {name: MECHANISMS[name] for name in (_NEO, _SUB)},
+        **_for("transition"),
+    )
+    neo_excess = p.number(
+        30,
+        "Extra hazard at birth",
+        soft=(0.1, 100),
+        bounds=_RATE,
+        log=True,
+        symbol="f",
+        **_weibull(_NEO, "per Ks"),
+    )
+    neo_decay = p.number(
+        10,
+        "Decay of that hazard",
+        soft=(0.1, 50),
+        bounds=_DECAY,
+        log=True,
+        symbol="b",
+        **_weibull(_NEO),
+    )
+    neo_shape = p.number(
+        0.5, "Shape of the decay", soft=(0.1, 1), bounds=(0.1, 1), symbol="c", **_weibull(_NEO)
+    )
+    neo_floor = p.number(
+        0.5, "Lasting hazard", soft=(0, 50), bounds=_RATE, symbol="d", **_weibull(_NEO, "per Ks")
+    )
+    sub_excess = p.number(
+        5.84,
+        "Extra hazard at birth",
+        soft=(0.1, 100),
+        bounds=_RATE,
+        log=True,
+        symbol="f",
+        **_weibull(_SUB, "per Ks"),
+    )
+    sub_decay = p.number(
+        10,
+        "Decay of that hazard",
+        soft=(0.1, 500),
+        bounds=(0.001, 1e6),
+        log=True,
+        symbol="b",
+        **_weibull(_SUB),
+    )
+    sub_shape = p.number(
+        2.37, "Shape of the decay", soft=(1, 5), bounds=(1, 5), symbol="c", **_weibull(_SUB)
+    )
+    sub_floor = p.number(
+        0.00054,
+        "Lasting hazard",
+        soft=(0, 50),
+        bounds=_RATE,
+        symbol="d",
+        **_weibull(_SUB, "per Ks"),
+    )
+    regions = p.integer(
+        4, "Regulatory regions", bounds=(1, MOST_REGIONS), symbol="z", **_for("chain")
+    )
+    regulatory_rate = p.number(
+        3,
+        "Loss of a region",
+        soft=(0.01, 100),
+        bounds=_DECAY,
+        log=True,
+        **_for("chain", unit="per Ks"),
+    )
+    coding_rate = p.number(
+        20,
+        "Loss of a coding sequence",
+        soft=(0.01, 100),
+        bounds=_RATE,
+        log=True,
+        **_for("chain", unit="per Ks"),
+    )
+
+    def hazard(self, mechanism: str | None = None) -> Hazard:
+        """The chosen mechanism's hazard, or another's, at the present settings."""
+        match mechanism or self.mechanism:
+            case "exponential":
+                return exponential_loss(self.loss_rate)
+            case "nonfunctionalization":
+                return Weibull(0.0, 1.0, self.non_floor, self.non_excess)
+            case "neofunctionalization":
+                return Weibull(self.neo_decay, self.neo_shape, self.neo_floor, self.neo_excess)
+            case "subfunctionalization":
+                return Weibull(self.sub_decay, self.sub_shape, self.sub_floor, self.sub_excess)
+            case "dosage":
+                return dosage_loss(self.dosage_growth, self.dosage_shape, self.dosage_scale)
+            case "transition":
+                return Transition(self.hazard("dosage"), self.hazard(self.released))
+        return subfunctionalization_chain(self.regions, self.regulatory_rate, self.coding_rate)
+
+
+HAZARD_PARAMETERS = tuple(Mechanisms.fields())
+
+
+def typical_hazard(mechanism: str) -> Hazard:
+    """One of the `MECHANISMS` at its default settings."""
+    return Mechanisms(mechanism=mechanism).hazard()

@@ -1,0 +1,85 @@
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evoloom import InputError
+from evoloom.ks import read_ks, select_duplications
+
+# Two families that both use node 5: ((a,b),c) and (d,e).
+ROWS = [
+    ("a", "b", "F1", 4, 0.2),
+    ("a", "c", "F1", 5, 1.0),
+    ("b", "c", "F1", 5, 1.2),
+    ("d", "e", "F2", 5, 0.5),
+]
+FORMATS = {
+    "wgd 1": (
+        "\tFamily\tKs\tNode\tParalog1\tParalog2\tWeightOutliersExcluded",
+        "{0}__{1}\t{2}\t{4}\t{3}\t{0}\t{1}\t9",
+    ),
+    "wgd 2": (
+        "pair\tdN\tdN/dS\tdS\tfamily\tnode\tgene1\tgene2",
+        "{0}__{1}\t0.1\t0.3\t{4}\t{2}\t{3}\t{0}\t{1}",
+    ),
+    "pair names only": ("pair,family,node,dS", "{0}__{1},{2},{3},{4}"),
+    "no nodes": ("Gene 1;Gene 2;Family;KS", "{0};{1};{2};{4}"),
+}
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_each_duplication_counts_once(tmp_path, name):
+    header, line = FORMATS[name]
+    path = tmp_path / "ks.tsv"
+    path.write_text("\n".join([header, *(line.format(*row) for row in ROWS)]))
+    pairs = read_ks(path)
+    assert pairs.genes[1].tolist() == ["b", "c", "c", "e"]
+    assert select_duplications(pairs).weights.tolist() == [1, 0.5, 0.5, 1]
+    assert select_duplications(pairs, weighting="averaged").ks == pytest.approx(
+        [0.2, 1.1, 1.1, 0.5]
+    )
+    assert select_duplications(pairs, (0.01, 1.1)).weights.tolist() == [1, 1, 1]
+
+
+def test_says_how_many_rows_each_filter_removed(tmp_path):
+    path = tmp_path / "list.txt"
+    path.write_text("0.3\n-1\nNA\n0\n999\ninf\n0.004\n1.5\n")
+    found = select_duplications(read_ks(path))
+    assert found.ks.tolist() == [0.3, 1.5]
+    assert list(found.removed.values()) == [2, 1, 1, 2]
+    assert "each row counts once" in found.notes[1]
+
+
+def test_weights_are_recomputed_for_arabidopsis(data_file):
+    pairs = read_ks(data_file("ks/ath.ks_anchors.tsv"))
+    found = select_duplications(replace(pairs, pair=None), (1e-9, 5))
+    assert (found.ks.size, round(found.weights.sum())) == (4348, 3343)  # counted independently
+
+
+def test_wgdi_repeats_are_dropped_and_both_estimates_offered(data_file):
+    pairs = read_ks(data_file("ks/vvi161s_vvi161s.collinearity.ks"))
+    assert (len(pairs), pairs.pair.max() + 1) == (27215, 17541)  # counted independently
+    for column in ("ks_NG86", "ks_YN00"):
+        kept = pairs.pair[select_duplications(pairs, column=column).rows]
+        assert np.unique(kept).size == kept.size
+
+
+@given(st.lists(st.floats(0.02, 2.9), min_size=1, max_size=9, unique=True))
+def test_clustering_finds_the_nodes_of_a_clock_family(gaps):
+    # Genes in a row, each neighbour split off at its gap: a pair's age is the widest gap between.
+    rows = [
+        (f"g{i}", f"g{j}", "F", max(gaps[i:j])) for i, j in combinations(range(len(gaps) + 1), 2)
+    ]
+    found = select_duplications(
+        read_ks(pd.DataFrame(rows, columns=["gene1", "gene2", "family", "Ks"]))
+    )
+    assert np.sort(np.bincount(found.node, found.ks * found.weights)) == pytest.approx(sorted(gaps))
+
+
+def test_a_table_with_no_clear_ks_column_is_refused():
+    with pytest.raises(InputError, match="no column called 'Ks'"):
+        read_ks(pd.DataFrame({"gene": ["a", "b"], "Ka/Ks": [0.1, 0.2]}))
