@@ -72,7 +72,7 @@ def check_explained(result):
 def scenes(name, result):
     shown = [result.at_step(0), result.at_step(-1)] if len(result.steps) else [result]
     for tab in page_of(name).tabs:
-        view = {setting: field.default for setting, field in tab.views.items()}
+        view = tab.default_view()
         drawn = (chart.scene(r, THEMES["light"], view, 700) for chart in tab.charts for r in shown)
         yield from (scene for scene in drawn if scene.marks)
 

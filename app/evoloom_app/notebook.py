@@ -48,8 +48,7 @@ def overview(result: Result) -> pn.Column:
     shown = result.at_step(-1) if len(result.steps) else result
     for tab in page.tabs:
         if not board.shown:
-            view = {name: field.default for name, field in tab.views.items()}
-            board.paint(tab.charts, shown, None, view, keep=False)
+            board.paint(tab.charts, shown, None, tab.default_view(), keep=False)
     return pn.Column(
         pn.pane.HTML(f'<div style="display: flex; flex-wrap: wrap">{cells}</div>'),
         pn.pane.Bokeh(board.layout),

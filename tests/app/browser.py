@@ -17,7 +17,8 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 # One string that changes whenever the data of any chart on the page does.
 CHART_DATA = """() => JSON.stringify(Bokeh.documents.flatMap((page) => [...page.all_models])
-    .filter((model) => model.type == "ColumnDataSource").map((source) => source.data),
+    .filter((model) => model.type == "ColumnDataSource")
+    .map((source) => Object.entries(source.data).sort(([a], [b]) => a.localeCompare(b))),
     (key, value) => (ArrayBuffer.isView(value) || value instanceof Map ? [...value] : value))"""
 
 
@@ -75,7 +76,7 @@ class Visitor:
     def __init__(self, browser, address, width=1366, height=768, **options):
         self.address, self.problems = address, []
         self.context = browser.new_context(viewport={"width": width, "height": height}, **options)
-        self.context.set_default_timeout(180_000)  # kernels may have to compile
+        self.context.set_default_timeout(120_000)  # kernels may have to compile
         self.context.route(re.compile(r"^https?://(?!127\.0\.0\.1[:/])"), self._block)
         self.page = self.context.new_page()
         self.page.on("pageerror", lambda error: self.problems.append(str(error)))

@@ -32,6 +32,9 @@ class Tab:
                     switch = SwitchField(label=f"Log {side} axis", default=axis.log)
                     self.views.setdefault(f"log_{side}", switch)
 
+    def default_view(self) -> dict[str, Any]:
+        return {name: field.default for name, field in self.views.items()}
+
 
 class Page:
     """Tabs, and the summary values to show above them. Theory is Markdown with TeX."""

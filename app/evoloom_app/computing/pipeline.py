@@ -1,7 +1,7 @@
 """One page's way through its model's stages."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -14,6 +14,7 @@ from evoloom_app.computing.jobs import Job, Lane, Listener
 from evoloom_app.computing.tasks import CACHE, Task, digest, identify, read_data, run_stage
 
 LARGE_FILE = 2_000_000  # bytes; larger ones are parsed outside the server
+STEPS = "steps"  # playback can stand in for any table, so it always counts as in view
 STALL = 4 * LIVE  # a live stage that took longer than this goes to a thread next time
 
 # Seconds that each live stage last took. Its first run loads code, so that goes to a thread too.
@@ -43,6 +44,7 @@ class Pipeline:
         self._done: dict[str, Output[Any] | str] = {}  # key → output or error, safe from eviction
         self._jobs: dict[str, Job] = {}
         self._allowed: set[str] = set()
+        self._offers: dict[str, set[str]] = {}  # the names in each stage's last output
         self._identities: dict[str, tuple[Any, list[tuple[str, int]]]] = {}
 
     def allow_long(self) -> None:
@@ -55,8 +57,10 @@ class Pipeline:
         for name in list(self._jobs):
             self._jobs.pop(name).leave(self._wake)
 
-    def advance(self, values: Mapping[str, Any], resting: bool = True) -> Snapshot:
-        stages = self.model.stages()
+    def advance(self, values: Mapping[str, Any], on_screen: Set[str] | None = None) -> Snapshot:
+        """During a drag, `on_screen` names the results in view: other stages wait for its end."""
+        stages, resting = self.model.stages(), on_screen is None
+        unseen = set() if on_screen is None else self._unseen(on_screen)
         outputs: dict[str, Output[Any]] = {}
         shown: list[Output[Any]] = []
         errors: list[str] = []
@@ -72,13 +76,15 @@ class Pipeline:
                 key = self._keys[name] = self._key(name, values)
                 self._collect(name)
                 found = self._done.get(key) or CACHE.get(key)
-                if found is None and all(need in outputs for need in needs):
+                if found is None and name not in unseen and all(need in outputs for need in needs):
                     found = self._start(name, key, values, outputs, resting)
             except Exception as error:
                 key, found = self._keys.setdefault(name, "failed"), jobs.explain(error)
             if isinstance(found, Output):
                 outputs[name] = done[key] = found
                 shown.append(found)
+                self._offers[name] = {*found.summary, *found.tables, *found.trees}
+                self._offers[name] |= {STEPS} if len(found.steps) else set()
             elif isinstance(found, str):
                 errors.append(found)
                 if key != "failed":
@@ -92,6 +98,16 @@ class Pipeline:
         self._done = done
         result = Result.merge(catalog.name_of(self.model), values, shown)
         return Snapshot(result, next(iter(errors), ""), waiting, held)
+
+    def _unseen(self, on_screen: Set[str]) -> set[str]:
+        unseen, needed = set(), set[str]()
+        for name, stage in reversed(self.model.stages().items()):
+            offers = self._offers.get(name, {STEPS})
+            if name in needed or STEPS in offers or not offers.isdisjoint(on_screen):
+                needed.update(stage.needs)
+            else:
+                unseen.add(name)
+        return unseen
 
     def _needs(self, name: str) -> tuple[str, ...]:
         stage = self.model.stages().get(name)
@@ -157,12 +173,14 @@ class Pipeline:
                 return jobs.LONG
             if seconds > LIVE and not resting:
                 return None
-            if seconds <= LIVE and (output := self._run_live(name, key, task)):
+            if seconds <= LIVE and (output := self._run_live(name, task)):
+                if resting:  # the values that a drag passes through are not worth keeping
+                    CACHE.put(key, output)
                 return output
         self._jobs[name] = lane.submit(key, task, self._owner, self._wake)
         return None
 
-    def _run_live(self, name: str, key: str, task: Task) -> Output[Any] | None:
+    def _run_live(self, name: str, task: Task) -> Output[Any] | None:
         if _last_seconds.setdefault((self.model, name), float("inf")) > STALL:
             return None
         started = time.thread_time()
@@ -172,5 +190,4 @@ class Pipeline:
         except NotCompiled:
             return None
         _last_seconds[self.model, name] = time.thread_time() - started
-        CACHE.put(key, output)
         return output

@@ -1,5 +1,6 @@
 """The Panel component that carries a Session's messages to the browser and back."""
 
+import json
 import threading
 from collections.abc import Mapping
 from pathlib import Path
@@ -31,7 +32,7 @@ class Workbench(JSComponent):
     """
 
     charts = Child()
-    initial = param.Dict()
+    initial = param.String()  # as JSON text, which costs Bokeh far less than a nested dict
 
     _esm = static("dom.js", "controls.js", "display.js", "workbench.js")
     _stylesheets = [static("colors.css", "workbench.css")]  # noqa: RUF012
@@ -54,7 +55,7 @@ class Workbench(JSComponent):
             if query is not None:
                 self.session.open_link(query)
             super().__init__(
-                initial=self.session.refresh() | {"served": query is not None},
+                initial=json.dumps(self.session.refresh() | {"served": query is not None}),
                 charts=pn.pane.Bokeh(self.session.board.layout, autodispatch=False),
                 sizing_mode="stretch_width",
                 margin=0,
@@ -107,7 +108,9 @@ class Workbench(JSComponent):
                     self.session.handle(action)
                 changed = self.session.refresh()
                 for model, _ in self._models.values() if changed else ():
-                    model.document.callbacks.send_event(ESMEvent(model=model, data=changed))
+                    model.document.callbacks.send_event(
+                        ESMEvent(model=model, data=json.dumps(changed))
+                    )
             finally:
                 self._busy = False
                 for document, comm in documents:

@@ -71,6 +71,8 @@ class Session:
         self.alerts: list[str] = []
         self._browsing: dict[str, Any] = {}
         self._visible_tabs = list(self.tabs)
+        self._on_screen: set[str] = set()
+        self._choices: dict[str, Any] = {}
         self._sent: dict[str, Any] = {}
         self._replies: dict[str, Any] = {}
         self.snapshot: Snapshot
@@ -215,7 +217,8 @@ class Session:
 
     def refresh(self) -> dict[str, Any]:
         """Advance the stages, repaint the open tab, and return what else has changed."""
-        self.snapshot = self.pipeline.advance(self.model.values(), self.resting)
+        values = self.model.values()
+        self.snapshot = self.pipeline.advance(values, None if self.resting else self._on_screen)
         result = self._shown_result()
         view = {name.removeprefix(VIEW): value for name, value in self._views.items()}
         self._update_tabs(result, view)
@@ -226,21 +229,27 @@ class Session:
             self.board.paint(self.tab.charts, drawn, self.pinned, view, not self.snapshot.complete)
         except Exception as failure:
             error = error or explain(failure)
+        in_use = {self.tab.table} | watched[0].read | watched[1].read
+        if self.resting:
+            everything = {*result.details, *result.columns} if self.tab is TABLES else ()
+            self._on_screen = {*in_use, *self._key_numbers(result), *everything}
         display = {
             "page": self._heading(),
-            **self._controls(result),
+            # The browser is ahead of the server during a drag, so its controls are left alone.
+            **(self._controls(result, values) if self.resting else {}),
             "status": self._status(result, error),
             "tabs": {"titles": self._visible_tabs, "open": self.tab.title},
             "content": self._content(result),
-            "player": self._player(result, {self.tab.table} | watched[0].read | watched[1].read),
+            "player": self._player(result, in_use),
             "downloads": {
                 "charts": [[c.figure.id, c.scene.title] for c in self.board.shown],
                 "files": list(self.files()),
             },
-            "link": self.link(),
+            **({"link": self.link()} if self.resting else {}),
         }
         changed = {part: now for part, now in display.items() if self._sent.get(part, self) != now}
-        self._sent, replies, self._replies = display, self._replies, {}
+        self._sent |= display
+        replies, self._replies = self._replies, {}
         return changed | replies
 
     def _shown_result(self) -> Result:
@@ -281,25 +290,28 @@ class Session:
             "uploadLimit": limits.UPLOAD_MEGABYTES,
         }
 
-    def _controls(self, result: Result) -> dict[str, Any]:
-        values = self.values()
-        names = [*self.model.applicable(self.model.values()), *(VIEW + n for n in self.tab.views)]
-        settings = {name: self._settings[name] for name in names}
-        return {
-            "controls": [
-                controls.describe(name, field, result.choices, self._uploads_of_kind)
-                | {"first": name in list(self.model.data_fields())[:1]}
-                for name, field in settings.items()
-            ],
-            "values": {
-                name: controls.state(field, values[name], result.chosen.get(name))
-                for name, field in settings.items()
-            },
+    def _controls(self, result: Result, values: dict[str, Any]) -> dict[str, Any]:
+        names = [*self.model.applicable(values), *(VIEW + name for name in self.tab.views)]
+        if self.snapshot.complete:
+            self._choices = {}
+        self._choices |= result.choices  # a menu keeps its names while their stage reruns
+        described = [
+            controls.describe(name, self._settings[name], self._choices, self._uploads_of_kind)
+            | {"first": name == next(iter(self.model.data_fields()), None)}
+            for name in names
+        ]
+        states = {
+            name: controls.state(self._settings[name], value, result.chosen.get(name))
+            for name, value in (values | self._views).items()
         }
+        return {"controls": described, "values": states}
+
+    def _key_numbers(self, result: Result) -> list[str]:
+        return list(self.page.numbers or list(result.details)[:4])
 
     def _status(self, result: Result, error: str) -> dict[str, Any]:
         pinned = self.pinned.details if self.pinned else {}
-        order = list(self.page.numbers or list(result.details)[:4])
+        order = self._key_numbers(result)
         return {
             "order": order,
             "numbers": [

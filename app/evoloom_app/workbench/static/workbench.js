@@ -40,7 +40,7 @@ function base64(blob) {
 }
 
 export function render({model, el}) {
-  const state = {}
+  const state = JSON.parse(model.initial)
   const root = h(".bench")
   const markBusy = () => root.setAttribute("aria-busy", !talk.idle || state.status?.waiting.length > 0)
   const talk = conversation(model, markBusy)
@@ -81,7 +81,7 @@ export function render({model, el}) {
     navigator.clipboard ? navigator.clipboard.writeText(address) : prompt("Copy this link", address)
     copy.textContent = "Copied"
     setTimeout(() => (copy.textContent = "Copy link"), 1500)
-  }, {hidden: !model.initial.served})
+  }, {hidden: !state.served})
   const places = {basic: h(".controls"), more: h(".controls"), views: h(".views")}
   const controls = controlSet(bench, places)
   const [numbers, showNumbers] = keyNumbers()
@@ -133,7 +133,7 @@ export function render({model, el}) {
     },
     link(link) {
       clearTimeout(linkTimer)
-      if (model.initial.served && link.length <= MAX_LINK) linkTimer = setTimeout(() => history.replaceState(null, "", link), 100)
+      if (state.served && link.length <= MAX_LINK) linkTimer = setTimeout(() => history.replaceState(null, "", link), 100)
     },
     download: ({name, text}) => save(name, new Blob([text], {type: "text/plain"})),
   }
@@ -152,8 +152,8 @@ export function render({model, el}) {
   }
 
   el.append(root)
-  update(model.initial)
-  model.on("msg:custom", update)
+  update({...state})
+  model.on("msg:custom", (text) => update(JSON.parse(text)))
   let width = 0
   new ResizeObserver(() => {
     const now = charts.clientWidth
@@ -161,6 +161,6 @@ export function render({model, el}) {
     talk.send({do: width ? "resize" : "hello", width: now}, width && "resize")
     width = now
   }).observe(charts)
-  if (model.initial.served) addEventListener("pagehide", () => model.send_msg({do: "leave"}))
+  if (state.served) addEventListener("pagehide", () => model.send_msg({do: "leave"}))
   root.addEventListener("click", (event) => downloads.contains(event.target) || (downloads.open = false))
 }

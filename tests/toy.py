@@ -1,0 +1,73 @@
+"""Small models for testing the frame, with one stage of each cost."""
+
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+
+from evoloom import LIVE, LONG, QUICK, InputError, Model, Output, Step, Value, stage
+from evoloom import parameters as p
+from evoloom_app.charts import Axis, Line, Page, Plot, Points, Tab
+
+CALLS = []
+
+
+def read_numbers(source):
+    return np.asarray(source, float) if isinstance(source, np.ndarray) else np.loadtxt(source)
+
+
+class Toy(Model):
+    """What is the mean?"""
+
+    data = p.data("Numbers", read_numbers, kind="toy")
+    centre = p.number(1, "Centre", soft=(0, 5), bounds=(-9, 9), simulation=True, truth=True)
+    size = p.integer(50, "Size", bounds=(2, 1000), simulation=True)
+    scale = p.number(1, "Scale", soft=(0.1, 10), log=True)
+    wait = p.number(0, "Wait", soft=(0, 1), advanced=True)
+    gate = p.text("", "Waits for this file", advanced=True)
+    gene = p.name("Gene")
+    seed = p.seed()
+    presets = {"Far": {"centre": 4}}  # noqa: RUF012
+
+    @stage("centre", "size", "seed", cost=LIVE)
+    def sample(self, data):
+        CALLS.append("sample")
+        values = np.random.default_rng(self.seed).normal(self.centre, 1, self.size)
+        values = values if data is None else data
+        table = {"index": np.arange(values.size), "value": values}
+        table["name"] = [f"g{index}" for index in table["index"]]
+        steps = [
+            Step(f"first {n}", {"sample": {k: v[:n] for k, v in table.items()}}) for n in (1, 2)
+        ]
+        return Output(
+            values, tables={"sample": table}, steps=[*steps, Step("all", {"sample": table})]
+        )
+
+    @stage("scale", "centre", "data", "gene", cost=QUICK)
+    def fit(self, sample):
+        CALLS.append("fit")
+        if self.scale > 5:
+            raise InputError("That scale is too large. Lower it.")
+        truth = self.centre * self.scale if self.data is None else None
+        mean = Value(sample.mean() * self.scale, "Mean", truth=truth)
+        return Output(summary={"mean": mean, "true_size": Value(sample.size)})
+
+    @stage("wait", "gate", cost=LONG)
+    def slow(self, sample, progress):
+        time.sleep(self.wait)
+        while self.gate and not Path(self.gate).exists():
+            progress(0.5, "waiting", lambda: Output(summary={"so_far": Value(os.getpid())}))
+            time.sleep(0.02)
+        return Output(summary={"total": Value(sample.sum())})
+
+
+AXES = {"x": Axis("Index"), "y": Axis("Value", toggle=True)}
+PAGE = Page(
+    Tab(
+        "Sample",
+        Plot("Values", Points("sample", "index", "value", key="name"), click="gene", **AXES),
+    ),
+    Tab("Line", Plot("As a line", Line("sample", "index", "value"), **AXES)),
+    numbers=["mean", "total"],
+)
