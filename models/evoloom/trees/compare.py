@@ -3,7 +3,7 @@
 A split is an integer whose bit i stands for tip i. Unrooted, it is the side without tip 0.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -26,6 +26,14 @@ def splits(tree: Tree, names: Sequence[str] | None = None, rooted: bool = False)
     """The splits that not every tree has; with `rooted`, the clades."""
     most = tree.n_tips - (1 if rooted else 2)
     return {side for side in node_splits(tree, names, rooted) if 2 <= side.bit_count() <= most}
+
+
+def resolved_splits(tree: Tree, shortest: float = 1e-9) -> set[int]:
+    """The splits whose branches have some length. Among identical sequences, none do."""
+    length: dict[int, float] = defaultdict(float)
+    for side, span in zip(node_splits(tree), tree.length.tolist(), strict=True):
+        length[side] += span
+    return {side for side in splits(tree) if not abs(length[side]) < shortest}
 
 
 def robinson_foulds(first: Tree, second: Tree, rooted: bool = False) -> int:

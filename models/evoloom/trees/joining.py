@@ -85,17 +85,25 @@ def agglomerate(matrix: ArrayLike, method: str = "nj", names: Sequence[str] | No
 
 
 def count_joined_splits(matrices: ArrayLike, method: str = "nj") -> Counter[int]:
-    """Build a tree from each of a stack of matrices and count splits, for `with_support`."""
+    """Build a tree from each of a stack of matrices and count splits, for `with_support`.
+
+    A branch of no length is not counted: it is a tie, which would always fall the same way.
+    """
     stack = np.array(matrices, float, order="C")
     if stack.ndim != 3 or stack.shape[1] != stack.shape[2] or not np.isfinite(stack).all():
         raise InputError("Expected a stack of square matrices of finite distances.")
     replicates, tips = stack.shape[:2]
-    pairs, rows = _join_all(stack, method)[0], np.arange(replicates)
+    noise = 1e-12 * np.abs(stack).max((1, 2))
+    (pairs, values), rows = _join_all(stack, method), np.arange(replicates)
+    lengths = np.zeros((replicates, 2 * tips - 1))
+    values[:, -1, :2] = values[:, -1, :2].sum(1, keepdims=True)  # the base's two branches are one
+    lengths[rows[:, None, None], pairs] = values[..., :2]
     sides = np.zeros((replicates, 2 * tips - 1), np.int64 if tips < 63 else object)
     sides[:, :tips] = [1 << tip for tip in range(tips)]
     for step in range(tips - 1):
         sides[:, tips + step] = sides[rows, pairs[:, step, 0]] | sides[rows, pairs[:, step, 1]]
-    sides = np.where(sides & 1, sides ^ ((1 << tips) - 1), sides)[:, tips:-1]
+    sides = np.where(sides & 1, sides ^ ((1 << tips) - 1), sides)
+    sides = np.where(np.abs(lengths) > noise[:, None], sides, 0)[:, tips:-1]
     counts = Counter(side for row in sides.tolist() for side in set(row))
     return Counter({side: n for side, n in counts.items() if 2 <= side.bit_count() <= tips - 2})
 

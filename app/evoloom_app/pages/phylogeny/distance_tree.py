@@ -1,0 +1,122 @@
+from evoloom import Result
+from evoloom.phylogeny.distance_methods import METHODS
+from evoloom.phylogeny.simulation import PER_SITE
+from evoloom_app.charts import Axis, Diagonal, HeatMap, Line, Page, Plot, Points, Tab, TreeChart
+
+CRITERIA = {
+    "nj": "Distance less both ends' remoteness: lowest joins",
+    "moment": "Margin over the nearest rivals: above 0 wins",
+    "moment-chi2": "χ² of each join: lowest joins",
+    "moment-star": "Star score, by the algebraic inverse: lowest joins",
+}
+CRITERIA["bionj"] = CRITERIA["nj"]
+
+
+def method(result: Result) -> str:
+    return METHODS[result.parameters["method"]]
+
+
+def unit(result: Result) -> str:
+    return PER_SITE if "sites" in result.details else ""
+
+
+def rooting(result: Result) -> str:
+    text = "Click a branch to root the drawing there."
+    if "mean_support" in result.details:
+        text = f"Numbers are bootstrap percentages. {text}"
+    if not result.trees["estimate"].rooted and not result.parameters["outgroup"]:
+        text = f"This method finds no root, so the tree is drawn from its midpoint. {text}"
+    return text
+
+
+PAGE = Page(
+    Tab(
+        "Tree",
+        TreeChart(
+            lambda result: (
+                "True tree and reconstruction" if "true_tree" in result.trees else method(result)
+            ),
+            "rooted",
+            facing="true_tree",
+            headings=("True tree", method),
+            unit=unit,
+            click="outgroup",
+            wide=True,
+        ),
+        caption=rooting,
+    ),
+    Tab(
+        "Join by join",
+        TreeChart("The tree so far", "rooted", nodes="joined", unit=unit),
+        HeatMap("Distances", "matrix", "column", "row", "distance", annotate=True, marked="chosen"),
+        HeatMap(
+            lambda result: CRITERIA.get(result.parameters["method"], "The closest pair joins"),
+            "criterion",
+            "column",
+            "row",
+            "score",
+            annotate=True,
+            marked="chosen",
+            wide=True,
+        ),
+        caption="Step through the joins to watch the matrix shrink. The outlined pair joins next.",
+    ),
+    Tab(
+        "Distances",
+        Plot(
+            "How well the tree fits",
+            Diagonal(),
+            Points("distances", "on_tree", "distance", size=6, alpha=0.6),
+            x=Axis("Path on the estimated tree"),
+            y=Axis("Distance"),
+        ),
+        Plot(
+            "Noise grows with distance",
+            Diagonal(),
+            Points("distances", "true_distance", "distance", size=6, alpha=0.6),
+            x=Axis("Path on the true tree"),
+            y=Axis("Distance"),
+        ),
+    ),
+    Tab(
+        "Moments",
+        Plot(
+            "Time of each join, with 95% interval",
+            Points("joins", "join", "time", low="low", high="high", label="Estimate"),
+            Points(
+                "joins",
+                "join",
+                "true_time",
+                label="Half the true distance",
+                color="ink",
+                marker="x",
+            ),
+            x=Axis("Join"),
+            y=Axis("Height", limits=(0, None)),
+        ),
+        Plot(
+            "Fit of each join",
+            Line(
+                "join_fit",
+                "join",
+                "critical",
+                label="5% critical value",
+                color="muted",
+                dash="dashed",
+            ),
+            Points("join_fit", "join", "ratio", label="Given the whole tree"),
+            Points("join_fit", "join", "while_building", label="While building"),
+            x=Axis("Join"),
+            y=Axis("χ² per degree of freedom", limits=(0, None)),
+        ),
+        caption="χ² tests whether a join fits the distances. It is not support for the clade.",
+    ),
+    numbers=[
+        "true_splits_missed",
+        "tree_length",
+        "clock_index",
+        "residual",
+        "mean_support",
+        "sites",
+    ],
+)

@@ -1,0 +1,122 @@
+from evoloom import Result
+from evoloom.phylogeny.simulation import PER_SITE
+from evoloom_app.charts import Axis, Bars, Line, Page, Plot, Points, Tab, TreeChart
+
+
+def stage(result: Result) -> str:
+    return "Maximum likelihood" if "estimate" in result.trees else "Starting tree"
+
+
+def parsimony(result: Result) -> str:
+    summary = result.summary
+    return (
+        f"The shortest tree found needs {summary['parsimony_length']:,} changes, and the most "
+        f"likely tree {summary['changes_on_estimate']:,}. Parsimony gives no branch lengths."
+    )
+
+
+def clock(result: Result) -> str:
+    test = result.details["clock_statistic"]
+    p_value = result.summary["clock_p_value"]
+    verdict = "rejected" if p_value < 0.05 else "not rejected"
+    return f"χ² = {test.value:.1f} {test.unit}, p = {p_value:.2g}: the clock is {verdict} at 5%."
+
+
+PAGE = Page(
+    Tab(
+        "Tree",
+        TreeChart(
+            lambda result: (
+                "True tree and reconstruction" if "true_tree" in result.trees else stage(result)
+            ),
+            "rooted",
+            facing="true_tree",
+            headings=("True tree", stage),
+            unit=PER_SITE,
+            click="outgroup",
+            wide=True,
+        ),
+        caption="These models find no root. Click a branch to draw the tree from there.",
+    ),
+    Tab(
+        "Search",
+        TreeChart("The tree at this step", "rooted", nodes="moved"),
+        Plot(
+            "The climb",
+            Line("trace", "step", "log_likelihood", color="muted", width=1.5),
+            Points("trace", "step", "log_likelihood", by="action"),
+            Points("position", "step", "log_likelihood", color="ink", size=20, alpha=0.25),
+            x=Axis("Step"),
+            y=Axis("Log-likelihood"),
+        ),
+    ),
+    Tab(
+        "Model",
+        Plot(
+            "Models on this tree: the shortest bar is best",
+            Bars("models", "model", "excess", horizontal=True),
+            x=Axis("BIC above the best"),
+            y=Axis(""),
+            wide=True,
+        ),
+        Plot(
+            "Exchange rates",
+            Bars("rates", "pair", "rate", label="Estimate"),
+            Points("rates", "pair", "true_rate", label="Truth", color="ink"),
+            x=Axis("Pair of bases"),
+            y=Axis("Rate relative to GT"),
+        ),
+        Plot(
+            "Base frequencies",
+            Bars("frequencies", "base", "frequency", label="Estimate"),
+            Points("frequencies", "base", "true_frequency", label="Truth", color="ink"),
+            x=Axis("Base"),
+            y=Axis("Frequency"),
+        ),
+    ),
+    Tab(
+        "Ancestors",
+        TreeChart(
+            lambda result: (
+                f"The most probable base at site {result.summary['site']:,}, and its probability"
+            ),
+            "ancestral",
+            nodes="ancestors",
+            unit=PER_SITE,
+            wide=True,
+        ),
+        caption="Choose another site under More. The downloads hold whole ancestral sequences.",
+    ),
+    Tab(
+        "Clock",
+        TreeChart(
+            "Free branches against a clock",
+            "clock",
+            facing="rooted",
+            compare=False,
+            headings=("Free", "Clock"),
+            unit=PER_SITE,
+            wide=True,
+        ),
+        caption=clock,
+    ),
+    Tab(
+        "Parsimony",
+        TreeChart(
+            "Likelihood against parsimony",
+            "parsimony",
+            facing="likeliest",
+            headings=("Likelihood", "Parsimony"),
+            wide=True,
+        ),
+        caption=parsimony,
+    ),
+    numbers=[
+        "log_likelihood",
+        "substitution",
+        "true_splits_missed",
+        "gamma_shape",
+        "clock_p_value",
+        "mean_support",
+    ],
+)

@@ -1,0 +1,96 @@
+from functools import partial
+
+import numpy as np
+
+from evoloom import Result
+from evoloom.phylogeny.simulation import PER_SITE
+from evoloom.phylogeny.tandem_model import BLOCK, ELSEWHERE, SINGLE
+from evoloom_app.charts import Axis, Page, Plot, Points, Scene, Tab, TreeChart
+
+STYLES: dict[str, tuple[int | str, str]] = {
+    SINGLE: ("ink", "circle"),
+    BLOCK: (1, "square"),
+    ELSEWHERE: ("alert", "triangle"),
+}
+
+
+def draw_history(prefix: str, scene: Scene, result: Result) -> None:
+    tables = (result.columns[prefix + name] for name in ("lineages", "duplications", "array"))
+    strokes, events, array = tables
+    oldest = max(
+        t["time"].max() for name, t in result.columns.items() if name.endswith("duplications")
+    )
+    oldest = max(oldest, result.summary.get("age", 0.0), 1e-9)
+    names, places = array["gene"].tolist(), array["place"]
+    rows = int(np.ceil(8 * max(map(len, names)) * len(names) / (scene.width - 110)))
+    scene.y.limits = (-0.05 * oldest * (1 + min(rows, 4)), 1.06 * oldest)
+    scene.x.limits = (0.3, len(names) + 0.7)
+    for kind, (color, marker) in STYLES.items():
+        own = strokes["origin"] == kind
+        ends = (strokes[key][own] for key in ("from_place", "from_time", "place", "time"))
+        scene.segments(*ends, color=color, width=2 if len(names) < 50 else 1)
+        own = events["kind"] == kind
+        scene.points(
+            events["place"][own],
+            events["time"][own],
+            label=kind,
+            color=color,
+            marker=marker,
+            size=10,
+        )
+    for number in np.unique(events["event"][events["kind"] == BLOCK]):
+        place, time = (events[key][events["event"] == number] for key in ("place", "time"))
+        scene.segments(place[0], time[0], place[-1], time[0], color=1, width=9, alpha=0.35)
+    lost = ~array["present"]
+    scene.points(places[~lost], 0.0, color="ink", size=5, tip=array["gene"][~lost])
+    scene.points(places[lost], 0.0, color="alert", marker="x", size=12, label="Lost")
+    for row in range(rows if rows <= 4 else 0):
+        scene.text(places[row::rows], 0.0, names[row::rows], size=12, dy=13 + 14 * row)
+
+
+def history(title: str, prefix: str) -> Plot:
+    place, age = Axis("Place in the array"), Axis(f"Age ({PER_SITE})")
+    return Plot(title, partial(draw_history, prefix), x=place, y=age, height=440)
+
+
+PAGE = Page(
+    Tab(
+        "History",
+        history("What happened", "true_"),
+        history("What block joins find", ""),
+        caption="Each line is a gene, at its place in the array. A bar joins genes copied "
+        "together.",
+    ),
+    Tab(
+        "Tree",
+        TreeChart(
+            "Gene tree",
+            "estimate",
+            facing="true_tree",
+            headings=("True tree", "Block joins"),
+            unit=PER_SITE,
+            wide=True,
+        ),
+    ),
+    Tab(
+        "Events",
+        Plot(
+            "Age of each duplication, with 95% interval",
+            Points(
+                "events",
+                "event",
+                "time",
+                low="low",
+                high="high",
+                by="kind",
+                colors={k: c for k, (c, _) in STYLES.items()},
+            ),
+            x=Axis("Event, from the youngest"),
+            y=Axis(f"Age ({PER_SITE})", limits=(0, None)),
+            wide=True,
+            height=300,
+        ),
+        table="events",
+    ),
+    numbers=["blocks", "true_splits_missed", "true_splits_missed_by_nj", "clock_index", "age"],
+)

@@ -1,0 +1,47 @@
+"""Trees from sequences: distances, the moment method, likelihood and tandem arrays."""
+
+from evoloom.io.alignments import read_alignment
+from evoloom.phylogeny.accuracy_model import TreeAccuracy
+from evoloom.phylogeny.clock import clock_test
+from evoloom.phylogeny.covariance import StarCovariance
+from evoloom.phylogeny.distance_methods import DistanceMethod
+from evoloom.phylogeny.distance_tree import DistanceTree
+from evoloom.phylogeny.distances import sequence_distances
+from evoloom.phylogeny.likelihood import (
+    bootstrap_splits,
+    compare_models,
+    likelihood_tree,
+    log_likelihood,
+)
+from evoloom.phylogeny.likelihood_model import LikelihoodTree
+from evoloom.phylogeny.moment import moment_tree
+from evoloom.phylogeny.substitution import SubstitutionModel, simulate_alignment
+from evoloom.phylogeny.substitution_model import Substitution
+from evoloom.phylogeny.tandem import block_joins, simulate_tandem_array
+from evoloom.phylogeny.tandem_model import TandemArray
+from evoloom.phylogeny.tree_shapes import TreeShapes
+from evoloom.trees import neighbor_joining
+
+__all__ = [
+    "DistanceMethod",
+    "DistanceTree",
+    "LikelihoodTree",
+    "StarCovariance",
+    "Substitution",
+    "SubstitutionModel",
+    "TandemArray",
+    "TreeAccuracy",
+    "TreeShapes",
+    "block_joins",
+    "bootstrap_splits",
+    "clock_test",
+    "compare_models",
+    "likelihood_tree",
+    "log_likelihood",
+    "moment_tree",
+    "neighbor_joining",
+    "read_alignment",
+    "sequence_distances",
+    "simulate_alignment",
+    "simulate_tandem_array",
+]

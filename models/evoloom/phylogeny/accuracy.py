@@ -1,0 +1,111 @@
+"""Methods against the truth: on random trees, and on the quartets of the Felsenstein zone."""
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+
+from evoloom.core.arrays import Floats
+from evoloom.core.progress import Progress, silent
+from evoloom.io.alignments import Alignment
+from evoloom.phylogeny import distance_methods
+from evoloom.phylogeny.distance_methods import DistanceMethod
+from evoloom.phylogeny.distances import Correction, sequence_distances
+from evoloom.phylogeny.likelihood import likelihood_tree
+from evoloom.phylogeny.substitution import SubstitutionModel
+from evoloom.phylogeny.workspace import Workspace
+from evoloom.trees import Tree, missed_share, neighbor_joining, parse_newick, reorder_tips
+from evoloom.trees.parsimony import fitch, parsimony_search
+
+METHODS = {**distance_methods.METHODS, "parsimony": "Parsimony", "likelihood": "Likelihood"}
+QUARTET_METHODS = {
+    "likelihood": "Likelihood",
+    "nj": "NJ, corrected",
+    "nj-raw": "NJ, uncorrected",
+    "upgma": "UPGMA",
+    "parsimony": "Parsimony",
+}
+_JUKES_CANTOR = SubstitutionModel()
+# Tips a and c are the long ones, and the first tree is the true one.
+_QUARTETS = [
+    reorder_tips(parse_newick(t), "abcd") for t in ("(a,b,(c,d));", "(a,c,(b,d));", "(a,d,(b,c));")
+]
+# Under Jukes–Cantor only a pattern's equalities matter, which leaves 15 kinds of the 256.
+_KINDS, _WAYS = np.unique(
+    [[column.index(base) for base in column] for column in product(range(4), repeat=4)],
+    axis=0,
+    return_counts=True,
+)
+_TIPS = np.eye(4, dtype=bool)[_KINDS.T]
+_CHANGES = np.array([fitch(tree, _TIPS)[0] for tree in _QUARTETS]).T
+_PAIRS = np.array(
+    [(0, 1), (0, 2), (0, 3), (2, 3), (1, 3), (1, 2)]
+)  # the last three complete the first
+
+
+def missed_splits(
+    truth: Tree,
+    alignment: Alignment,
+    methods: Sequence[str],
+    distance: str = "JC",
+    substitution: str = "JC",
+) -> list[float]:
+    """The share of the true splits that each of the `METHODS` misses on one alignment."""
+    distances = sequence_distances(alignment, distance)
+
+    def build(method: str) -> Tree:
+        if method == "likelihood":
+            return likelihood_tree(alignment, substitution, "quick").tree
+        if method == "parsimony":
+            tips = alignment.allowed_states()[alignment.characters]
+            return parsimony_search(neighbor_joining(distances.matrix, distances.names), tips)[0]
+        return DistanceMethod(method).tree(distances)
+
+    return [missed_share(truth, build(method)) for method in methods]
+
+
+def quartet_patterns(long: float, short: float) -> Floats:
+    """The chances of the 15 kinds of site when two non-sister branches are `long`."""
+    tree = _QUARTETS[0].replace(length=[long, short, long, short, short, np.nan])
+    return _WAYS * np.exp(_JUKES_CANTOR.prune(tree, _TIPS).site_log_likelihoods)
+
+
+def parsimony_boundary(short: Floats) -> Floats:
+    """The long length past which parsimony prefers the wrong quartet on endless sequences."""
+    from scipy.optimize import brentq
+
+    def lead(long: float, short: float) -> float:
+        return float(quartet_patterns(long, short) @ (_CHANGES[:, 1] - _CHANGES[:, 0]))
+
+    return np.array([brentq(lead, q, 20, args=(q,), xtol=1e-3) for q in short])
+
+
+def quartet_success(counts: Floats, method: str, progress: Progress = silent) -> Floats:
+    """For (…, 15) counts of sites, 1 where the method picks the true quartet; ties share it."""
+    if method == "parsimony":
+        costs = counts @ _CHANGES
+    elif method == "likelihood":
+        costs = -_quartet_likelihoods(counts.reshape(-1, 15), progress).reshape(
+            *counts.shape[:-1], 3
+        )
+    else:
+        differ = counts @ (_KINDS[:, _PAIRS[:, 0]] != _KINDS[:, _PAIRS[:, 1]])
+        tally = np.stack([counts.sum(-1, keepdims=True) - differ, differ], -1)
+        d = Correction("p" if method == "nj-raw" else "JC", np.full(4, 0.25)).distance(tally)
+        costs = (np.minimum if method == "upgma" else np.add)(d[..., :3], d[..., 3:])
+    best = costs <= costs.min(-1, keepdims=True) + (5e-3 if method == "likelihood" else 1e-9)
+    return best[..., 0] / best.sum(-1)
+
+
+def _quartet_likelihoods(counts: Floats, progress: Progress) -> Floats:
+    values = np.empty((len(counts), 3))
+    for place, tree in enumerate(_QUARTETS):
+        workspace = Workspace(_TIPS, counts[0], tree, _JUKES_CANTOR)
+        start = workspace.snapshot()
+        for row, weights in enumerate(counts):
+            if row % 100 == 0:
+                progress((place + row / len(counts)) / 3)
+            workspace.sites.counts[:15] = weights
+            workspace.restore(start)
+            values[row, place] = workspace.fit_branches(30)
+    return values

@@ -1,0 +1,360 @@
+"""The `distance-tree` model."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtrc, chdtri
+
+from evoloom import Output, Value, stage
+from evoloom import parameters as p
+from evoloom.core.errors import InputError
+from evoloom.core.progress import Progress
+from evoloom.io.alignments import Alignment
+from evoloom.io.distances import DistanceMatrix, read_alignment_or_distances
+from evoloom.io.trees import read_tree
+from evoloom.phylogeny import join_steps
+from evoloom.phylogeny.distance_methods import (
+    LEAST_SQUARES,
+    METHODS,
+    MOMENT_RULES,
+    DistanceFit,
+    DistanceMethod,
+)
+from evoloom.phylogeny.distances import CORRECTIONS, Estimate, sequence_distances
+from evoloom.phylogeny.moment import CLOCK_INDEX_LIMIT, MomentFit
+from evoloom.phylogeny.simulation import (
+    SIMULATION,
+    Sample,
+    SimulatedSequences,
+    cells,
+    outgroup_parameter,
+    rooted_for_drawing,
+    saturation_notes,
+    tree_summary,
+)
+from evoloom.trees import Joins, Tree, node_splits, reorder_tips, with_support
+
+MAX_LISTED_TAXA = 300
+_METHOD = ("method", "clock", "matrix_sites", "curvature", "dispersion", "moves")
+
+
+def _uses_moments(model: Any) -> bool:
+    return model.method in MOMENT_RULES or model.method == "gls"
+
+
+def _counting_seconds(sample: Sample, distance: str) -> float:
+    per_pair = {"GTR": 4e-6, "K80": 2e-7, "F84": 2e-7, "TN93": 2e-7}.get(distance, 4e-8)
+    return sample.cells * (2e-8 + 3e-10 * sample.taxa) + per_pair * sample.taxa**2 * bool(
+        sample.cells
+    )
+
+
+class DistanceTree(SimulatedSequences):
+    """A tree from the distances between sequences, by joining pairs or by least squares."""
+
+    data = p.data(
+        "Alignment or matrix",
+        read_alignment_or_distances,
+        kind="alignment distances",
+        doc="Aligned DNA or protein, or a matrix of distances.",
+    )
+    method = p.choice("nj", "Method", METHODS)
+    distance = p.choice(
+        "JC",
+        "Distance",
+        CORRECTIONS,
+        advanced=True,
+        doc="The correction for repeated changes at a site. A matrix is used as it is.",
+    )
+    gamma_shape = p.optional(
+        "Assumed gamma shape",
+        none="equal rates",
+        soft=(0.1, 10),
+        bounds=(0.05, 1000),
+        log=True,
+        advanced=True,
+        shown=lambda model: model.distance != "p",
+    )
+    complete_deletion = p.switch(
+        False,
+        "Drop gapped columns",
+        advanced=True,
+        doc="Drop each column with a gap or ambiguity for all pairs, not only for those that "
+        "have it.",
+    )
+    bootstraps = p.integer(
+        100, "Bootstrap replicates", soft=(0, 1000), bounds=(0, 100_000), advanced=True
+    )
+    outgroup = outgroup_parameter()
+    clock = p.choice(
+        "auto",
+        "Clock",
+        {"auto": "If the clock index allows", "assume": "Assume it", "free": "Do without"},
+        shown=lambda model: model.method == "moment",
+    )
+    matrix_sites = p.optional(
+        "Sites behind distances",
+        soft=(50, 100_000),
+        bounds=(1, 1e9),
+        log=True,
+        advanced=True,
+        shown=_uses_moments,
+        doc="1/σ². Left automatic, it is counted, or estimated from how badly a matrix fits any "
+        "tree.",
+    )
+    curvature = p.optional(
+        "Variance curvature",
+        soft=(0.5, 10),
+        bounds=(1e-9, 100),
+        log=True,
+        symbol="β",
+        advanced=True,
+        shown=_uses_moments,
+        doc="How fast a distance's variance grows with it.",
+    )
+    dispersion = p.number(
+        1.0,
+        "Lineage dispersion",
+        soft=(1, 20),
+        bounds=(1, 1e6),
+        log=True,
+        advanced=True,
+        shown=lambda model: model.method in MOMENT_RULES,
+        doc="Multiplies the variance of single lineages. 1 is a strict clock.",
+    )
+    topology = p.data(
+        "Topology to fit",
+        read_tree,
+        kind="tree",
+        advanced=True,
+        shown=lambda model: model.method in LEAST_SQUARES,
+        doc="Least squares fits this tree's branch lengths instead of searching.",
+    )
+    moves = p.choice(
+        "nni",
+        "Search moves",
+        {"nni": "NNI", "spr": "NNI and SPR"},
+        advanced=True,
+        shown=lambda model: model.method in LEAST_SQUARES and model.topology is None,
+    )
+    presets = {
+        "UPGMA without a clock": {"method": "upgma", "rate_variation": 0.8, "sites": 2000},
+        "Saturation": {"height": 1.5},
+        "Moments under a clock": {"method": "moment", "height": 0.8, "sites": 500},
+        "Generalised least squares": {"method": "gls", "taxa": 8},
+        "Primates": {"data": "primates"},
+        "Apes by moments": {"data": "apes", "method": "moment"},
+        "Ratites: the clock fails": {"data": "ratites", "method": "moment"},
+        "Saitou and Nei's example": {"data": "saitou-nei"},
+    }
+
+    def chosen_method(self, topology: Tree | None) -> DistanceMethod:
+        clock = {"auto": None, "assume": True, "free": False}[self.clock]
+        settings = self.matrix_sites, self.curvature, self.dispersion
+        given = topology if self.method in LEAST_SQUARES else None
+        return DistanceMethod(self.method, clock, *settings, given, self.moves)
+
+    @stage(*SIMULATION, cost=SimulatedSequences.simulation_seconds, label="sequences")
+    def sample(self, data: Alignment | DistanceMatrix | None) -> Output[Sample]:
+        if data is not None and len(data.names) < 3:
+            raise InputError(f"A tree needs at least 3 taxa, and the data have {len(data.names)}.")
+        return self.sample_of(data)
+
+    @stage(
+        "distance",
+        "gamma_shape",
+        "complete_deletion",
+        cost=lambda model, sample: 1e-3 + _counting_seconds(sample, model.distance),
+    )
+    def distances(self, sample: Sample) -> Output[DistanceMatrix]:
+        found, notes = sample.data, []
+        summary = {"taxa": Value(sample.taxa, "Taxa")}
+        if isinstance(found, Alignment):
+            found = sequence_distances(
+                found, self.distance, self.gamma_shape, self.complete_deletion
+            )
+            summary["sites"], notes = (
+                Value(round(found.sites), "Sites compared"),
+                saturation_notes(found),
+            )
+        return Output(found, summary, notes=notes, files={"distances.phy": partial(_phylip, found)})
+
+    @stage(
+        *_METHOD,
+        "outgroup",
+        label="tree",
+        cost=lambda model, sample, topology: (
+            2e-3 + model.chosen_method(topology).seconds(sample.taxa)
+        ),
+    )
+    def fit(
+        self, sample: Sample, distances: DistanceMatrix, topology: Tree | None, progress: Progress
+    ) -> Output[DistanceFit]:
+        method = self.chosen_method(topology)
+        fit = method.fit(distances, progress)
+        rooted, notes = rooted_for_drawing(fit.tree, self.outgroup)
+        summary, tables = tree_summary(fit.tree, sample.truth), {}
+        if negative := np.count_nonzero(fit.tree.length < -1e-12):
+            notes.append(f"Branches with a negative length, kept as estimated: {negative}.")
+        if topology is not None and method.topology is None:
+            notes.append("Only least squares fits a given topology, so it is not used.")
+        if fit.joins is not None:
+            tables["joins"] = _join_table(fit.joins)
+        if fit.moment is not None:
+            tables |= _moment_tables(fit.moment, tables["joins"], sample.truth)
+            summary |= _moment_summary(fit.moment)
+            notes += _clock_notes(fit.moment)
+        if fitted := fit.least_squares:
+            counted = self.method == "gls" and (
+                self.matrix_sites or isinstance(distances, Estimate)
+            )
+            label, freedom = (
+                "χ² of the tree" if counted else "Sum of squares",
+                fitted.degrees_of_freedom,
+            )
+            summary["residual"] = Value(
+                fitted.residual, label, f"on {freedom} df" if counted else ""
+            )
+            if counted and freedom:
+                summary["p_value"] = Value(chdtrc(freedom, fitted.residual), "p of the fit")
+            tables["branches"] = {
+                "above": [", ".join(fit.tree.clade(node)) for node in range(fit.tree.root)],
+                "length": fit.tree.length[:-1],
+                **({"se": fitted.errors[:-1]} if self.method == "gls" else {}),
+            }
+        if sample.taxa <= join_steps.MAX_TAXA:
+            tables["matrix"] = _matrix_table(distances, rooted)
+        return Output(
+            fit,
+            summary,
+            tables,
+            {"estimate": fit.tree, "rooted": rooted},
+            join_steps.join_steps(distances, method, fit)
+            if "matrix" in tables and fit.joins
+            else (),
+            notes,
+            gaps=join_steps.GAPS
+            | {
+                "joins.margin": "The last join has no rival.",
+                "joins.p_value": "The last joins have no degrees of freedom.",
+            },
+        )
+
+    @stage(
+        cost=lambda model, sample: 1e-3 + sample.taxa * (2e-5 * sample.taxa + 2e-9 * sample.cells),
+        when=lambda model, sample: sample.taxa <= MAX_LISTED_TAXA,
+    )
+    def pairs(self, sample: Sample, distances: DistanceMatrix, fit: DistanceFit) -> Output[None]:
+        first, second = upper = np.triu_indices(sample.taxa, 1)
+        names = np.array(distances.names)
+        table = {"a": names[first], "b": names[second], "distance": distances.matrix[upper]}
+        if isinstance(distances, Estimate):
+            table["se"] = np.sqrt(distances.source.variances(first, second))
+        table["on_tree"] = fit.tree.distances()[upper]
+        if sample.truth is not None:
+            table["true_distance"] = reorder_tips(sample.truth, distances.names).distances()[upper]
+        return Output(tables={"distances": table})
+
+    def _bootstrap_seconds(self, sample: Sample) -> float:
+        tree = self.chosen_method(None).seconds(sample.taxa)
+        return self.bootstraps * (tree + _counting_seconds(sample, self.distance))
+
+    @stage(
+        *_METHOD,
+        "distance",
+        "outgroup",
+        "bootstraps",
+        "seed",
+        cost=_bootstrap_seconds,
+        when=lambda model, sample: bool(model.bootstraps and sample.cells and sample.taxa > 3),
+    )
+    def bootstrap(
+        self, sample: Sample, distances: Estimate, fit: DistanceFit, progress: Progress
+    ) -> Output[None]:
+        rng = np.random.default_rng([self.seed, 1])
+        counts = self.chosen_method(None).bootstrap(distances, self.bootstraps, rng, progress)
+        tree = with_support(fit.tree, counts, self.bootstraps)
+        rooted = with_support(rooted_for_drawing(tree, self.outgroup)[0], counts, self.bootstraps)
+        support = dict(zip(node_splits(tree), tree.support.tolist(), strict=True)).values()
+        return Output(
+            summary={"mean_support": Value(np.nanmean([*support]), "Mean bootstrap support", "%")},
+            trees={"estimate": tree, "rooted": rooted},
+        )
+
+
+def _phylip(distances: DistanceMatrix) -> str:
+    rows = (
+        f"{'_'.join(name.split()):<10} " + " ".join(f"{value:.10g}" for value in row.tolist())
+        for name, row in zip(distances.names, distances.matrix, strict=True)
+    )
+    return "\n".join([str(len(distances.names)), *rows, ""])
+
+
+def _matrix_table(distances: DistanceMatrix, tree: Tree) -> dict[str, Any]:
+    order = [node for node in tree.preorder().tolist() if node < tree.n_tips]
+    names = [distances.names[tip] for tip in order]
+    return cells(names, names, distance=distances.matrix[np.ix_(order, order)])
+
+
+def _join_table(joins: Joins) -> dict[str, Any]:
+    names = np.array(join_steps.node_names(joins))[joins.pairs]
+    return {
+        "join": np.arange(1, len(names) + 1),
+        "first": names[:, 0],
+        "second": names[:, 1],
+        "first_length": joins.lengths[:, 0],
+        "second_length": joins.lengths[:, 1],
+    }
+
+
+def _moment_tables(fit: MomentFit, joins: dict[str, Any], truth: Tree | None) -> dict[str, Any]:
+    freedom = fit.degrees_of_freedom
+    tested = freedom > 0
+    joins = joins | {
+        "margin": np.where(np.isfinite(fit.margins), fit.margins, np.nan),
+        "chi_squared": fit.chi_squared,
+        "df": freedom,
+        "p_value": np.where(tested, chdtrc(np.maximum(freedom, 1), fit.chi_squared), np.nan),
+    }
+    tables = {
+        "joins": joins,
+        "join_fit": {
+            "join": joins["join"][tested],
+            "ratio": fit.chi_squared[tested] / freedom[tested],
+            "while_building": fit.scores[tested] / freedom[tested],
+            "critical": chdtri(freedom[tested], 0.05) / freedom[tested],
+        },
+    }
+    if fit.law.clock:
+        low, high = (np.maximum(fit.times + z * fit.time_errors, 0) for z in (-1.96, 1.96))
+        joins |= {"time": fit.times, "se": fit.time_errors, "low": low, "high": high}
+        if truth is not None:
+            paths, tips = reorder_tips(truth, fit.joins.names).distances(), [*range(truth.n_tips)]
+            for first, _ in fit.joins.pairs.tolist():
+                tips.append(tips[first])
+            joins["true_time"] = paths[*np.array(tips)[fit.joins.pairs].T] / 2
+    return tables
+
+
+def _moment_summary(fit: MomentFit) -> dict[str, Value]:
+    summary = {
+        "clock": Value(fit.law.clock, "Clock assumed"),
+        "curvature": Value(fit.law.curvature, "Curvature β"),
+    }
+    if fit.clock_index is not None:
+        summary["clock_index"] = Value(fit.clock_index, "Clock index")
+    if fit.law.clock:
+        summary["root_height"] = Value(fit.times[-1], "Root height", se=fit.time_errors[-1])
+    return summary
+
+
+def _clock_notes(fit: MomentFit) -> list[str]:
+    if (fit.clock_index or 0) <= CLOCK_INDEX_LIMIT:
+        return []
+    outcome = (
+        "this tree, which assumes one, is unreliable"
+        if fit.law.clock
+        else "the tree is built without one"
+    )
+    return [f"The clock index is {fit.clock_index:.3g}, against 1 under a clock, so {outcome}."]

@@ -1,0 +1,247 @@
+"""Evolutionary distances between aligned sequences, with their variances."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from evoloom.core.arrays import Array, Floats
+from evoloom.core.errors import InputError, check_limit
+from evoloom.io.alignments import Alignment
+from evoloom.io.distances import DistanceMatrix
+from evoloom.trees.joining import MAX_TAXA
+from evoloom.trees.pruning import site_patterns
+
+CORRECTIONS = {
+    "p": "None (share of sites that differ)",
+    "JC": "Jukes–Cantor",
+    "K80": "Kimura (K80)",
+    "F81": "Felsenstein (F81)",
+    "F84": "Felsenstein (F84, close to HKY)",
+    "TN93": "Tamura–Nei (TN93)",
+    "GTR": "General time-reversible",
+    "Poisson": "Poisson (protein)",
+}
+ANY_ALPHABET = ("p", "JC", "F81", "Poisson")
+MAX_CELLS = 40_000_000
+# Each pair of bases as the same, an A–G transition, a C–T transition or a transversion.
+_KINDS = np.eye(4, dtype=np.float32)[[0, 3, 1, 3, 3, 0, 3, 2, 1, 3, 0, 3, 3, 2, 3, 0]]
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """From counts of sites in a pair of sequences to substitutions per site.
+
+    Every formula is a sum of terms −c·ln(x), or cα(x^(−1/α) − 1) with gamma rates. As sequences
+    saturate x falls to 0, so it is held at 1/√(3L), one Jukes–Cantor standard error above 0.
+    """
+
+    name: str
+    frequencies: Floats
+    gamma_shape: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.name not in CORRECTIONS:
+            raise InputError(f"Unknown distance {self.name!r}. Use {', '.join(CORRECTIONS)}.")
+        if len(self.frequencies) != 4 and self.name not in ANY_ALPHABET:
+            raise InputError(f"{self.name} is for DNA. For proteins use {', '.join(ANY_ALPHABET)}.")
+
+    def tally(self, pairs: Floats) -> Floats:
+        """From (…, states, states) counts of sites to the classes that the formula needs."""
+        if self.name in ANY_ALPHABET:
+            same = np.trace(pairs, axis1=-2, axis2=-1)
+            return np.stack([same, pairs.sum((-2, -1)) - same], -1)
+        flat = pairs.reshape(*pairs.shape[:-2], 16)
+        return flat if self.name == "GTR" else flat @ _KINDS
+
+    def distance(self, counts: Floats) -> Floats:
+        """The distance for each (…, classes) tally."""
+        return self.distance_and_saturation(counts)[0]
+
+    def distance_and_saturation(self, counts: Floats) -> tuple[Floats, Array]:
+        sites = np.maximum(counts @ np.ones(counts.shape[-1]), 1)[..., None]
+        shares = counts / sites
+        if self.name == "p":
+            return shares[..., 1], np.zeros(shares.shape[:-1], bool)
+        weights, x = self._general_terms(shares) if self.name == "GTR" else self._terms(shares)
+        floor = (3 * sites) ** -0.5
+        decay = -np.log(np.maximum(x, floor))
+        if self.gamma_shape is not None:
+            decay = self.gamma_shape * np.expm1(decay / self.gamma_shape)
+        return np.maximum((weights * decay).sum(-1), 0), (x < floor).any(-1)
+
+    def variance(self, counts: Floats) -> Floats:
+        """The delta method's variance, with sites multinomial over the classes."""
+        counts = np.asarray(counts, float)
+        step = 1e-6 * counts.sum(-1)[..., None, None] * np.eye(counts.shape[-1])
+        ahead, behind = (self.distance(counts[..., None, :] + way * step) for way in (1, 0))
+        slopes = (ahead - behind) / step.sum(-1)
+        return (slopes**2 * counts).sum(-1)  # the mean slope is 0, as only shares matter
+
+    def _terms(self, shares: Floats) -> tuple[Floats, Floats]:
+        weights, slopes = map(np.array, self._coefficients)
+        return weights, 1 - shares[..., 1:] @ slopes.T
+
+    @cached_property
+    def _coefficients(self) -> tuple[list[float], list[list[float]]]:
+        if self.name in ANY_ALPHABET:
+            limits = {"JC": 1 - 1 / len(self.frequencies), "F81": 1 - (self.frequencies**2).sum()}
+            limit = limits.get(self.name, 1.0)
+            return [limit], [[1 / limit]]
+        if self.name == "K80":
+            return [0.5, 0.25], [[2, 2, 1], [0, 0, 2]]
+        a, c, g, t = self.frequencies
+        purines, pyrimidines = a + g, c + t
+        across = 2 * purines * pyrimidines
+        ag, ct = 2 * a * g / purines, 2 * c * t / pyrimidines
+        rest = across - ag * pyrimidines - ct * purines
+        if self.name == "F84":
+            both = ag + ct
+            return [both, rest], [
+                [1 / both, 1 / both, (across - rest) / (both * across)],
+                [0, 0, 1 / across],
+            ]
+        return [ag, ct, rest], [
+            [1 / ag, 0, 0.5 / purines],
+            [0, 1 / ct, 0.5 / pyrimidines],
+            [0, 0, 1 / across],
+        ]
+
+    @staticmethod
+    def _general_terms(shares: Floats) -> tuple[Floats, Floats]:
+        """−trace(Π log(Π⁻¹F)) of Lanave et al. 1984, through the eigenvalues of the pair's F."""
+        joint = shares.reshape(*shares.shape[:-1], 4, 4)
+        joint = (joint + joint.swapaxes(-1, -2)) / 2 + 1e-12 * np.eye(4)
+        margin = joint.sum(-1, keepdims=True)
+        x, vectors = np.linalg.eigh(joint / np.sqrt(margin * margin.swapaxes(-1, -2)))
+        return (margin * vectors**2).sum(-2), x
+
+
+class PairwiseDistances:
+    """The distances of one alignment, and of its bootstrap replicates.
+
+    A site counts for a pair if both have a certain state there, or with `complete_deletion` only
+    if all sequences do. Pairs are counted by matrix products, at O(n² × distinct columns).
+    """
+
+    def __init__(
+        self,
+        alignment: Alignment,
+        correction: str = "JC",
+        gamma_shape: float | None = None,
+        complete_deletion: bool = False,
+    ) -> None:
+        check_limit(len(alignment.names), MAX_TAXA, "Sequences", "Use fewer.")
+        self.names, self.n_states = alignment.names, len(alignment.alphabet)
+        states = alignment.states()
+        seen = np.array([np.count_nonzero(states == state) for state in range(self.n_states)])
+        frequencies = np.maximum(seen / max(seen.sum(), 1), 1e-6)
+        self.correction = Correction(correction, frequencies / frequencies.sum(), gamma_shape)
+        if complete_deletion:
+            states = states[:, (states < self.n_states).all(0)]
+        if not states.size:
+            raise InputError("Every column has a gap or an ambiguity. Use pairwise deletion.")
+        self.patterns, self.counts, _ = site_patterns(states)
+        size = self.patterns.size * self.n_states / 4
+        check_limit(size, MAX_CELLS, "Sequences × distinct columns", "Use a shorter alignment.")
+
+    def estimate(self) -> "Estimate":
+        """The matrix, with the mean number of sites compared and the saturated pairs."""
+        n, encoded = len(self.names), self._encoded()
+        matrix, sites, saturated = np.empty((n, n)), 0.0, 0
+        rows = max(1, 200_000 // n)
+        for start in range(0, n, rows):
+            block = slice(start, start + rows)
+            counts = self._tally(encoded[block], encoded[start:], self.counts[None])[0]
+            compared = counts.sum(-1)
+            if not compared.all():
+                i, j = np.argwhere(compared == 0)[0] + start
+                raise InputError(
+                    f"{self.names[i]} and {self.names[j]} have no site where both are known, so "
+                    "they have no distance. Remove the one with more gaps."
+                )
+            distances, capped = self.correction.distance_and_saturation(counts)
+            distances[:, :rows] = np.triu(distances[:, :rows], 1)
+            distances[:, :rows] += distances[:, :rows].T
+            matrix[block, start:], matrix[start:, block] = distances, distances.T
+            sites += np.triu(compared, 1).sum(dtype=float)
+            saturated += np.count_nonzero(np.triu(capped, 1))
+        return Estimate(self.names, matrix, sites / max(n * (n - 1) / 2, 1), saturated, self)
+
+    def compared(self, first: int, second: int) -> int:
+        """The number of sites at which both sequences are known."""
+        return int(self.counts @ (self.patterns[[first, second]] < self.n_states).all(0))
+
+    def variances(self, first: Array, second: Array) -> Floats:
+        """The variance of the distance between sequences `first[k]` and `second[k]`."""
+        size, found = self.n_states + 1, []
+        for pairs in np.array_split(
+            np.arange(len(first)), 1 + len(first) * (len(self.counts) + 300) // 300_000
+        ):
+            cells = (
+                self.patterns[first[pairs]].astype(np.int64) * size + self.patterns[second[pairs]]
+            )
+            cells += size**2 * np.arange(len(pairs))[:, None]
+            joint = np.bincount(
+                cells.ravel(), np.tile(self.counts, len(pairs)), len(pairs) * size**2
+            )
+            tally = self.correction.tally(joint.reshape(-1, size, size)[:, :-1, :-1])
+            found.append(self.correction.variance(tally))
+        return np.concatenate(found)
+
+    def resampled(self, weights: Floats) -> Floats:
+        """(replicates, n, n) for (replicates, patterns) weights.
+
+        A pair that is left with no site counts each of its sites once.
+        """
+        encoded = self._encoded()
+        counts = self._tally(encoded, encoded, weights)
+        if (empty := counts @ np.ones(counts.shape[-1]) == 0).any():
+            counts = np.where(
+                empty[..., None], self._tally(encoded, encoded, self.counts[None]), counts
+            )
+        upper = np.triu(self.correction.distance(counts), 1)
+        return upper + upper.swapaxes(1, 2)
+
+    def _encoded(self) -> Floats:
+        states = np.arange(self.n_states, dtype=np.uint8)[:, None]
+        return (self.patterns[:, None] == states).astype(np.float32)
+
+    def _tally(self, rows: Floats, columns: Floats, weights: Floats) -> Floats:
+        # Whole numbers below 2²⁴ are exact in single precision, which is twice as fast.
+        weights = weights.astype(np.float32 if self.counts.sum() < 2**24 else float)
+        weighted, shape = rows * weights[:, None, None], (len(weights), len(rows), len(columns))
+        if self.correction.name in ANY_ALPHABET:
+            same = weighted.reshape(-1, rows[0].size) @ columns.reshape(len(columns), -1).T
+            if self.patterns.max() < self.n_states:
+                both = weights.sum(1).repeat(len(rows))[:, None]
+            else:
+                both = weighted.sum(2).reshape(len(same), -1) @ columns.sum(1).T
+            return np.stack([same, both - same], -1).reshape(*shape, 2).astype(float)
+        pairs = weighted.reshape(-1, rows.shape[2]) @ columns.reshape(-1, rows.shape[2]).T
+        return self.correction.tally(pairs.reshape(*shape[:2], 4, -1, 4).swapaxes(2, 3)).astype(
+            float
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate(DistanceMatrix):
+    """Distances that came from sequences."""
+
+    sites: float
+    saturated: int
+    source: PairwiseDistances
+
+
+def sequence_distances(
+    alignment: Alignment,
+    correction: str = "JC",
+    gamma_shape: float | None = None,
+    complete_deletion: bool = False,
+) -> Estimate:
+    """Substitutions per site between every two sequences, under one of the `CORRECTIONS`.
+
+    JC and F81 work for any alphabet, so for proteins too. The corrections assume that the same
+    stationary process acts at every site, at one rate or at gamma-distributed rates.
+    """
+    return PairwiseDistances(alignment, correction, gamma_shape, complete_deletion).estimate()
