@@ -15,6 +15,7 @@ CLEAN = "gene,ks,n\nnan,0.25,1\nNA,NA,2\n007,1.5,3\n"
 SAVED = {
     "clean": CLEAN,
     "tabs": CLEAN.replace(",", "\t"),
+    "a space among tabs": CLEAN.replace("nan,", "nan ").replace(",", "\t"),
     "spaces": CLEAN.replace(",", "   "),
     "semicolons": CLEAN.replace(",", ";").replace(".", ","),
     "spaces and decimal commas": CLEAN.replace(",", " ").replace(".", ","),

@@ -31,6 +31,7 @@ class Layout:
     header: list[str] | None
     width: int
     rows: list[int]
+    spaces_for_tabs: bool  # no cell holds a space, so in a short row one stands for a tab
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -82,7 +83,9 @@ def find_layout(
     commas, points = (
         sum(bool(mark.fullmatch(cell)) for cell in cells) for mark in (CLEARLY_COMMA, CLEARLY_POINT)
     )
-    return Layout(delimiter, "," if commas > points else ".", names, width, used[start:])
+    full = (cell for row in rows[start:] if len(row) == width for cell in row)
+    stray = delimiter == "\t" and not any(" " in cell for cell in full)
+    return Layout(delimiter, "," if commas > points else ".", names, width, used[start:], stray)
 
 
 def _holds_cells(line: str) -> bool:

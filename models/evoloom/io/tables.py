@@ -235,7 +235,9 @@ def _from_lines(lines: list[str], layout: Layout, name: str) -> Table:
     body = [lines[row] for row in layout.rows]
     for i, line in enumerate(body):
         count = len(line.split()) if spaced else line.count(layout.delimiter) + 1
-        if count > width or (spaced and count < width):
+        if count < width and layout.spaces_for_tabs and len(line.split()) == width:
+            body[i] = "\t".join(line.split())
+        elif count > width or (spaced and count < width):
             cells = split(line, layout.delimiter)
             if any(cells[width:]) or len(cells) < width * spaced:
                 raise InputError(
