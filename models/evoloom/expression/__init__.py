@@ -1,15 +1,62 @@
 """The evolution of gene expression, among species and between duplicates."""
 
+from evoloom.expression.ancestors import reconstruct_ancestors
+from evoloom.expression.bootstrap import bootstrap_tree
+from evoloom.expression.conservation import fit_conservation
 from evoloom.expression.distances import ExpressionDistances
+from evoloom.expression.fates.cdrom import cdrom_classify, cdrom_cutoff
+from evoloom.expression.fates.marginal import classify_fates
+from evoloom.expression.fates.triplets import (
+    FATES,
+    Triplets,
+    simulate_single_copy,
+    simulate_triplets,
+)
+from evoloom.expression.minimum_evolution import compare_trees
+from evoloom.expression.models.ancestral import AncestralExpression
+from evoloom.expression.models.conservation import Conservation
+from evoloom.expression.models.duplicate_fate import DuplicateFate
+from evoloom.expression.models.expression_tree import ExpressionTree
 from evoloom.expression.models.ou_process import OuProcess
+from evoloom.expression.models.relative_rate import RelativeRate
+from evoloom.expression.models.shift import ExpressionShift
+from evoloom.expression.models.tissue_quartet import TissueQuartet
 from evoloom.expression.optima import Optima, fit_dated
+from evoloom.expression.rates import relative_rate_test, tissue_quartet
+from evoloom.expression.readers import read_expression
+from evoloom.expression.shift import ShiftDesign
 from evoloom.expression.simulate import Transcriptome, simulate_expression
+from evoloom.expression.tree_search import TreeLikelihood, parsimony_tree
 
 __all__ = [
+    "FATES",
+    "AncestralExpression",
+    "Conservation",
+    "DuplicateFate",
     "ExpressionDistances",
+    "ExpressionShift",
+    "ExpressionTree",
     "Optima",
     "OuProcess",
+    "RelativeRate",
+    "ShiftDesign",
+    "TissueQuartet",
     "Transcriptome",
+    "TreeLikelihood",
+    "Triplets",
+    "bootstrap_tree",
+    "cdrom_classify",
+    "cdrom_cutoff",
+    "classify_fates",
+    "compare_trees",
+    "fit_conservation",
     "fit_dated",
+    "parsimony_tree",
+    "read_expression",
+    "reconstruct_ancestors",
+    "relative_rate_test",
     "simulate_expression",
+    "simulate_single_copy",
+    "simulate_triplets",
+    "tissue_quartet",
 ]

@@ -30,7 +30,7 @@ def by_species(values: ArrayLike) -> Floats:
 
 def standard_error(influence: Floats) -> Floats:
     """From the influence of each gene, which runs along the last axis."""
-    return influence.std(axis=-1, ddof=1) / np.sqrt(influence.shape[-1])
+    return influence.std(axis=-1) / np.sqrt(influence.shape[-1])
 
 
 def interval(estimate: float, error: float) -> tuple[float, float]:

@@ -27,6 +27,7 @@ DISTANCES = {
     "jensen-shannon": "Jensen–Shannon, as in TreeExp",
 }
 OU_DISTANCES = ("variable-mu", "constant-mu")
+NON_NEGATIVE = ("tanimoto", "jensen-shannon")
 _ROOTS = ("euclidean", "jensen-shannon")
 
 
@@ -70,7 +71,7 @@ class ExpressionDistances:
         if method in (*OU_DISTANCES, "pearson", "spearman", "cosine"):
             rows = self.ranks.midranks() if self.ranks else self.rows
             self.correlations = Correlations(rows.T, centred=method != "cosine")
-        elif method in ("tanimoto", "jensen-shannon") and self.rows.min() < 0:
+        elif method in NON_NEGATIVE and self.rows.min() < 0:
             raise InputError(
                 f"The {method} distance is undefined for negative log values. Choose another, "
                 "or use a pseudocount of at least 1."

@@ -5,7 +5,7 @@ from evoloom.core import parameters as p
 SHAPES = {"yule": "Random (Yule)", "balanced": "Balanced", "caterpillar": "Ladder", "star": "Star"}
 
 
-def rate(default: float = 0.003) -> float:
+def rate(default: float = 0.003, advanced: bool = False) -> float:
     return p.number(
         default,
         "Rate of evolution",
@@ -14,16 +14,18 @@ def rate(default: float = 0.003) -> float:
         log=True,
         unit="per My",
         symbol="β",
+        advanced=advanced,
         simulation=True,
         truth=True,
         doc="How fast expression forgets its past: the memory halves in ln 2 / β.",
     )
 
 
-def optimum_share(label: str = "Variance among optima", truth: bool = True) -> float:
+def optimum_share(advanced: bool = False, truth: bool = True) -> float:
     return p.number(
         0.4,
-        label,
+        "Variance in optima",
+        advanced=advanced,
         soft=(0, 0.95),
         bounds=(0, 0.99),
         symbol="π",
@@ -33,10 +35,22 @@ def optimum_share(label: str = "Variance among optima", truth: bool = True) -> f
     )
 
 
+def assumed_share() -> float:
+    return p.number(
+        0,
+        "Assumed π",
+        soft=(0, 0.95),
+        bounds=(0, 0.99),
+        advanced=True,
+        shown=lambda model: model.data is not None,
+        doc="The share of variance due to genes' optima. The expression tree estimates it.",
+    )
+
+
 def strength(advanced: bool = True) -> float:
     return p.number(
         1,
-        "Strength of conservation",
+        "Conservation",
         soft=(0.05, 20),
         bounds=(1e-4, 1e4),
         log=True,

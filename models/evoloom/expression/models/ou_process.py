@@ -10,9 +10,9 @@ from evoloom.core.stages import LIVE, stage
 from evoloom.expression.correlation import Z95, Correlations, interval, standard_error
 from evoloom.expression.distances import DISTANCES, ExpressionDistances, distance_from
 from evoloom.expression.models import controls
+from evoloom.expression.models.base import GENOME, genome_of
 from evoloom.expression.optima import Optima
 from evoloom.expression.simulate import (
-    Transcriptome,
     expected_correlation,
     ou_paths,
     simulate_expression,
@@ -30,7 +30,6 @@ TABLE_1 = {
 }
 TABLE_1_SPLIT = 29.0
 COMPARED = ("pearson", "constant-mu", "variable-mu")
-GENOME = ("genes", "strength", "strength_varies", "strength_shape", "optimum_share", "noise_share")
 _SATURATED = "the correlation has fallen to its plateau, so the distance is saturated"
 
 
@@ -98,10 +97,6 @@ class OuProcess(Model):
         "Saturation": {"rate": 0.015},
     }
 
-    def genome(self) -> Transcriptome:
-        shape = self.strength_shape if self.strength_varies else None
-        return Transcriptome(self.genes, self.strength, shape, self.optimum_share, self.noise_share)
-
     def correlation_at(self, split_time: Floats | float, root: float) -> Floats:
         origin = None if self.tissue_age is None else root + self.tissue_age
         return expected_correlation(
@@ -154,7 +149,7 @@ class OuProcess(Model):
         root = max(self.tree_age, self.split_time)
         stem = None if self.tissue_age is None else self.tissue_age + root - self.split_time
         tree, rng = with_height(star(2), self.split_time), np.random.default_rng([self.seed, 1])
-        values = simulate_expression(tree, self.rate, rng, self.genome(), stem).values
+        values = simulate_expression(tree, self.rate, rng, genome_of(self), stem).values
         correlations = Correlations(values)
         r, error = correlations.matrix[0, 1], float(standard_error(correlations.influence(0, 1)))
         expected = float(self.correlation_at(self.split_time, root))
@@ -192,7 +187,7 @@ class OuProcess(Model):
     def divergence(self) -> Output[None]:
         rng = np.random.default_rng([self.seed, 2])
         tree = random_tree(self.tree_shape, self.species, rng, self.tree_age)
-        values = simulate_expression(tree, self.rate, rng, self.genome(), self.tissue_age).values
+        values = simulate_expression(tree, self.rate, rng, genome_of(self), self.tissue_age).values
         i, j = np.triu_indices(self.species, 1)
         names, ages = np.array(tree.tip_names), tree.distances()[i, j] / 2
 

@@ -1,0 +1,1 @@
+"""Pages on the evolution of expression."""

@@ -1,0 +1,82 @@
+from evoloom.core.result import Result
+from evoloom_app.charts import Axis, Bars, Line, Page, Plot, Points, Rule, Scene, Tab, TreeChart
+
+
+def downwards(scene: Scene, result: Result) -> None:
+    """List the species from the top, as the tree beside them does."""
+    scene.y.names.update(
+        {
+            name: row
+            for row, name in enumerate(
+                dict.fromkeys(result.columns["replicates"]["species"].tolist())
+            )
+        }
+    )
+    scene.y.flipped = True
+
+
+tree = TreeChart("Click a branch to place the shift", "species", nodes="regimes", click="shifted")
+replicates = Plot(
+    lambda result: f"{result.chosen['gene']} in each species",
+    downwards,
+    Points(
+        "replicates",
+        "expression",
+        "species",
+        by="regime",
+        colors={"New optimum": 0, "Old optimum": "muted"},
+    ),
+    Points(
+        "expected",
+        "expression",
+        "species",
+        label="Fit with a shift",
+        color=1,
+        marker="diamond",
+        size=12,
+    ),
+    x=Axis("Expression"),
+    y=Axis(),
+    height=420,
+)
+volcano = Plot(
+    "Every gene (click one)",
+    Points(
+        "volcano",
+        "displacement",
+        "evidence",
+        by="call",
+        key="gene",
+        size=5,
+        alpha=0.6,
+        colors={"Shifted": 0, "Not shown to shift": "muted"},
+    ),
+    Points(
+        "this_gene", "displacement", "evidence", label="This gene", color=1, size=13, tip="gene"
+    ),
+    x=Axis("Change in the shifted species"),
+    y=Axis("Evidence, −log₁₀ p"),
+    click="gene",
+)
+p_values = Plot(
+    "Without shifts, p-values would be level",
+    Bars("p_values", ("left", "right"), "genes"),
+    x=Axis("p-value of the shift"),
+    y=Axis("Genes"),
+)
+profile = Plot(
+    lambda result: f"{result.chosen['gene']}: profile likelihood of the pull",
+    Line("profile", "pull", "log_likelihood", by="model"),
+    Rule(y="brownian.log_likelihood", label="Brownian motion"),
+    x=Axis("Pull α (per unit of branch length)", log=True),
+    y=Axis("Log-likelihood"),
+    wide=True,
+    height=320,
+)
+
+PAGE = Page(
+    Tab("One gene", tree, replicates),
+    Tab("Three models", profile, table="models"),
+    Tab("All genes", volcano, p_values, table="genes", click="gene"),
+    numbers=["p_value", "selection_p_value", "shifted_genes", "true_false_discoveries"],
+)

@@ -1,0 +1,95 @@
+"""Expression in ancestors, given the tips and a tree of expression distances."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import stdtrit
+
+from evoloom.core.arrays import Floats
+from evoloom.core.errors import InputError
+from evoloom.expression.conservation import ConservationFit
+from evoloom.expression.correlation import Correlations
+from evoloom.expression.optima import Optima
+from evoloom.expression.tree_search import TreeLikelihood
+from evoloom.trees import Tree, midpoint_root, neighbor_joining, node_splits
+
+
+@dataclass(frozen=True, eq=False)
+class Ancestors:
+    """`means` is (genes, inner nodes). Gene k's variance at a node is `variances[node]` / W_k."""
+
+    means: Floats
+    variances: Floats
+
+    def margins(self, conservation: ConservationFit) -> Floats:
+        """Half the 95% interval. Since W is itself estimated, it is Student's."""
+        width = stdtrit(2 * conservation.posterior_shape, 0.975)
+        return width * np.sqrt(self.variances / conservation.strengths[:, None])
+
+
+def expression_branches(
+    values: ArrayLike,
+    names: tuple[str, ...],
+    tree: Tree | None = None,
+    optima: Optima | None = None,
+) -> Tree:
+    """The tree with its maximum-likelihood lengths in β × time; by default the expression tree.
+
+    The model cannot place a root, so the two branches there share their sum as they did before.
+    After a dated fit, branches too deep for the data to measure keep close to the clock.
+    """
+    correlations = Correlations(values)
+    tree = tree or midpoint_root(neighbor_joining(1 - correlations.matrix, names))
+    clock = tree.replace(length=tree.length * optima.rate) if optima and optima.rate else None
+    fitted = TreeLikelihood(correlations.matrix, correlations.genes, optima).fit(tree, clock)[0]
+    lengths = dict(zip(node_splits(fitted), fitted.length.tolist(), strict=True))
+    sides = node_splits(tree)
+    given = np.maximum(np.nan_to_num(tree.length, nan=1.0), 1e-12).tolist()
+    totals = dict.fromkeys(sides, 0.0)
+    for side, length in zip(sides, given, strict=True):
+        totals[side] += length
+    shared = [lengths[s] * length / totals[s] for s, length in zip(sides, given, strict=True)]
+    return tree.replace(length=shared)
+
+
+def _node_correlations(tree: Tree) -> Floats:
+    if not tree.has_lengths or tree.length[:-1].min() < 0:
+        raise InputError("The tree needs branch lengths, none of them negative.")
+    below = np.eye(tree.n_nodes)
+    for node, above in enumerate(tree.parent[:-1].tolist()):
+        below[above] += below[node]
+    shared = (below[:-1].T * tree.length[:-1]) @ below[:-1]
+    return np.exp(2 * shared - np.add.outer(shared.diagonal(), shared.diagonal()))
+
+
+def reconstruct_ancestors(values: ArrayLike, tree: Tree, optima: Optima | None = None) -> Ancestors:
+    """The best linear prediction of each inner node, with each gene's optimum unknown.
+
+    Columns of `values` (genes, species) follow the tips, and branch lengths are β × time. Every tip
+    contributes, by its correlation exp(−d) with the node, and the variance includes the error in
+    the optimum. Branches may have length 0. Costs O(genes × species²).
+    """
+    optima, tips = optima or Optima(), tree.n_tips
+    real = optima.signal * (1 - optima.share) / (1 - optima.signal * optima.share)  # not noise
+    correlations = real * _node_correlations(tree)
+    among_tips, with_nodes = correlations[:tips, :tips].copy(), correlations[:tips, tips:]
+    np.fill_diagonal(among_tips, 1)
+    inverse = np.linalg.pinv(among_tips, hermitian=True)
+    weights, totals = inverse @ with_nodes, inverse.sum(axis=1)
+    unexplained = 1 - weights.sum(axis=0)
+    variances = real - (weights * with_nodes).sum(axis=0) + unexplained**2 / totals.sum()
+    weights += np.outer(totals / totals.sum(), unexplained)
+    return Ancestors(np.asarray(values, float) @ weights, np.maximum(variances, 0) / real)
+
+
+def published_ancestors(values: ArrayLike, tree: Tree) -> tuple[Floats, Floats]:
+    """TreeExp's means and half-intervals, for comparison: only adjacent tips get any weight."""
+    table, tips = np.asarray(values, float), tree.n_tips
+    precision = np.linalg.inv(
+        _node_correlations(tree.replace(length=np.maximum(tree.length, 1e-6)))
+    )
+    own = precision.diagonal()[tips:]
+    centre = table.mean(axis=1, keepdims=True)
+    means = centre - (table - centre) @ (precision[:tips, tips:] / own)
+    return means, 1.96 * np.sqrt(table.var(axis=0, ddof=1).mean() / own)

@@ -1,0 +1,121 @@
+"""The strength of conservation W: its gamma distribution among genes, and each gene's own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import digamma, gammaincinv, gammaln, ndtr, polygamma
+
+from evoloom.core.arrays import Floats
+from evoloom.core.errors import InputError
+from evoloom.expression.correlation import Correlations, by_species, standard_error
+from evoloom.expression.optima import Optima, published_quadratic
+from evoloom.expression.ranks import Ranks
+
+SHAPE_RANGE = (0.05, 1e4)
+
+
+@dataclass(frozen=True, eq=False)
+class ConservationFit:
+    """W is gamma with `shape` α and `mean` W̄; `log_errors` are the errors of ln α and ln W̄.
+
+    Given its data, gene k's W is gamma with shape `posterior_shape` and rate `posterior_rates[k]`.
+    `p_value` tests the hypothesis that all genes have the same W.
+    """
+
+    shape: float
+    mean: float
+    log_errors: Floats
+    p_value: float
+    posterior_shape: float
+    posterior_rates: Floats
+
+    @property
+    def strengths(self) -> Floats:
+        return self.posterior_shape / self.posterior_rates
+
+    def quantile(self, probability: float) -> Floats:
+        return gammaincinv(self.posterior_shape, probability) / self.posterior_rates
+
+
+def fit_conservation(values: ArrayLike, optima: Optima | None = None) -> ConservationFit:
+    """Empirical Bayes for W from (genes, species) log expression, after Gu et al. (2019).
+
+    Q is a gene's spread about its generalised mean, allowing for the species' correlations. Given W
+    it is χ² on ν = n − 1 degrees of freedom over W, so Q·W̄/ν follows F(ν, 2α), whose likelihood is
+    maximised. W scales as 1/h(1 − π), so W/W̄ and α need neither π nor the noise share 1 − h.
+    Standard errors include those of the correlations and of a fitted π.
+    """
+    optima, rows, correlations = optima or Optima(), by_species(values), Correlations(values)
+    if np.linalg.eigvalsh(correlations.matrix)[0] < 1e-9:
+        raise InputError(
+            "Some species repeat the others exactly, or there are fewer genes than species. "
+            "Leave the repeats out, or add genes."
+        )
+    inverse = np.linalg.inv(correlations.matrix)
+    totals = inverse.sum(axis=1)
+    centred = rows - rows.mean(axis=1, keepdims=True)
+    contrasts = (inverse - np.outer(totals, totals) / totals.sum()) @ centred
+    drift = optima.signal * (1 - optima.share)
+    half = drift * np.maximum(np.einsum("ig,ig->g", contrasts, centred), 0) / 2  # Q / 2
+    k = (len(rows) - 1) / 2
+    shape, rate, gain = _maximise(half, k)
+
+    # Sandwich errors for (ln α, ln rate). Scores also move with the correlations inside Q.
+    part = rate / (rate + half)
+    scores = np.array(
+        [shape * (digamma(shape + k) - digamma(shape) + np.log(part)), shape - (shape + k) * part]
+    )
+    for score, slope in zip(
+        scores, (-shape * part / rate, (shape + k) * part**2 / rate), strict=True
+    ):
+        score -= correlations.influence_on_sum(
+            drift * (contrasts * slope) @ contrasts.T / half.size
+        )
+    cross = shape * (1 - part).mean()
+    curvature = [
+        [shape**2 * (polygamma(1, shape + k) - polygamma(1, shape)), cross],
+        [cross, -(shape + k) * (part * (1 - part)).mean()],
+    ]
+    on_shape, on_rate = -np.linalg.pinv(np.array(curvature, float)) @ scores
+    on_mean = on_shape - on_rate
+    if optima.influence is not None and optima.influence.shape[1] == half.size:
+        on_mean += np.array([optima.signal, optima.share - 1]) @ optima.influence[:2] / drift
+    errors = standard_error(np.array([on_shape, on_mean]))
+    p_value = float(ndtr(-np.sqrt(2 * gain))) if gain > 1e-3 else 1.0  # half of χ²₁: a boundary
+    return ConservationFit(shape, shape / rate, errors, p_value, shape + k, rate + half)
+
+
+def _maximise(half: Floats, k: float) -> tuple[float, float, float]:
+    """The gamma's shape and rate, and the gain in log-likelihood over a constant W."""
+    from scipy.optimize import minimize
+
+    constant = k / half.mean()
+
+    def cost(point: Floats) -> tuple[float, Floats]:
+        shape, mean = np.exp(point)
+        scaled = half * (mean / shape)
+        logs, shares = np.log1p(scaled).mean(), (scaled / (1 + scaled)).mean()
+        value = gammaln(shape + k) - gammaln(shape) + k * np.log(mean / shape) - (shape + k) * logs
+        on_mean = k - (shape + k) * shares
+        on_shape = shape * (digamma(shape + k) - digamma(shape) - logs) - on_mean
+        return -value, -np.array([on_shape, on_mean])
+
+    bounds = np.log([SHAPE_RANGE, (constant / 100, constant * 1e4)])
+    options = {"ftol": 1e-14, "gtol": 1e-8}
+    best = minimize(cost, np.log([3, constant]), jac=True, bounds=bounds, options=options)
+    shape, mean = np.exp(best.x)
+    return shape, shape / mean, half.size * (-best.fun - k * (np.log(constant) - 1))
+
+
+def published_conservation(values: ArrayLike) -> tuple[float, float, Floats] | None:
+    """TreeExp's α, W̄ and per-gene W, for comparison; None where its moments have no solution."""
+    rows = by_species(values)
+    quadratic = published_quadratic(rows, Correlations(Ranks(rows).midranks().T).matrix)
+    species, floor = len(rows), 1 + 2 / len(rows)
+    excess = (quadratic**2).mean() / quadratic.mean() ** 2 - floor
+    if excess <= 0:
+        return None
+    shape = 2 + floor / excess
+    mean = shape * species / ((shape - 1) * quadratic.mean())
+    return float(shape), float(mean), (shape + species / 2) / (shape / mean + quadratic)

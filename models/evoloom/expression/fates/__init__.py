@@ -1,0 +1,1 @@
+"""The fates of duplicate genes, from the expression of a parent, its child and an orthologue."""

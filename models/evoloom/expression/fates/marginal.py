@@ -1,0 +1,144 @@
+"""The fate of a duplicate by Bayes' rule: CLOUD's model has a density, so needs no training."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from evoloom.core.arrays import Bools, Floats, Ints
+from evoloom.core.errors import InputError
+from evoloom.core.progress import Progress, portion, silent
+from evoloom.expression.fates.marginal_kernels import integrate_censored, integrate_observed
+from evoloom.expression.fates.triplets import FATES, LOG_DIFFUSIONS, LOG_PULLS, Triplets
+
+NOISE_LEVELS = np.array([0, 0.025, 0.05, 0.1, 0.2, 0.4, 0.8])
+_CHUNK = 100
+_NOISE_TISSUES = 1200  # enough to estimate the noise
+_YOUNGEST = 1e-3  # at age 0 the fates cannot be told apart, and the algebra is singular
+
+
+def _grid(pulls: int = 12, diffusions: int = 20) -> Floats:
+    def midpoints(ends: tuple[float, float], count: int) -> Floats:
+        return np.linspace(*ends, 2 * count + 1)[1::2]
+
+    axes = np.meshgrid(midpoints(LOG_PULLS, pulls), midpoints(LOG_DIFFUSIONS, diffusions))
+    log_pull, log_diffusion = (axis.ravel() for axis in axes)
+    return np.c_[10**log_pull, 10 ** (log_diffusion - log_pull) / 2, log_pull, log_diffusion]
+
+
+GRID = _grid()
+# A fixed low-discrepancy sequence, so that a triplet's answer depends on nothing but itself.
+_UNIFORMS = ((np.arange(len(GRID) * 4)[:, None] + 0.5) * np.sqrt([2, 3, 5, 7, 11, 13]) % 1).reshape(
+    len(GRID), 4, 6
+)
+
+
+@dataclass(frozen=True, eq=False)
+class FateCalls:
+    """(triplets, fates) log marginal likelihoods, and (triplets, 5, tissues) mean `PARAMETERS`."""
+
+    log_marginals: Floats
+    parameters: Floats
+    noise: float
+    limit: float | None
+
+    @property
+    def probabilities(self) -> Floats:
+        """With the five fates equally likely beforehand."""
+        return softmax(self.log_marginals, axis=1)
+
+    @property
+    def fates(self) -> Ints:
+        return self.log_marginals.argmax(axis=1)
+
+
+def _censored(triplets: Triplets) -> Bools:
+    zeros = np.zeros(triplets.values.shape, bool) if triplets.zeros is None else triplets.zeros
+    return np.asarray(zeros.any(axis=1))
+
+
+def _integrate(triplets: Triplets, noise: float, limit: float | None, wanted: Bools) -> Floats:
+    """(triplets, tissues, fates, 6): each likelihood, then the parameters' sums weighted by it."""
+    values, ages = np.array(triplets.values, float, order="C"), np.maximum(triplets.ages, _YOUNGEST)
+    sums = np.zeros((*wanted.shape, len(FATES), 6))
+    censored = _censored(triplets) & (limit is not None)
+    integrate_observed(
+        values, ages, wanted & ~censored, GRID, noise, np.zeros((8, 3, 3)), sums.reshape(-1, 5, 6)
+    )
+    if limit is not None and triplets.zeros is not None:
+        work = np.zeros((4, 6, 6))
+        for row, tissue in np.argwhere(censored & wanted):
+            copies = values[row, :, tissue].copy(), triplets.zeros[row, :, tissue].copy()
+            integrate_censored(
+                *copies, ages[row], limit, GRID, noise, _UNIFORMS, work, sums[row, tissue][None]
+            )
+    return sums / len(GRID)
+
+
+def _log_marginals(sums: Floats, wanted: Bools) -> Floats:
+    return (np.log(sums[..., 0] + 1e-30) * wanted[..., None]).sum(axis=1)
+
+
+def detection_limit(triplets: Triplets) -> float | None:
+    """The log level below which a value is taken to read as zero; None if there are no zeros.
+
+    It is the lowest hundredth of the positive values, since detection fades out gradually.
+    """
+    if triplets.zeros is None or not triplets.zeros.any() or triplets.zeros.all():
+        return None
+    return float(np.nanquantile(triplets.values[~triplets.zeros], 0.01))
+
+
+def estimate_noise(triplets: Triplets, progress: Progress = silent) -> float:
+    """The SD of measurement noise, by maximum likelihood on tissues without zeros.
+
+    Noise shows as a floor under the differences between copies, which drift alone does not have.
+    """
+    sample = triplets[:: max(1, triplets.values[:, 0].size // _NOISE_TISSUES)]
+    wanted = ~_censored(sample) & ~np.isnan(sample.values).any(axis=1)
+
+    def score(noise: float) -> float:
+        marginals = _log_marginals(_integrate(sample, noise, None, wanted), wanted)
+        return float(logsumexp(marginals, axis=1).sum())
+
+    scores: list[float] = []
+    for noise in NOISE_LEVELS:
+        progress(len(scores) / NOISE_LEVELS.size, "estimating noise")
+        scores.append(score(noise))
+        if scores[-1] < max(scores) - 10:
+            break
+    best = int(np.argmax(scores))
+    if not 0 < best < len(scores) - 1:
+        return float(NOISE_LEVELS[best])
+    curve = np.polyfit(NOISE_LEVELS[best - 1 : best + 2], scores[best - 1 : best + 2], 2)
+    return float(-curve[1] / (2 * curve[0]))
+
+
+def classify_fates(
+    triplets: Triplets, noise: float | None = None, censor: bool = True, progress: Progress = silent
+) -> FateCalls:
+    """The posterior probability of each fate under CLOUD's prior, with noise and zeros allowed for.
+
+    `noise` is the SD of measurement error in log10 units, estimated if None. With `censor`, a zero
+    only says that expression is below the `detection_limit`; without it, two zeros would be an
+    exact tie and strong evidence. A tissue with a missing value is skipped. Tissues are taken as
+    independent, so similar ones overstate the evidence.
+    """
+    if triplets.values.ndim != 3 or triplets.values.shape[1] != 3 or not len(triplets):
+        raise InputError("Expected values of shape (triplets, 3, tissues).")
+    if noise is None:
+        noise, progress = (
+            estimate_noise(triplets, portion(progress, 0, 0.5)),
+            portion(progress, 0.5, 1),
+        )
+    limit, marginals, parameters = detection_limit(triplets) if censor else None, [], []
+    for start in range(0, len(triplets), _CHUNK):
+        progress(start / len(triplets), "classifying")
+        chunk = triplets[start : start + _CHUNK]
+        wanted = np.asarray(~np.isnan(chunk.values).any(axis=1))
+        sums = _integrate(chunk, float(noise), limit, wanted)
+        marginals.append(_log_marginals(sums, wanted))
+        means = sums[..., 1:] / (sums[..., :1] + 1e-300)
+        means[~wanted] = np.nan
+        parameters.append(np.einsum("gf,gtfp->gpt", softmax(marginals[-1], axis=1), means))
+    return FateCalls(np.concatenate(marginals), np.concatenate(parameters), noise, limit)

@@ -1,0 +1,119 @@
+"""Duplicate genes with an outgroup, and CLOUD's simulator of them (DeGiorgio and Assis 2021)."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evoloom.core.arrays import Array, Bools, Floats, Ints
+from evoloom.core.errors import InputError, check_limit
+
+FATES = ("Conserved", "Parent is new", "Child is new", "Subfunctionalised", "Specialised")
+UNCLASSIFIED = -1
+PARAMETERS = ("parent_optimum", "child_optimum", "ancestral_optimum", "log_pull", "log_diffusion")
+# The optima of parent, child and ancestor (rows) from a fate's free optima (columns).
+OPTIMA = np.array(
+    [
+        [[1, 0, 0], [1, 0, 0], [1, 0, 0]],
+        [[1, 0, 0], [0, 1, 0], [0, 1, 0]],
+        [[1, 0, 0], [0, 1, 0], [1, 0, 0]],
+        [[1, 0, 0], [0, 1, 0], [0.5, 0.5, 0]],
+        [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
+    ]
+)
+BOUND = 4.0  # free optima are uniform between ± this
+LOG_PULLS, LOG_DIFFUSIONS = (0.0, 3.0), (-2.0, 3.0)
+OFFSET = 1e-4
+MAX_TRIPLETS, MAX_TISSUES = 200_000, 100
+
+
+def to_log(raw: Floats) -> Floats:
+    return np.log10(raw + OFFSET)
+
+
+@dataclass(frozen=True, eq=False)
+class Triplets:
+    """`values` is (triplets, 3, tissues) of log10(x + 1e-4), for parent, child and ancestor.
+
+    `ages` are the duplications' ages over the outgroup's. `zeros` marks what was measured as 0.
+    Simulations also have the true `fates`, and the (triplets, 5, tissues) true `PARAMETERS`.
+    """
+
+    values: Floats
+    ages: Floats
+    zeros: Bools | None = None
+    fates: Ints | None = None
+    parameters: Floats | None = None
+
+    @classmethod
+    def from_raw(cls, raw: Floats, ages: Floats) -> "Triplets":
+        return cls(to_log(raw), ages, raw == 0)
+
+    @property
+    def raw(self) -> Floats:
+        return (
+            10**self.values
+            if self.zeros is None
+            else np.maximum(10**self.values - OFFSET, 0) * ~self.zeros
+        )
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Array | slice) -> "Triplets":
+        return Triplets(*(None if part is None else part[rows] for part in vars(self).values()))  # type: ignore[arg-type]
+
+    def measured(
+        self, noise: float, rng: np.random.Generator, limit: float | None = None
+    ) -> "Triplets":
+        """With normal noise of SD `noise`, and whatever is below `limit` reported as zero."""
+        values = self.values + noise * rng.standard_normal(self.values.shape)
+        if limit is None:
+            return replace(self, values=values)
+        return replace(
+            self, values=np.where(values < limit, np.log10(OFFSET), values), zeros=values < limit
+        )
+
+
+def simulate_triplets(
+    count: int,
+    tissues: int,
+    rng: np.random.Generator,
+    ages: Floats | None = None,
+    fates: Ints | None = None,
+) -> Triplets:
+    """Duplicates under CLOUD's prior: in each tissue an OU process with its own α, σ² and optima.
+
+    By default the five `FATES` take turns and ages are uniform on 0.01 to 1. Give `ages` or `fates`
+    (indices into `FATES`) with one value for each triplet to set them.
+    """
+    check_limit(count * tissues, 5_000_000, "Triplets × tissues", "Simulate fewer.")
+    ages = rng.uniform(0.01, 1, count) if ages is None else np.asarray(ages, float)
+    fates = np.arange(count) % len(FATES) if fates is None else np.asarray(fates)
+    if ages.shape != (count,) or fates.shape != (count,) or not ((ages > 0) & (ages <= 1)).all():
+        raise InputError("Give one fate, and one age above 0 and at most 1, for each triplet.")
+    optima = OPTIMA[fates] @ rng.uniform(-BOUND, BOUND, (count, 3, tissues))
+    log_pull, log_diffusion = (
+        rng.uniform(*ends, (count, tissues)) for ends in (LOG_PULLS, LOG_DIFFUSIONS)
+    )
+    pull, shocks = 10**log_pull, rng.standard_normal((4, count, tissues))
+
+    def step(deviation: Floats, kept: Floats, shock: Floats) -> Floats:
+        return kept * deviation + np.sqrt(1 - kept**2) * shock
+
+    kept = np.exp(-pull * ages[:, None])
+    at_duplication = step(shocks[0], np.exp(-pull * (2 - ages[:, None])), shocks[1])
+    deviations = np.stack(
+        [*(step(at_duplication, kept, shock) for shock in shocks[2:]), shocks[0]], 1
+    )
+    means = optima + kept[:, None] * (optima[:, 2:] - optima)
+    values = means + np.sqrt(10**log_diffusion / (2 * pull))[:, None] * deviations
+    parameters = np.concatenate([optima, log_pull[:, None], log_diffusion[:, None]], axis=1)
+    return Triplets(values, ages, None, fates, parameters)
+
+
+def simulate_single_copy(
+    count: int, tissues: int, rng: np.random.Generator, noise: float = 0.0
+) -> Floats:
+    """(pairs, 2, tissues) of log expression in orthologues that never duplicated."""
+    conserved = simulate_triplets(count, tissues, rng, fates=np.zeros(count, int))
+    return conserved.measured(noise, rng).values[:, 1:]

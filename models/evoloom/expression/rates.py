@@ -1,0 +1,127 @@
+"""Comparisons of a few distances: the relative rate test, and the quartet of two tissues."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtr
+
+from evoloom.core.arrays import Floats
+from evoloom.core.errors import InputError
+from evoloom.core.progress import Progress, silent
+from evoloom.expression.correlation import Correlations, standard_error
+from evoloom.expression.distances import ExpressionDistances, normal_error
+from evoloom.expression.optima import Optima
+
+
+def _contrast(size: int, plus: str, minus: str = "", scale: float = 0.5) -> Floats:
+    """Coefficients that add and subtract distances, written as pairs of digits: "01 23"."""
+    coefficients = np.zeros((size, size))
+    for pairs, sign in ((plus, scale), (minus, -scale)):
+        for pair in pairs.split():
+            coefficients[int(pair[0]), int(pair[1])] = sign
+    return coefficients
+
+
+RATE_CONTRASTS = {
+    "difference": _contrast(3, "02", "12", 1.0),
+    "first": _contrast(3, "01 02", "12"),
+    "second": _contrast(3, "01 12", "02"),
+    "outgroup": _contrast(3, "02 12", "01"),
+}
+# Columns are A1, A2, B1, B2, for species A and B and tissues 1 and 2.
+QUARTET_CONTRASTS = {
+    "development": _contrast(4, "03 12", "02 13"),
+    "evolution": _contrast(4, "03 12", "01 23"),
+    "excess": _contrast(4, "01 23", "02 13"),
+    "a1": _contrast(4, "01 02", "12"),
+    "a2": _contrast(4, "01 13", "03"),
+    "b1": _contrast(4, "23 02", "03"),
+    "b2": _contrast(4, "23 13", "12"),
+}
+Estimates = dict[str, tuple[float, float]]
+
+
+def _estimate(values: ArrayLike, share: float, contrasts: dict[str, Floats]) -> Estimates:
+    distances = ExpressionDistances(values, "variable-mu", Optima(share))
+    if distances.species != (needed := len(next(iter(contrasts.values())))):
+        raise InputError(f"Expected {needed} columns, not {distances.species}.")
+    sums, errors = distances.combine([*contrasts.values()])
+    return dict(zip(contrasts, zip(sums.tolist(), errors.tolist(), strict=True), strict=True))
+
+
+@dataclass(frozen=True)
+class RateTest:
+    """`estimates` has (value, standard error) for Δ = D_AC − D_BC and for the three branches."""
+
+    z: float
+    estimates: Estimates
+
+    @property
+    def p_value(self) -> float:
+        return float(2 * ndtr(-abs(self.z)))
+
+
+def relative_rate_test(values: ArrayLike, share: float = 0.0) -> RateTest:
+    """Has expression changed faster in species A than in B? Columns are A, B and the outgroup C.
+
+    Z = Δ/SE(Δ), with the error from each gene's influence. Equal rates mean r_AC = r_BC whatever π
+    is, so Z is computed at π = 0 and `share` only scales the estimates, which are NaN if it
+    saturates them. A noisier sample looks like a faster lineage. Genes count as independent.
+    """
+    estimates = _estimate(values, share, RATE_CONTRASTS)
+    return RateTest(_rate_z(Correlations(values)), estimates)
+
+
+def _rate_z(correlations: Correlations) -> float:
+    first, second = r = correlations.matrix[:2, 2]
+    on_first, on_second = correlations.influence(np.arange(2), 2)
+    if r.min() > 0:
+        difference, influence = np.log(second / first), on_second / second - on_first / first
+    else:  # the distances are saturated, but the correlations can still be compared
+        difference, influence = second - first, on_second - on_first
+    error = standard_error(influence)
+    return float(difference / error) if error > 1e-12 else 0.0
+
+
+def published_rate_z(values: ArrayLike, share: float = 0.0) -> float:
+    """Z as the TreeExp package computes it, for comparison. NaN where its variance is negative."""
+    correlations = Correlations(values)
+    pair, first, second = correlations.matrix[[0, 0, 1], [1, 2, 2]]
+    if min(pair, first, second) <= 0:
+        return np.nan
+    stem = share + (1 - share) * min(np.sqrt(first * second / pair), 1)
+    # The package has r_AB here, where r_AC belongs.
+    parts = [(normal_error(r, correlations.genes) / (r - share)) ** 2 for r in (pair, second, stem)]
+    variance = parts[0] + parts[1] - 2 * parts[2]
+    return float(np.log(second / first) / np.sqrt(variance)) if variance > 0 else np.nan
+
+
+def tissue_quartet(values: ArrayLike, share: float = 0.0) -> Estimates:
+    """The six lengths of the box that joins A1, A2, B1 and B2, each with its standard error.
+
+    "development" (γ_D) parts the two tissues and "evolution" (γ_E) the two species; "excess" is
+    their difference. Six distances fix six lengths, so there is no test of fit, and a tip can be
+    negative.
+    """
+    return _estimate(values, share, QUARTET_CONTRASTS)
+
+
+def null_statistics(
+    values: Floats, share: float, runs: int, rng: np.random.Generator, progress: Progress = silent
+) -> Floats:
+    """(2, runs): the corrected and the published Z on data like `values` but with equal rates.
+
+    Each run draws up to 1,000 genes and swaps A and B in a random half of them, which makes the two
+    lineages alike and keeps the data's own heavy tails.
+    """
+    scores = Correlations(values).scores.T
+    both = np.concatenate([scores, scores[:, [1, 0, 2]]])
+    statistics = np.full((2, runs), np.nan)
+    for run in range(runs):
+        progress(run / runs)
+        drawn = both[rng.integers(len(both), size=min(len(scores), 1000))]
+        with suppress(InputError):
+            statistics[:, run] = _rate_z(Correlations(drawn)), published_rate_z(drawn, share)
+    return statistics

@@ -1,0 +1,117 @@
+"""Calibrated tests among the three models of one gene, and control of false discoveries.
+
+χ² does not hold with a few species, and α = 0 is a boundary. So genes are simulated under the null
+on the same tree and replicates, and a real gene is compared with those whose null fit resembles
+its own. Conditioning on that fit is what frees the test from the unknown α and γ.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evoloom.core.arrays import Floats, Ints
+from evoloom.core.progress import Progress, silent
+from evoloom.expression.shift import BROWNIAN, OU, PULLS, Replicated, ShiftDesign, ShiftFits
+
+NULL_GENES = 48_000
+_TAIL = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class NullDistribution:
+    """Sorted statistics, in classes of the null fit's noise and then of its α."""
+
+    noise_edges: Floats
+    pull_edges: list[Floats]
+    statistics: list[list[Floats]]
+
+    @classmethod
+    def of(
+        cls, noise: Floats, pull: Floats, statistic: Floats, classes: tuple[int, int]
+    ) -> "NullDistribution":
+        def edges(values: Floats, count: int) -> Floats:
+            # A value equal to an edge goes below it, so that no class is empty.
+            found = np.unique(np.quantile(values, np.arange(1, count) / count, method="lower"))
+            return found[[(values > edge).sum() >= 300 for edge in found]] if found.size else found
+
+        noise_edges, pull_edges, statistics = edges(noise, classes[0]), [], []
+        for row in range(noise_edges.size + 1):
+            kept = np.searchsorted(noise_edges, noise) == row
+            pull_edges.append(edges(pull[kept], classes[1]))
+            column = np.searchsorted(pull_edges[-1], pull[kept])
+            statistics.append(
+                [np.sort(statistic[kept][column == c]) for c in range(column.max() + 1)]
+            )
+        return cls(noise_edges, pull_edges, statistics)
+
+    def p_values(self, noise: Floats, pull: Floats, statistic: Floats) -> Floats:
+        p_values, rows = np.empty(statistic.size), np.searchsorted(self.noise_edges, noise)
+        for row, edges in enumerate(self.pull_edges):
+            columns = np.searchsorted(edges, pull)
+            for column, null in enumerate(self.statistics[row]):
+                kept = (rows == row) & (columns == column)
+                p_values[kept] = _survival(null, statistic[kept])
+        return p_values
+
+
+def _survival(null: Floats, statistic: Floats) -> Floats:
+    """The share of `null` at or above each statistic, with an exponential far tail."""
+    top = null[-max(2, int(_TAIL * null.size)) :]
+    scale = max(top.mean() - top[0], 2.0)  # never lighter than the tail of χ²
+    counted = 1 - np.searchsorted(null, statistic - 1e-9) / null.size
+    tail = top.size / null.size * np.exp(-np.maximum(statistic - top[0], 0) / scale)
+    return np.where(statistic > top[0] + 1e-9, tail, counted)
+
+
+class ShiftTests:
+    """The null distributions of both likelihood ratios, for one design and its replicates."""
+
+    def __init__(
+        self,
+        design: ShiftDesign,
+        counts: Ints,
+        rng: np.random.Generator,
+        progress: Progress = silent,
+    ) -> None:
+        self.design = design
+
+        def null_fits(pulls: Floats, genes: int, noisiest: float) -> ShiftFits:
+            parts = []
+            for pull in pulls / design.height:
+                ratios = 10 ** rng.uniform(-2.5, np.log10(noisiest), genes // pulls.size)
+                ratios *= counts.max() > 1
+                noises = ratios * design.covariance(pull).diagonal().mean()
+                parts.append(design.simulate(pull, noises, counts, rng))
+            columns = zip(*((part.means, part.counts, part.within) for part in parts), strict=True)
+            return design.fit(Replicated(*map(np.concatenate, columns)))
+
+        brownian = null_fits(np.zeros(1), NULL_GENES, 8)
+        progress(0.5)
+        held = null_fits(np.append(np.zeros(12), np.geomspace(0.1, 30, 20)), NULL_GENES, 30)
+        self.nulls = (
+            NullDistribution.of(*self._features(brownian, BROWNIAN), (12, 1)),
+            NullDistribution.of(*self._features(held, OU), (5, 7)),
+        )
+
+    def _features(self, fits: ShiftFits, null: int) -> tuple[Floats, Floats, Floats]:
+        pulls = PULLS / self.design.height
+        variances = np.array([self.design.covariance(pull).diagonal().mean() for pull in pulls])
+        pull = fits.pull[:, null]
+        ratio = fits.noise[:, null] / np.interp(pull, pulls, variances)
+        return ratio.round(9), pull, fits.statistics[:, null]
+
+    def p_values(self, fits: ShiftFits) -> Floats:
+        """(genes, 2): OU against Brownian motion, and the shift against OU, from `design.fit`."""
+        return np.transpose(
+            [null.p_values(*self._features(fits, i)) for i, null in enumerate(self.nulls)]
+        )
+
+
+def q_values(p_values: Floats) -> Floats:
+    """The least false discovery rate at which each test is called (Benjamini and Hochberg 1995)."""
+    order = np.argsort(p_values)[::-1]
+    adjusted = np.empty_like(p_values)
+    adjusted[order] = np.minimum.accumulate(
+        p_values[order] * order.size / np.arange(order.size, 0, -1)
+    )
+    return adjusted

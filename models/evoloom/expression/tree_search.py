@@ -1,0 +1,112 @@
+"""Expression trees by maximum likelihood, and by parsimony on genes that are on or off."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from evoloom.core.arrays import Bools, Floats
+from evoloom.core.errors import InputError
+from evoloom.core.progress import Progress, silent
+from evoloom.expression.optima import Optima
+from evoloom.trees import Tree, unroot
+from evoloom.trees.least_squares import LeastSquares
+from evoloom.trees.moves import hill_climb
+from evoloom.trees.parsimony import fitch, parsimony_search
+
+MAX_SEARCHED_SPECIES = 40
+_LONGEST = 10.0  # a branch that has forgotten everything
+_RIDGE = 1e-9  # keeps twin species from making Σ singular
+
+
+class TreeLikelihood:
+    """The normal likelihood of standardised expression, with Σ = h[π + (1 − π) exp(−d)].
+
+    Only the correlation matrix enters, so the cost does not grow with the number of genes. It takes
+    W as constant, which makes likelihood ratios overconfident: take support from the bootstrap.
+    """
+
+    def __init__(self, correlation: Floats, genes: int, optima: Optima | None = None) -> None:
+        self.correlation, self.genes, self.optima = correlation, genes, optima or Optima()
+        start = -np.log(np.clip(self.optima.remaining(correlation), 0.02, 1))
+        self._start = LeastSquares(start * (1 - np.eye(len(start))))
+
+    def _evaluate(self, below: Floats, lengths: Floats) -> tuple[float, Floats, Floats]:
+        """The log-likelihood per gene, the part of Σ that decays, and Σ⁻¹."""
+        shared = (below.T * lengths) @ below
+        depths, share, signal = shared.diagonal(), self.optima.share, self.optima.signal
+        decaying = signal * (1 - share) * np.exp(2 * shared - depths - depths[:, None])
+        covariance = decaying + signal * share
+        np.fill_diagonal(covariance, 1 + _RIDGE)
+        inverse = np.linalg.inv(covariance)
+        deviance = np.linalg.slogdet(covariance)[1] + np.vdot(inverse, self.correlation)
+        return -float(len(depths) * np.log(2 * np.pi) + deviance) / 2, decaying, inverse
+
+    def fit(self, tree: Tree, prior: Tree | None = None) -> tuple[Tree, float]:
+        """The best branch lengths on this topology, by Fisher scoring, and their log-likelihood.
+
+        `prior` is the same tree with the lengths to expect, each give or take a half; its penalty
+        is then part of the score.
+        """
+        from scipy.optimize import nnls
+
+        tree = self._start.fit(tree).tree
+        below = tree.membership()[:-1].astype(float)
+        crosses = below[:, :, None] != below[:, None, :]
+        lengths = np.maximum(tree.length[:-1], 1e-4)
+        expected, pull = lengths, np.zeros_like(lengths)
+        if prior is not None:
+            lengths = expected = np.clip(unroot(prior).length[:-1], 1e-4, _LONGEST)
+            pull = 1 / (self.genes * (0.5 * expected + 0.02) ** 2)
+
+        def evaluate(lengths: Floats) -> tuple[float, Floats, Floats]:
+            value, decaying, inverse = self._evaluate(below, lengths)
+            return value - float(pull @ (lengths - expected) ** 2) / 2, decaying, inverse
+
+        best, decaying, inverse = evaluate(lengths)
+        for _ in range(100):
+            slopes = inverse @ (crosses * decaying)  # −Σ⁻¹ ∂Σ/∂b, for each branch
+            flat = slopes.reshape(lengths.size, -1)
+            gradient = flat @ (np.eye(tree.n_tips) - self.correlation @ inverse).ravel() / 2
+            information = flat @ slopes.transpose(0, 2, 1).reshape(flat.shape).T / 2
+            gradient -= pull * (lengths - expected)
+            information += np.diag(pull + 1e-9 + 1e-9 * information.diagonal())
+            step = np.linalg.solve(information, gradient)
+            if (lengths + step).min() < 0:
+                factor = np.linalg.cholesky(information).T
+                step = nnls(factor, factor @ (lengths + step))[0] - lengths
+            if self.genes * (step @ gradient) < 1e-4:
+                break
+            for size in 0.5 ** np.arange(20):
+                tried = np.clip(lengths + size * step, 0, _LONGEST)
+                if (found := evaluate(tried))[0] > best:
+                    lengths, (best, decaying, inverse) = tried, found
+                    break
+            else:
+                break
+        return tree.replace(length=np.append(lengths, np.nan)), self.genes * best
+
+    def search(self, starts: Sequence[Tree], progress: Progress = silent) -> tuple[Tree, float]:
+        """Climb by nearest-neighbour interchange from each start, and keep the best."""
+        climbs = (
+            hill_climb(unroot(start), lambda tree: self.fit(tree)[1], "nni", 1e-8, progress)[-1]
+            for start in starts
+        )
+        return self.fit(max(climbs, key=lambda end: end[1])[0])
+
+
+def _states(on: Bools) -> Bools:
+    varied = on[on.any(axis=1) & ~on.all(axis=1)].T
+    return np.stack([~varied, varied], axis=2)
+
+
+def parsimony_score(tree: Tree, on: Bools) -> int:
+    """The fewest switches that explain which genes are on, (genes, species), on this tree."""
+    return int(fitch(tree, _states(on))[0].sum())
+
+
+def parsimony_tree(on: Bools, starts: Sequence[Tree]) -> tuple[Tree, int]:
+    """The shortest tree that subtree pruning and regrafting finds from any of the starts."""
+    states = _states(on)
+    if not states.size:
+        raise InputError("No gene is on in some species and off in others. Move the threshold.")
+    return min((parsimony_search(start, states) for start in starts), key=lambda found: found[1])

@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import optimize, stats
+
+from evoloom import expression as ex
+from evoloom.expression.bootstrap import gene_weights, reweighted_distances
+from evoloom.expression.distances import DISTANCES
+from evoloom.expression.minimum_evolution import length_coefficients
+from evoloom.expression.optima import published_share
+from evoloom.trees import parse_newick, random_tree, robinson_foulds, unroot
+
+TREE = parse_newick("((((a:15,b:15):35,c:50):70,(d:30,e:30):90):180,(f:180,g:180):120);")
+seeds = st.integers(0, 10_000)
+
+
+def simulate(genes, seed=1, **genome):
+    return ex.simulate_expression(
+        TREE, 0.003, np.random.default_rng(seed), ex.Transcriptome(genes, **genome)
+    )
+
+
+@pytest.mark.parametrize("method", DISTANCES)
+def test_errors_match_the_jackknife_and_weights_match_resampling(method):
+    values = np.abs(simulate(300, shape=None).values[:, :3]).round(1) + 0.1  # with ties
+    optima = ex.Optima(0.2)
+    found = ex.ExpressionDistances(values, method, optima)
+    left_out = [
+        ex.ExpressionDistances(np.delete(values, k, 0), method, optima).matrix[0, 2]
+        for k in range(300)
+    ]
+    assert found.errors[0, 2] == pytest.approx(np.sqrt(299 * np.var(left_out)), rel=0.03)
+    weights = next(gene_weights(300, 2, np.random.default_rng(2)))
+    resampled = ex.ExpressionDistances(values.repeat(weights[1].astype(int), 0), method, optima)
+    np.testing.assert_allclose(reweighted_distances(found, weights)[1], resampled.matrix, rtol=1e-3)
+
+
+def test_bootstrap_weights_are_multinomial():
+    weights = np.concatenate([*gene_weights(101, 1001, np.random.default_rng(3))])
+    assert (weights.sum(axis=1) == 101).all() and len(weights) == 1001
+    assert weights.var() == pytest.approx(100 / 101, rel=0.02)
+    assert stats.chisquare(weights.sum(axis=0, dtype=float)).pvalue > 0.001
+
+
+@pytest.mark.parametrize("share", [0, 0.4, 0.8])
+def test_dates_recover_pi_and_the_published_estimate_does_not(share):
+    values = simulate(40_000, optimum_share=share, noise_share=0.05, shape=None).values
+    fit = ex.fit_dated(values, TREE)
+    assert (fit.share, fit.signal, fit.rate) == (
+        pytest.approx(share, abs=0.03),
+        pytest.approx(0.95, abs=0.005),
+        pytest.approx(0.003, rel=0.07),
+    )
+    assert 0.3 < published_share(values) < 0.52
+
+
+@given(seeds, st.sampled_from(["yule", "star", "caterpillar"]))
+def test_length_coefficients_match_the_design_matrix(seed, shape):
+    tree = random_tree(shape, 7, np.random.default_rng(seed))
+    below, (i, j) = unroot(tree).membership()[:-1], np.triu_indices(7, 1)
+    expected = np.linalg.pinv((below[:, i] != below[:, j]).T.astype(float)).sum(axis=0)
+    np.testing.assert_allclose(length_coefficients(tree)[i, j], expected, atol=1e-10)
+
+
+def test_likelihood_is_the_normal_density_at_its_maximum():
+    values = stats.zscore(simulate(3000).values)
+    likelihood = ex.TreeLikelihood(np.corrcoef(values.T), 3000, ex.Optima(0.4))
+    fitted, best = likelihood.fit(TREE)
+
+    def density(lengths):
+        paths = fitted.replace(length=np.append(lengths, 0)).distances()
+        return stats.multivariate_normal(cov=0.4 + 0.6 * np.exp(-paths)).logpdf(values).sum()
+
+    assert density(fitted.length[:-1]) == pytest.approx(best, abs=1e-3)
+    polished = optimize.minimize(lambda b: -density(b), fitted.length[:-1], bounds=[(1e-6, 5)] * 11)
+    assert -polished.fun < best + 0.01
+    wrong = TREE.replace(parent=TREE.parent[[2, 1, 0, *range(3, 13)]])
+    assert robinson_foulds(likelihood.search([wrong])[0], TREE) == 0
+
+
+@pytest.mark.parametrize("method", ["nj", "likelihood", "parsimony"])
+def test_each_method_recovers_a_clear_tree(method):
+    result = ex.ExpressionTree(tree=TREE, method=method, threshold=30, bootstraps=10).run()
+    assert result.summary["robinson_foulds"] == 0
+    assert np.nanmin(result.trees["estimate"].support) >= 70
+
+
+@given(seeds)
+def test_rate_test_is_antisymmetric_and_free_of_pi(seed):
+    values = simulate(200, seed).values[:, :3]
+    z = ex.relative_rate_test(values).z
+    assert ex.relative_rate_test(values[:, [1, 0, 2]], 0.3).z == pytest.approx(-z)
+
+
+def test_conservation_maximises_the_f_likelihood():
+    values = simulate(3000).values
+    fit = ex.fit_conservation(values, ex.Optima(0.4))
+    inverse = np.linalg.inv((np.corrcoef(values.T) - 0.4) / 0.6)
+    centred = values - values.mean(axis=0)
+    deviations = centred - (centred @ inverse.sum(axis=1) / inverse.sum())[:, None]
+    quadratic = np.einsum("gi,ij,gj->g", deviations, inverse, deviations)
+    _, freedom, _, scale = stats.f.fit(quadratic / 6, f0=6, floc=0)
+    assert (fit.shape, fit.mean) == (
+        pytest.approx(freedom / 2, rel=1e-3),
+        pytest.approx(1 / scale, rel=1e-3),
+    )
+    assert fit.strengths.mean() == pytest.approx(fit.mean, rel=1e-6)
+
+
+def test_an_ancestor_on_a_zero_branch_is_its_tip():
+    values = simulate(50).values[:, :3]
+    found = ex.reconstruct_ancestors(values, parse_newick("((a:0,b:0.1):0.2,c:0.3);"))
+    np.testing.assert_allclose(found.means[:, 0], values[:, 0])
+    assert found.variances[0] == pytest.approx(0, abs=1e-12)
+
+
+@pytest.mark.parametrize("rate", [0.003, 0.02])
+def test_ancestral_intervals_cover_and_the_published_ones_do_not(rate):
+    result = ex.AncestralExpression(rate=rate).run()
+    assert 93 < result.summary["coverage"] < 97 and result.summary["coverage_as_published"] < 92
+    errors = result.tables["accuracy"].groupby("estimator").error.mean()
+    assert errors["Corrected"] < errors["As published"]

@@ -1,0 +1,174 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evoloom.core.errors import InputError
+from evoloom.expression import (
+    DuplicateFate,
+    Triplets,
+    classify_fates,
+    simulate_single_copy,
+    simulate_triplets,
+)
+from evoloom.expression.fates import marginal, network
+from evoloom.expression.fates.readers import read_duplicates
+from evoloom.expression.fates.triplets import OPTIMA
+
+
+@pytest.fixture
+def cloud(data_file):
+    return lambda name: data_file(f"duplicate-expression/cloud/{name}")
+
+
+def cdrom_counts(**values):
+    result = DuplicateFate(**values).run(within=0.02)
+    counts = (
+        result.tables["distances"]
+        .fate.value_counts(sort=False)
+        .reindex(result.tables["by_cutoff"].fate.unique())
+    )
+    return result.summary["cutoff"], counts.fillna(0).tolist()
+
+
+@pytest.mark.parametrize(
+    ("settings", "cutoff", "counts"),
+    [
+        ({}, 0.97215706787, [88, 23, 28, 8, 17]),
+        ({"cutoff_rule": "iqr"}, 1.13002200746, [142, 8, 10, 3, 1]),
+        ({"cutoff_rule": "sd"}, 1.03403208815, [115, 18, 18, 2, 11]),
+        ({"cutoff_rule": "two-sd"}, 1.26144883016, [162, 1, 1, 0, 0]),
+        ({"cutoff_rule": "quartile"}, 0.97374703863, [89, 23, 27, 8, 17]),
+        ({"relative": False}, 114.972896355, [96, 10, 10, 0, 48]),
+    ],
+)
+def test_cdrom_on_its_own_example(data_file, settings, cutoff, counts):
+    # From the CDROM package.
+    names = {
+        "data": "human_chicken_dups",
+        "single_copy": "human_chicken_singles",
+        "expression": "human_expr",
+        "outgroup_expression": "chicken_expr",
+    }
+    files = {
+        key: data_file(f"duplicate-expression/cdrom/{name}.txt") for key, name in names.items()
+    }
+    assert cdrom_counts(**files, **settings) == (pytest.approx(cutoff, rel=1e-9), counts)
+
+
+def test_drosophila(cloud):
+    # From an independent calculation.
+    found = cdrom_counts(data=cloud("DuplicateData"), single_copy=cloud("SingleData"))
+    assert found == (pytest.approx(0.28410204), [52, 16, 166, 3, 43])
+    plain = classify_fates(read_duplicates(cloud("DuplicateData")).triplets, noise=0, censor=False)
+    assert np.bincount(plain.fates).tolist() == [44, 15, 152, 30, 39]
+
+
+def test_cloud_test_set(cloud):
+    triplets = read_duplicates(cloud("Testing.data")).triplets
+    calls = classify_fates(triplets)
+    expected = [-36.603, -36.497, -41.957, -37.269, -41.360]  # an independent calculation
+    np.testing.assert_allclose(calls.log_marginals[0], expected, atol=1e-3)
+    assert calls.noise == 0 and np.mean(calls.fates == triplets.fates) >= 0.93
+    assert np.median(abs(calls.parameters - triplets.parameters)[:, :3]) < 0.2
+    noisy = classify_fates(triplets.measured(0.28, np.random.default_rng(1)))
+    assert noisy.noise == pytest.approx(0.28, abs=0.04)
+    assert np.mean(noisy.fates == triplets.fates) >= 0.88
+
+
+def test_simulator_has_clouds_mean_and_covariance():
+    triplets = simulate_triplets(40_000, 1, np.random.default_rng(2), ages=np.full(40_000, 0.05))
+    optima, (pull, diffusion) = triplets.parameters[:, :3, 0], 10 ** triplets.parameters[:, 3:, 0].T
+    kept = np.exp(-0.05 * pull)[:, None]
+    scores = (triplets.values[..., 0] - (1 - kept) * optima - kept * optima[:, 2:]) / np.sqrt(
+        diffusion / (2 * pull)
+    )[:, None]
+    sisters, outgroup = np.mean(kept**2), np.mean(np.exp(-2 * pull))
+    expected = [[1, sisters, outgroup], [sisters, 1, outgroup], [outgroup, outgroup, 1]]
+    np.testing.assert_allclose(scores.T @ scores / 40_000, expected, atol=0.02)
+    halved = optima[triplets.fates == 3]
+    np.testing.assert_allclose(halved[:, 2], halved[:, :2].mean(axis=1))
+
+
+@pytest.mark.parametrize("zeros", [(0, 0, 0), (0, 1, 0), (1, 0, 1), (1, 1, 1)])
+def test_likelihoods_match_counting_simulations(zeros):
+    zeros, point, limit, half = np.array(zeros, bool), np.array([-0.8, -1.0, -0.7]), -1.5, 0.15
+    rng, count = np.random.default_rng(3), 1_000_000
+    triplet = Triplets(point[None, :, None], np.array([0.4]), zeros[None, :, None])
+    found = marginal._integrate(triplet, 0.4, limit, np.ones((1, 1), bool))[0, 0, :, 0]
+    drawn = simulate_triplets(count, 1, rng, ages=np.full(count, 0.4)).measured(0.4, rng)
+    values = drawn.values[..., 0]
+    hits = np.bincount(
+        drawn.fates[np.where(zeros, values < limit, abs(values - point) < half).all(axis=1)]
+    )
+    expected = found * count / len(OPTIMA) * (2 * half) ** (~zeros).sum()
+    assert (abs(hits - expected) < 3.5 * np.sqrt(expected) + 0.04 * expected).all()
+
+
+def test_censoring_helps_and_probabilities_stay_honest():
+    rng = np.random.default_rng(4)
+    triplets = simulate_triplets(300, 4, rng).measured(0.2, rng, limit=-2)
+    censored, tied = (classify_fates(triplets, 0.2, censor) for censor in (True, False))
+    rows = np.arange(300), triplets.fates
+    assert (
+        np.log(censored.probabilities[rows]).mean()
+        > np.log(tied.probabilities[rows] + 1e-9).mean() + 0.05
+    )
+    right = np.mean(censored.fates == triplets.fates)
+    assert censored.probabilities.max(axis=1).mean() == pytest.approx(right, abs=0.06)
+
+
+@given(st.integers(0, 1000))
+def test_swapping_the_copies_swaps_their_fates_and_gaps_are_skipped(seed):
+    triplets = simulate_triplets(1, 3, np.random.default_rng(seed))
+    expected = classify_fates(Triplets(triplets.values[..., :2], triplets.ages), 0.1).log_marginals
+    swapped = triplets.values[:, [1, 0, 2]]
+    swapped[0, 0, 2] = np.nan
+    found = classify_fates(Triplets(swapped, triplets.ages), 0.1).log_marginals
+    np.testing.assert_allclose(found[:, [0, 2, 1, 3, 4]], expected, atol=1e-5)
+
+
+def test_features_follow_their_definition():
+    rng = np.random.default_rng(5)
+    triplets, single = simulate_triplets(5, 6, rng), simulate_single_copy(200, 6, rng)
+    features = network.cloud_features(triplets, single)
+    usual = np.linalg.norm(single[:, 0] - single[:, 1], axis=1)
+    distance = np.linalg.norm(triplets.values[2, 0] - triplets.values[2, 1])
+    moments = [np.mean(((usual - distance) / usual.max()) ** j) for j in range(1, 9)]
+    assert features.shape == (5, 4 * 6 + 84) and features[2, 25] == pytest.approx(distance)
+    np.testing.assert_allclose(features[2, 36:45], [np.mean(usual < distance), *moments])
+
+
+def test_network_learns_and_is_cached(tmp_path, monkeypatch):
+    monkeypatch.setattr(network, "user_cache_path", lambda name: tmp_path)
+    model = DuplicateFate(classifier="network", training=30_000, assumed_noise=0.1)
+    first = model.run().summary
+    monkeypatch.setattr(network, "train_network", None)
+    assert model.run().summary == first
+    assert (
+        first["true_accuracy_marginal"]
+        > first["true_accuracy_network"]
+        > first["true_accuracy_cdrom"]
+        > 25
+    )
+
+
+@pytest.mark.slow
+def test_default_network_on_fresh_simulations():
+    fresh = simulate_triplets(20_000, 6, np.random.default_rng(6))
+    probabilities, parameters = network.train_network(6, DuplicateFate.training).predict(fresh)
+    accuracy = np.mean(probabilities.argmax(axis=1) == fresh.fates)
+    error = np.sqrt(((parameters - fresh.parameters) ** 2).mean(axis=(0, 2)))
+    print(accuracy, error)
+    assert accuracy >= 0.67 and (error < fresh.parameters.std(axis=(0, 2))).all()
+
+
+def test_bad_files_are_named():
+    table = pd.DataFrame({"TPC": [0.2, 0.9], "TPCA": 0.5, "eP1": 1.0, "eC1": 2.0, "eA1": [3.0, -1]})
+    with pytest.raises(InputError, match="line 2, TPC"):
+        read_duplicates(table)
+    with pytest.raises(InputError, match=r"line 2, eA1.*negative"):
+        read_duplicates(table.assign(TPCA=1))
+    with pytest.raises(InputError, match="add an expression table"):
+        DuplicateFate(data=pd.DataFrame({"Parent": ["a"], "Child": ["b"], "Outgroup": ["c"]})).run()
