@@ -80,7 +80,7 @@ class Attractors(Model):
     )
     genes = p.integer(10, "Genes", bounds=(2, 30), soft=(4, 20), symbol="N", simulation=True)
     connectivity = p.number(
-        0.4,
+        0.5,
         "Connectivity",
         soft=(0.1, 1),
         bounds=(0, 1),
@@ -137,7 +137,7 @@ class Attractors(Model):
     presets = {
         "Wagner 1996": {"connectivity": 1},
         "Siegal and Bergman 2002": {"rule": "sigmoid", "connectivity": 0.75},
-        "Graded expression": {"rule": "sigmoid", "steepness": 2, "seed": 6},
+        "Graded expression": {"rule": "sigmoid", "steepness": 2, "connectivity": 0.4, "seed": 6},
         "Masel 2004": {"rule": "threshold", "noise": 0.3, "connectivity": 0.75, "seed": 2},
         "Any random network": {"stable_only": False, "connectivity": 1},
     }
@@ -210,7 +210,7 @@ class Attractors(Model):
             summary={
                 "stable": Value(run.phenotype is not None, "Settles"),
                 "path_length": Value(run.path_length, "Path length", "steps"),
-                "change": Value(change, "Distance from the original phenotype"),
+                "change": Value(change, "Phenotype moved by"),
             },
             tables={
                 "expression": _raster(network, shown),
@@ -261,7 +261,7 @@ class Attractors(Model):
             summary={
                 "attractors": Value(len(periods), "Attractors"),
                 "fixed_points": Value(int((periods == 1).sum()), "Fixed points"),
-                "period": Value(periods[here] if found else None, "Period", "steps"),
+                "period": Value(periods[here] if found else None, "Cycle length"),
                 "basin": Value(100 * shares[here] if found else None, "Its basin", "% of starts"),
             },
             tables=tables,

@@ -56,6 +56,8 @@ state_space = Plot(
     Points("attractor_points", "x", "y", size=13, **REST),
     x=Axis("First principal component"),
     y=Axis("Second principal component"),
+    wide=True,
+    height=480,
 )
 transitions = Plot(
     "Every path leads inwards, to an attractor",
@@ -102,7 +104,12 @@ PAGE = Page(
         network,
         raster("Expression, step by step", "expression"),
         weights,
+    ),
+    Tab(
+        "State space",
         state_space,
+        caption="Many starts, seen along the two directions in which the original network's states "
+        "vary most. Change a weight and watch the attractors move.",
     ),
     Tab(
         "Basins",
