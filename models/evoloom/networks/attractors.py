@@ -80,7 +80,7 @@ class Attractors(Model):
     )
     genes = p.integer(10, "Genes", bounds=(2, 30), soft=(4, 20), symbol="N", simulation=True)
     connectivity = p.number(
-        0.5,
+        0.55,
         "Connectivity",
         soft=(0.1, 1),
         bounds=(0, 1),
