@@ -77,7 +77,11 @@ def _compile_as(function: Any, result: Any, *kinds: Any) -> Callable[[Emitter], 
         def typed(*given: Any) -> Any:
             return result if all(map(isinstance, given, kinds)) else None
 
-        typers = [lambda a: typed(a), lambda a, b: typed(a, b), lambda a, b, c: typed(a, b, c)]
+        typers: list[Any] = [
+            lambda a: typed(a),
+            lambda a, b: typed(a, b),
+            lambda a, b, c: typed(a, b, c),
+        ]
         type_callable(function)(lambda context: typers[len(kinds) - 1])
 
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -67,7 +67,8 @@ def missed_splits(
 def quartet_patterns(long: float, short: float) -> Floats:
     """The chances of the 15 kinds of site when two non-sister branches are `long`."""
     tree = _QUARTETS[0].replace(length=[long, short, long, short, short, np.nan])
-    return _WAYS * np.exp(_JUKES_CANTOR.prune(tree, _TIPS).site_log_likelihoods)
+    chances: Floats = np.exp(_JUKES_CANTOR.prune(tree, _TIPS).site_log_likelihoods)
+    return (chances * _WAYS).astype(float)
 
 
 def parsimony_boundary(short: Floats) -> Floats:

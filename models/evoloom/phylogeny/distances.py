@@ -46,7 +46,7 @@ class Correction:
         if len(self.frequencies) != 4 and self.name not in ANY_ALPHABET:
             raise InputError(f"{self.name} is for DNA. For proteins use {', '.join(ANY_ALPHABET)}.")
 
-    def tally(self, pairs: Floats) -> Floats:
+    def tally(self, pairs: Array) -> Floats:
         """From (…, states, states) counts of sites to the classes that the formula needs."""
         if self.name in ANY_ALPHABET:
             same = np.trace(pairs, axis1=-2, axis2=-1)
@@ -165,7 +165,7 @@ class PairwiseDistances:
             distances[:, :rows] += distances[:, :rows].T
             matrix[block, start:], matrix[start:, block] = distances, distances.T
             sites += np.triu(compared, 1).sum(dtype=float)
-            saturated += np.count_nonzero(np.triu(capped, 1))
+            saturated += int(np.triu(capped, 1).sum())
         return Estimate(self.names, matrix, sites / max(n * (n - 1) / 2, 1), saturated, self)
 
     def compared(self, first: int, second: int) -> int:
@@ -189,7 +189,7 @@ class PairwiseDistances:
             found.append(self.correction.variance(tally))
         return np.concatenate(found)
 
-    def resampled(self, weights: Floats) -> Floats:
+    def resampled(self, weights: Array) -> Floats:
         """(replicates, n, n) for (replicates, patterns) weights.
 
         A pair that is left with no site counts each of its sites once.
@@ -207,7 +207,7 @@ class PairwiseDistances:
         states = np.arange(self.n_states, dtype=np.uint8)[:, None]
         return (self.patterns[:, None] == states).astype(np.float32)
 
-    def _tally(self, rows: Floats, columns: Floats, weights: Floats) -> Floats:
+    def _tally(self, rows: Floats, columns: Floats, weights: Array) -> Floats:
         # Whole numbers below 2²⁴ are exact in single precision, which is twice as fast.
         weights = weights.astype(np.float32 if self.counts.sum() < 2**24 else float)
         weighted, shape = rows * weights[:, None, None], (len(weights), len(rows), len(columns))

@@ -11,16 +11,17 @@ from evoloom.io.distances import DistanceMatrix
 from evoloom.phylogeny import moment_kernels
 from evoloom.phylogeny.distance_methods import DistanceFit, DistanceMethod
 from evoloom.phylogeny.simulation import cells
-from evoloom.trees import Joins, Tree
+from evoloom.trees import Joins, Tree, midpoint_root
 
 MAX_TAXA = 60
 GAPS = {"criterion.score": "A node is not joined to itself, and the last joins have no rival."}
 
 
 def join_steps(distances: DistanceMatrix, method: DistanceMethod, fit: DistanceFit) -> Playback:
-    """One step for each join. An unrooted tree is complete when three nodes are left."""
-    count = max(len(distances.names) - (1 if fit.tree.rooted else 2), 1)
-    return Playback(count, partial(_step, distances, method, fit))
+    """One step for each join, then the whole tree. Three unrooted nodes can meet in only one way."""
+    return Playback(
+        fit.tree.n_nodes - fit.tree.n_tips + fit.tree.rooted, partial(_step, distances, method, fit)
+    )
 
 
 def node_names(joins: Joins) -> list[str]:
@@ -30,6 +31,12 @@ def node_names(joins: Joins) -> list[str]:
 def _step(distances: DistanceMatrix, method: DistanceMethod, fit: DistanceFit, step: int) -> Step:
     joins = fit.joins
     assert joins is not None
+    if step == len(joins.pairs) - 2 * (not joins.rooted):
+        ending = "Everything is joined" if joins.rooted else "The last three nodes meet"
+        return Step(
+            f"{ending}. Press Play to start again.",
+            trees={"growing": midpoint_root(fit.tree) if not joins.rooted else fit.tree},
+        )
     active, matrix = next(islice(joins.replay(distances.matrix), step, None))
     names = node_names(joins)
     first, second = (names[node] for node in joins.pairs[step])
@@ -43,8 +50,6 @@ def _step(distances: DistanceMatrix, method: DistanceMethod, fit: DistanceFit, s
         caption += f" at height {fit.moment.times[step]:.3g} ± {fit.moment.time_errors[step]:.2g}"
     else:
         caption += ", on branches of {:.3g} and {:.3g}".format(*joins.lengths[step])
-    if not fit.tree.rooted and len(active) == 3:
-        caption = f"Three nodes are left, and they meet at #{step + 1}"
     tree = _tree_so_far(joins, step, active, matrix)
     made = np.arange(tree.n_tips, tree.n_tips + step + 1)
     return Step(
@@ -59,7 +64,7 @@ def _step(distances: DistanceMatrix, method: DistanceMethod, fit: DistanceFit, s
                 "branch": [""] * len(made) + ["This join"] * 2,
             },
         },
-        trees={"rooted": tree},
+        trees={"growing": tree},
     )
 
 
@@ -91,7 +96,7 @@ def _tree_so_far(joins: Joins, step: int, active: list[int], matrix: Floats) -> 
     """The joins up to this one, with the nodes that are left meeting in a star."""
     whole, tips = joins.tree(keep_root=True), len(joins.names)
     top = tips + step + 1
-    if top == whole.n_nodes or (not joins.rooted and len(active) == 3):
+    if top == whole.n_nodes:
         return whole
     parent: Ints = np.append(np.minimum(whole.parent[:top], top), -1)
     length, left = np.append(whole.length[:top], np.nan), np.flatnonzero(parent == top)

@@ -12,7 +12,6 @@ from evoloom.core.progress import Progress, portion, silent
 from evoloom.io.alignments import BASES, Alignment
 from evoloom.numerics.resampling import bootstrap_weights
 from evoloom.phylogeny.distances import PairwiseDistances
-from evoloom.phylogeny.likelihood_kernels import SHORTEST
 from evoloom.phylogeny.search import QUICK_RADIUS, RADIUS, Search, Visit
 from evoloom.phylogeny.substitution import (
     FAMILIES,
@@ -24,8 +23,9 @@ from evoloom.phylogeny.substitution import (
     parse_model,
 )
 from evoloom.phylogeny.workspace import Workspace, check_size
-from evoloom.trees import Tree, agglomerate, reorder_tips
+from evoloom.trees import Tree, agglomerate, reorder_tips, yule
 from evoloom.trees.compare import resolved_splits
+from evoloom.trees.parsimony import parsimony_search
 from evoloom.trees.pruning import Pruned
 
 SEARCHES = ("thorough", "quick", "nni", "none")
@@ -56,6 +56,16 @@ class SitePatterns:
         return agglomerate(
             distances.resampled(distances.counts[None])[0], "bionj", self.names
         ).tree()
+
+    def random_tree(self, rng: np.random.Generator) -> Tree:
+        tree = yule(len(self.names), rng, birth=20.0)
+        names = (*rng.permutation(self.names), *tree.names[tree.n_tips :])
+        return reorder_tips(tree.replace(names=names), self.names)
+
+    def parsimony_tree(self, rng: np.random.Generator) -> Tree:
+        """A peak of parsimony, climbed from a random tree."""
+        counts = self.counts.astype(int) * ~self.tips.all(0).any(1)  # constant sites are no help
+        return parsimony_search(self.random_tree(rng), self.tips.repeat(counts, axis=1))[0]
 
     def starting_model(self, name: str, like: SubstitutionModel | None = None) -> SubstitutionModel:
         family, gamma = parse_model(name)
@@ -116,9 +126,10 @@ def likelihood_tree(
     """The most likely tree that can be found, with branch lengths and model parameters.
 
     From `start`, or BIONJ, subtrees are pruned and regrafted while lnL rises: one branch away for
-    "nni", up to 5 for "quick" and up to 12 for "thorough". The last also scrambles weakly
-    supported regions and climbs again, as a climb can end on a local peak. No search is sure to
-    find the best tree. "none" keeps the topology, resolving any polytomies.
+    "nni", up to 5 for "quick" and up to 12 for "thorough". As a climb can end on a local peak,
+    the last two also climb from parsimony trees, and "thorough" then scrambles weakly supported
+    regions and climbs again. No search is sure to find the best tree. "none" keeps the topology,
+    resolving any polytomies.
 
     Sites evolve independently under one of the `MODELS`, with base frequencies counted from the
     data (Felsenstein 1981; Yang 1994). A sweep costs O(taxa × distinct columns).
@@ -150,7 +161,7 @@ def bootstrap_splits(
     return Counter(
         side
         for tree in _replicates(fit, replicates, rng, progress)
-        for side in resolved_splits(tree, 2 * SHORTEST)
+        for side in resolved_splits(tree, 0.05 / fit.patterns.alignment.n_sites)
     )
 
 
@@ -185,10 +196,17 @@ def _fit(
     search.record("Starting tree")
     if effort != "none" and tree.n_tips > 3:
         search.refit(0.5)
-        search.climb({"thorough": RADIUS, "quick": QUICK_RADIUS, "nni": 1}[effort])
-        if effort == "thorough" and search.explore(RADIUS, np.random.default_rng(seed)):
+        radius = {"thorough": RADIUS, "quick": QUICK_RADIUS, "nni": 1}[effort]
+        search.climb(radius)
+        rng, steps, n = np.random.default_rng(seed), len(search.trace), tree.n_tips
+        restarts = {"thorough": min(1 + n // 8, 8), "quick": 1 + (n > 30), "nni": 0}[effort]
+        for _ in range(restarts):
+            search.restart(patterns.parsimony_tree(rng))
+        if effort == "thorough":
+            search.explore(min(n / 8, 8), rng)
+        if len(search.trace) > steps:
             search.refit(0.1)
-            search.climb(RADIUS)
+            search.climb(radius)
     converged = search.refit()
     tree, model, trace = workspace.tree(), workspace.model, tuple(search.trace)
     exact = patterns.log_likelihood(tree, model)

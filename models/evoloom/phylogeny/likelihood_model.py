@@ -34,7 +34,6 @@ from evoloom.phylogeny.substitution import MODELS, PAIRS, SubstitutionModel
 from evoloom.trees import (
     Tree,
     absent_from,
-    random_tree,
     reorder_tips,
     robinson_foulds,
     with_support,
@@ -118,11 +117,7 @@ class LikelihoodTree(SimulatedSequences):
         self, sample: Sample, patterns: SitePatterns, tree: Tree | None
     ) -> Output[Tree]:
         if tree is None and self.start == "random":
-            rng = np.random.default_rng([self.seed, 2])
-            tree = random_tree("yule", sample.taxa, rng, 0.2)
-            tree = tree.replace(
-                names=(*rng.permutation(patterns.names), *tree.names[sample.taxa :])
-            )
+            tree = patterns.random_tree(np.random.default_rng([self.seed, 2]))
         tree = patterns.starting_tree() if tree is None else reorder_tips(tree, patterns.names)
         return Output(tree, trees={"rooted": rooted_for_drawing(tree, ())[0]})
 
@@ -200,7 +195,7 @@ class LikelihoodTree(SimulatedSequences):
         }
         return Output(summary=summary, trees={"parsimony": drawn, "likeliest": shape})
 
-    @stage("site", cost=lambda model, patterns: 0.2 * _sweep_seconds(patterns))
+    @stage("site", cost=lambda model, fit: 0.1 * _sweep_seconds(fit.patterns))
     def ancestors(self, fit: LikelihoodFit, estimates: Tree) -> Output[None]:
         patterns, notes = fit.patterns, []
         site = self.site
@@ -298,7 +293,9 @@ def _search_step(fit: LikelihoodFit, outgroup: Sequence[str], index: int) -> Ste
         "moved": {"node": new, "branch": np.full(len(new), "New split")},
         "position": {"step": [index + 1], "log_likelihood": [visit.log_likelihood]},
     }
-    return Step(f"{visit.action}: lnL {visit.log_likelihood:,.2f}{gain}.", tables, {"rooted": tree})
+    return Step(
+        f"{visit.action}: lnL {visit.log_likelihood:,.2f}{gain}.", tables, {"visited": tree}
+    )
 
 
 def _numbered(tree: Tree) -> Tree:

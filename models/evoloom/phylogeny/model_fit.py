@@ -51,7 +51,7 @@ def fit_model(
     if model.gamma_shape is not None:
         logs = np.append(logs, np.log(model.gamma_shape))
         scales = np.append(scales, np.sqrt(1 + min(changes, workspace.n_sites) / 8))
-        limits.append(np.log(SHAPE_BOUNDS))
+        limits.append(tuple(np.log(SHAPE_BOUNDS)))
     bounds = np.vstack([variables.bounds, np.array(limits) * scales[:, None]])
 
     def adopt(x: Floats) -> Floats:

@@ -92,13 +92,13 @@ class Builder:
         if isinstance(distances, Estimate):
             sites, curvature = sites or distances.sites, curvature or matched_curvature(distances)
         if isinstance(distances, DistanceMatrix):
-            distances, names = distances.matrix, distances.names
+            names, distances = distances.names, distances.matrix
         self.d, self.names = checked_distances(distances, names)
         self.matrix, self.n = np.asarray(distances, float), len(self.d)
         if self.d.min() < 0 or min(sites or 1, curvature or 1, dispersion) <= 0:
             raise InputError("Distances cannot be negative, and sites, β and κ must be above 0.")
         # Distances far above 1 are not substitutions per site, so β is put into their unit.
-        unit = max(1.0, float(self.d.max()) / 2)
+        unit = float(self.d.max()) if self.d.max() > 4 else 1.0
         scale = 1 / float(sites) if sites else 2e-3 * (float(self.d.max()) or 1.0)
         self.law = Law(
             scale, float(curvature or JC_CURVATURE / unit), float(dispersion), scale / 2, True
@@ -179,7 +179,7 @@ class Builder:
 
     def joins(self) -> Joins:
         pairs, weights = self.pairs[:, :2], self.records[:, kernels.WEIGHT].copy()
-        lengths = self.records[:, :2]
+        lengths: Floats = self.records[:, :2]
         if self.law.clock:
             lengths = _branches(pairs, self.records[:, kernels.TIME])
         return Joins(self.names, pairs, lengths, weights, np.zeros(self.n - 1), self.law.clock)

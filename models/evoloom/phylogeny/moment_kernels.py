@@ -68,7 +68,7 @@ def margin(d: Floats, m: int, state: Floats, i: int, j: int, law: Law) -> tuple[
         return least, first, second
     last, last_rival = -np.inf, -1
     for _ in range(min(3, m - 2)):
-        nearest, k = np.inf, np.int64(0)
+        nearest, k = np.inf, int(np.int64(0))
         for o in range(m):
             near = min(d[i, o], d[j, o])
             if not law.clock:

@@ -1,5 +1,7 @@
-"""The search for the most likely tree: SPR climbs, and kicks to leave a local peak."""
+"""The search for the most likely tree: SPR climbs, with restarts and scrambles to leave a peak."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,16 +10,15 @@ from evoloom.core.arrays import Floats
 from evoloom.core.progress import Progress, silent
 from evoloom.phylogeny.model_fit import fit_model
 from evoloom.phylogeny.workspace import Snapshot, Workspace
+from evoloom.trees import Tree
 
 RADIUS = 12
 QUICK_RADIUS = 5
-SLACK = 30.0
-NEAR = 2.0
-KICK_SLACK = 15.0
-KICK_NEAR = 0.5
-WEAK = 5.0
-PATIENCE = 8.0
-STRENGTH = 0.7
+# In lnL, times `Search.unit`: how far below the present a place is still pursued, and how near
+# a move must come to have more branches fitted. The many trial climbs are stricter.
+SWEEP_SLACK, SWEEP_NEAR = 30.0, 2.0
+TRIAL_SLACK, TRIAL_NEAR = 15.0, 0.5
+WEAK = 5.0  # the loss of lnL at which a branch counts as half weak
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,12 @@ class Search:
         self.trace: list[Visit] = []
         self.fraction = 0.0
 
+    @property
+    def unit(self) -> float:
+        """Unfitted lengths cost more lnL where branches carry more changes."""
+        changes = self.workspace.n_sites * np.minimum(self.workspace.ends.length, 0.3).mean()
+        return max(1.0, float(changes / 30) ** 0.5)
+
     def record(self, action: str) -> None:
         self.trace.append(Visit(action, self.workspace.value, self.workspace.snapshot()))
         self.report()
@@ -47,14 +54,16 @@ class Search:
     def refit(self, gain: float = 0.0) -> bool:
         self.workspace.fit_branches()
         settled = fit_model(self.workspace, self.family, gain)
-        self.record("Fit the model and branch lengths")
+        if self.trace[-1].action == (action := "Fit the model"):
+            self.trace.pop()
+        self.record(action)
         return settled
 
     def sweep(self, radius: int) -> bool:
         """Try every subtree within `radius` branches of its place; say whether any moved."""
         self.workspace.ends.waiting[:] = True
-        before = len(self.trace)
-        for _ in self.workspace.moves(radius, SLACK, NEAR):
+        before, unit = len(self.trace), self.unit
+        for _ in self.workspace.moves(radius, SWEEP_SLACK * unit, SWEEP_NEAR * unit):
             self.record("NNI" if radius == 1 else "SPR")
         return len(self.trace) > before
 
@@ -63,42 +72,55 @@ class Search:
         while self.sweep(radius):
             self.refit(0.1)
 
-    def explore(self, radius: int, rng: np.random.Generator) -> bool:
+    def restart(self, tree: Tree) -> None:
+        """Climb from another tree under the present model, and keep the higher peak."""
+        workspace, unit = self.workspace, self.unit
+        with self._trial("Restart from parsimony"):
+            workspace.set_tree(tree)
+            workspace.fit_branches(3)
+            for _ in range(2):
+                workspace.ends.waiting[:] = True
+                if not self._climb_quietly(unit):
+                    break
+                workspace.fit_branches(2)
+
+    def explore(self, effort: float, rng: np.random.Generator) -> None:
         """Scramble some weak branches and climb again, until that has long stopped helping.
 
-        The effort grows with the number of weak branches, so clear data finish early.
+        It takes `effort` failures for each weak branch to give up, so clear data finish early.
         """
-        workspace, improved, failures = self.workspace, False, 0
-        best, value, losses = workspace.snapshot(), workspace.value, workspace.ends.loss.copy()
-        effort = min(len(workspace.names) / 8, PATIENCE)
-        while failures < (patience := effort * (weakness := self._weakness()).sum() / 2):
+        workspace, unit, failures = self.workspace, self.unit, 0.0
+        while failures < (patience := effort * (weakness := self._weakness(unit)).sum() / 2):
             self.fraction = max(self.fraction, 0.1 + 0.9 * failures / patience)
-            self.report()
-            self._scramble(weakness, rng)
-            for _ in workspace.moves(min(radius, QUICK_RADIUS), KICK_SLACK, KICK_NEAR):
-                pass
-            if workspace.value > value - 2:
-                workspace.fit_branches(2)
-            failures += 1
-            if workspace.value > value + 10 * workspace.gain:
-                self.record("Scramble and climb")
-                failures, improved = failures / 2, True
-            if workspace.value > value:
-                best, value, losses = (
-                    workspace.snapshot(),
-                    workspace.value,
-                    workspace.ends.loss.copy(),
-                )
-            else:
-                workspace.restore(best)
-                workspace.value, workspace.ends.loss[:] = value, losses
-        return improved
+            value, steps = workspace.value, len(self.trace)
+            with self._trial("Scramble and climb"):
+                self._scramble(weakness, rng)
+                self._climb_quietly(unit)
+                if workspace.value > value - 2 * unit:
+                    workspace.fit_branches(2)
+            failures = failures / 2 if len(self.trace) > steps else failures + 1
 
-    def _weakness(self) -> Floats:
+    @contextmanager
+    def _trial(self, action: str) -> Iterator[None]:
+        """Undo whatever is done inside, unless it raises lnL."""
+        workspace = self.workspace
+        snapshot, value, losses = workspace.snapshot(), workspace.value, workspace.ends.loss.copy()
+        self.report()
+        yield
+        if workspace.value > value + 10 * workspace.gain:
+            self.record(action)
+        elif not workspace.value > value:
+            workspace.restore(snapshot)
+            workspace.value, workspace.ends.loss[:] = value, losses
+
+    def _climb_quietly(self, unit: float) -> bool:
+        return bool([*self.workspace.moves(QUICK_RADIUS, TRIAL_SLACK * unit, TRIAL_NEAR * unit)])
+
+    def _weakness(self, unit: float) -> Floats:
         """For each end, from 1 if its branch's four subtrees move freely to 0 if it is firm."""
         ends, tips = self.workspace.ends, len(self.workspace.names)
         loss = np.maximum(ends.loss[ends.turn], ends.loss[ends.turn[ends.turn]])
-        weakness = 1 / (1 + (np.maximum(loss, loss[ends.back]).clip(0) / WEAK) ** 2)
+        weakness = 1 / (1 + (np.maximum(loss, loss[ends.back]).clip(0) / (WEAK * unit)) ** 2)
         weakness[:tips] = weakness[ends.back[:tips]] = 0
         return weakness
 
@@ -108,7 +130,7 @@ class Search:
         radius = int(rng.integers(1, 6))
         near = workspace.branches(centre, radius)
         chances = np.sqrt(weakness[near])
-        count = 2 + rng.poisson(chances.sum() * STRENGTH)
+        count = 2 + rng.poisson(chances.sum() * 0.7)
         for end in rng.choice(near, count, p=chances / chances.sum()).tolist():
             if workspace.ends.back[end] >= tips:
                 workspace.interchange(end, int(rng.integers(2)))

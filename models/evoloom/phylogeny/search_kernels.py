@@ -134,7 +134,7 @@ def _regraft(ends: Ends, joint: int, target: int) -> int:
 @bare_kernel
 def wake(ends: Ends, end: int, radius: int) -> None:
     """Have the subtrees near a branch tried again."""
-    for place in range(nearby(ends, end, radius, np.int64(0))):
+    for place in range(nearby(ends, end, radius, int(np.int64(0)))):
         near = ends.stack[1, place]
         ends.waiting[near] = ends.waiting[ends.back[near]] = True
 
@@ -203,7 +203,10 @@ def next_move(
     present lnL are not pursued. A move that loses less than `near` gets more branches fitted.
     """
     back, turn, saved = ends.back, ends.turn, ends.numbers[1]
-    kept, nothing = ends.stack.shape[1] - TRIALS, np.int64(0)
+    kept, nothing = (
+        ends.stack.shape[1] - TRIALS,
+        int(np.int64(0)),
+    )  # numba would compile callees anew for each literal
     for _ in range(len(back)):
         joint = (joint + 1) % len(back)
         if not ends.waiting[joint] or turn[joint] == joint:

@@ -127,7 +127,7 @@ class Substitution(Model):
         )
         chain = model.chain
         transitions = chain.frequencies @ (chain.generator * _TRANSITIONS).sum(1)
-        tables = {"generator": cells(_BASES, _BASES, rate=chain.generator)}
+        tables: dict[str, Any] = {"generator": cells(_BASES, _BASES, rate=chain.generator)}
         if self.gamma_shape is not None:
             tables["site_rates"] = {
                 "quarter": ["Slowest", "Second", "Third", "Fastest"],
@@ -157,7 +157,10 @@ class Substitution(Model):
 
     @stage("family", "time", "sites", "seed", cost=8e-3, when=lambda model, data: data is None)
     def saturation(self, data: None, process: SubstitutionModel) -> Output[None]:
-        times, frequencies = np.linspace(0, max(3.0, self.time), 50), process.chain.frequencies
+        times, frequencies = (
+            np.linspace(0.1, max(3.0, self.time) ** 0.5, 50) ** 2,
+            process.chain.frequencies,
+        )
         joint = frequencies[:, None] * process.transitions(np.append(times, self.time)).mean(1)
         drawn = np.random.default_rng(self.seed).multinomial(self.sites, joint[-1].ravel())
         right, parts = self._correction(process), []
@@ -166,8 +169,8 @@ class Substitution(Model):
         for label, correction in compared.items():
             # Curves show each formula on endless sequences, so the cap on saturation stays away.
             counts = correction.tally(joint[:-1] * 1e15)
-            error = np.sqrt(correction.variance(counts) * 1e15 / self.sites)
-            parts.append((np.full(len(times), label), times, correction.distance(counts), error))
+            errors = np.sqrt(correction.variance(counts) * 1e15 / self.sites)
+            parts.append((np.full(len(times), label), times, correction.distance(counts), errors))
         columns = map(np.concatenate, zip(*parts, strict=True))
         counts = right.tally(drawn.reshape(4, 4).astype(float))
         distance, capped = right.distance_and_saturation(counts)
@@ -247,7 +250,7 @@ class Substitution(Model):
             None,
             {"site_likelihood": likelihood},
             step(count - 1).tables,
-            {"pruned": tree},
+            {"pruned": tree.replace(names=_node_names(tree, column))},
             Playback(count, step),
         )
 
@@ -265,12 +268,16 @@ def _differences(times: Floats, joint: Floats) -> dict[str, Any]:
     return {"time": times, "transitions": transitions, "transversions": 1 - same - transitions}
 
 
+def _node_names(tree: Tree, column: str) -> list[str]:
+    tips = [f"{name} = {base}" for name, base in zip(tree.tip_names, column, strict=True)]
+    return tips + [f"#{number + 1}" for number in range(tree.n_nodes - tree.n_tips)]
+
+
 def _pruning_step(
     tree: Tree, column: str, model: SubstitutionModel, partials: Floats, index: int
 ) -> Step:
     node, mean = min(tree.n_tips + index, tree.root), partials.mean(1)
-    inner = [f"#{number + 1}" for number in range(tree.n_nodes - tree.n_tips)]
-    names = [f"{name} = {base}" for name, base in zip(tree.tip_names, column, strict=True)] + inner
+    names = _node_names(tree, column)
     done, children = np.arange(node + 1), tree.children[node]
     if tree.n_tips + index > tree.root:
         terms = " + ".join(
@@ -298,12 +305,11 @@ def _pruning_step(
             names[: node + 1],
             _BASES,
             likelihood=shown,
-            relative=shown / np.maximum(shown.max(1, keepdims=True), 1e-300),
             current=np.repeat(done == node, 4),
         ),
         "nodes": {
             "node": np.arange(tree.n_nodes),
-            "label": [*column, *inner],
+            "label": [""] * tree.n_tips + names[tree.n_tips :],
             "branch": ["Summed over" if other in children else "" for other in range(tree.n_nodes)],
         },
     }

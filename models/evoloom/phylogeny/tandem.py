@@ -131,7 +131,7 @@ def _next_event(
         margins, times = windows[..., kernels.MARGIN], windows[..., kernels.TIME]
         precision = 1 / windows[..., kernels.TIME_VARIANCE]
         time = (precision * times).sum(1) / precision.sum(1)
-        time_score = (precision * (times - time[:, None]) ** 2).sum(1)
+        time_score = (precision * (times - time[:, None]) ** 2).sum(1) * (size > 1)
         capped = np.minimum(margins, 1)  # or one strong pair would drag in false neighbours
         score = (capped * np.abs(capped)).sum(1) - (time_score - (size - 1)) / 4
         least, nearness = margins.min(1), -builder.d[rows[: len(time)], rows[size:][: len(time)]]

@@ -314,5 +314,7 @@ def _step(history: TandemHistory, index: int) -> Step:
         if "event" in table
     }
     copies = f"{_labels(history, event.left)} and {_labels(history, event.right)}"
-    kind = _kind(event).lower()
-    return Step(f"At {event.time:.3g} ± {event.error:.2g}, {copies} were one ({kind}).", tables)
+    source = {SINGLE: "one gene", BLOCK: "one block", ELSEWHERE: "one gene, moved since"}[
+        _kind(event)
+    ]
+    return Step(f"At {event.time:.3g} ± {event.error:.2g}, {copies} came from {source}.", tables)

@@ -155,7 +155,12 @@ def midpoint_root(tree: Tree) -> Tree:
 
 
 def _select(tree: Tree, kept: Bools, **changed: Array) -> Tree:
-    arrays = {"parent": tree.parent, "length": tree.length, "support": tree.support} | changed
+    arrays: dict[str, Array] = {
+        "parent": tree.parent,
+        "length": tree.length,
+        "support": tree.support,
+    }
+    arrays |= changed
     position = np.append(np.cumsum(kept) - 1, -1)
     return Tree(
         position[arrays["parent"][kept]],

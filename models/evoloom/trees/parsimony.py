@@ -114,7 +114,7 @@ def _adopt(above: int, old: int, new: int, parent: Ints, children: Ints) -> None
 @kernel
 def _climb(parent: Ints, children: Ints, down: Array, up: Array, order: Ints) -> int:
     root = len(parent) - 1  # tip 0 stays the root's first child
-    node, failures = np.int64(0), 0
+    node, failures = int(np.int64(0)), 0
     while failures < root:
         node, failures = (node + 1) % root, failures + 1
         joint = parent[node]

@@ -47,7 +47,7 @@ PAGE = Page(
     ),
     Tab(
         "Join by join",
-        TreeChart("The tree so far", "rooted", nodes="joined", unit=unit),
+        TreeChart("The tree so far", "growing", nodes="joined", unit=unit),
         HeatMap("Distances", "matrix", "column", "row", "distance", annotate=True, marked="chosen"),
         HeatMap(
             lambda result: CRITERIA.get(result.parameters["method"], "The closest pair joins"),
@@ -59,7 +59,9 @@ PAGE = Page(
             marked="chosen",
             wide=True,
         ),
-        caption="Step through the joins to watch the matrix shrink. The outlined pair joins next.",
+        caption=lambda result: (
+            "Step through the joins to watch the matrix shrink." * bool(result.steps)
+        ),
     ),
     Tab(
         "Distances",

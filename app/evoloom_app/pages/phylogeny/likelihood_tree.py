@@ -40,7 +40,7 @@ PAGE = Page(
     ),
     Tab(
         "Search",
-        TreeChart("The tree at this step", "rooted", nodes="moved"),
+        TreeChart("The tree at this step", "visited", nodes="moved"),
         Plot(
             "The climb",
             Line("trace", "step", "log_likelihood", color="muted", width=1.5),

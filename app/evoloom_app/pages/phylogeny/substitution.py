@@ -79,7 +79,7 @@ PAGE = Page(
             Line("saturation", "time", "se", by="formula"),
             Points("distances", "distance", "se", size=6, alpha=0.6),
             x=Axis(TIME),
-            y=Axis("Standard error of the distance", toggle=True),
+            y=Axis("Standard error of the distance", log=True, toggle=True),
             wide=True,
         ),
     ),

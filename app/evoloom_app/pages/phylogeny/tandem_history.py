@@ -86,11 +86,12 @@ PAGE = Page(
                 colors={k: c for k, (c, _) in STYLES.items()},
             ),
             x=Axis("Event, from the youngest"),
-            y=Axis(f"Age ({PER_SITE})", limits=(0, None)),
+            y=Axis("Age", limits=(0, None)),
             wide=True,
             height=300,
         ),
         table="events",
+        caption="(g2+3) stands for the ancestor of g2 and three other genes.",
     ),
     numbers=["blocks", "true_splits_missed", "true_splits_missed_by_nj", "clock_index", "age"],
 )
