@@ -81,7 +81,7 @@ def test_the_true_law_is_supported_and_fits_at_least_as_well_as_its_true_paramet
 
 def test_profile_intervals_hold_the_truth():
     estimates = Retention(**Retention.presets["Subfunctionalization"]).run().tables["estimates"]
-    rows = estimates[estimates["parameter"] != "floor"]  # the true floor is below the search
+    rows = estimates[estimates["parameter"] != "Floor"]  # the true floor is below the search
     assert len(rows) == 3
     assert ((rows["low"] < rows["true_value"]) & (rows["true_value"] < rows["high"])).all()
 

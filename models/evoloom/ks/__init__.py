@@ -14,6 +14,8 @@ from evoloom.ks.inference import (
 from evoloom.ks.mixture import Mixture, fit_mixtures
 from evoloom.ks.mixture_model import KsMixture
 from evoloom.ks.pairs import Duplications, KsPairs, read_ks, select_duplications
+from evoloom.ks.population import Polyploidy, Population, class_counts, fit_population
+from evoloom.ks.population_model import KsPopulation
 from evoloom.ks.simulate import Peak, observe_ks, simulate_ks
 
 __all__ = [
@@ -23,15 +25,20 @@ __all__ = [
     "Histogram",
     "KsMixture",
     "KsPairs",
+    "KsPopulation",
     "Mixture",
     "Peak",
+    "Polyploidy",
+    "Population",
     "adjusted_divergence",
     "bootstrap_mixture",
     "choose_mixture",
+    "class_counts",
     "detect_wgds",
     "extra_peak_p_value",
     "fit_gaussian_mixtures",
     "fit_mixtures",
+    "fit_population",
     "ks_histogram",
     "million_years",
     "observe_ks",

@@ -50,12 +50,10 @@ class KsMixture(Model):
         doc="The median Ks of its pairs.",
         **_TRUTH,
     )
-    wgd_share = p.number(
-        0.25, "Share of pairs from the WGD", soft=(0, 0.7), bounds=_SHARE, **_TRUTH
-    )
+    wgd_share = p.number(0.25, "Its share of pairs", soft=(0, 0.7), bounds=_SHARE, **_TRUTH)
     loss_rate = p.number(
         1.5,
-        "Loss rate of other duplicates",
+        "Background loss",
         soft=(0.3, 10),
         bounds=(0.01, 100),
         log=True,
@@ -65,7 +63,7 @@ class KsMixture(Model):
         **_TRUTH,
     )
     peaks = p.optional(
-        "Lognormal components",
+        "Lognormals",
         soft=(0, 5),
         bounds=(0, MAX_PEAKS),
         whole=True,
@@ -90,7 +88,7 @@ class KsMixture(Model):
     )
     loss = p.choice(
         "exponential",
-        "Loss of other duplicates",
+        "Law of background loss",
         {"exponential": "Exponential", "power": "Power law"},
         **_MORE_TRUTH,
     )

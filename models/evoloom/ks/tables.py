@@ -56,7 +56,6 @@ def components(fit: Mixture, names: list[str]) -> Table:
         "weight": fit.weights,
         "median": fit.medians,
         "mean": fit.medians * np.exp(fit.sigmas**2 / 2),
-        "duplications": fit.weights * fit.histogram.total,
     }
 
 

@@ -9,6 +9,9 @@ from evoloom.retention.age_fit import (
     supported,
 )
 from evoloom.retention.bursts import burst_in_window
+from evoloom.retention.dosage import DosageBalance, dosage_chain, exposed_patches, relative_fixation
+from evoloom.retention.duplicability import Duplicability, retention_ratio
+from evoloom.retention.expression_cost import ExpressionCost, fixation_against_cost, synthesis_cost
 from evoloom.retention.hazards import (
     Hazard,
     Transition,
@@ -18,26 +21,47 @@ from evoloom.retention.hazards import (
     simulate_ages,
 )
 from evoloom.retention.mechanisms import MECHANISMS, typical_hazard
+from evoloom.retention.moran import MoranModel, age_frequency_test, diploid_moran, haploid_moran
 from evoloom.retention.pair_chain import PairChain, subfunctionalization_chain
+from evoloom.retention.pair_simulation import simulate_pairs
 from evoloom.retention.retention_model import Retention
+from evoloom.retention.segregating_model import SegregatingDuplicate, read_segregating
+from evoloom.retention.subfunctionalization_model import Subfunctionalization
 
 __all__ = [
     "MECHANISMS",
     "Ages",
+    "DosageBalance",
+    "Duplicability",
+    "ExpressionCost",
     "Hazard",
     "HazardFit",
+    "MoranModel",
     "PairChain",
     "Retention",
+    "SegregatingDuplicate",
+    "Subfunctionalization",
     "Transition",
     "Weibull",
+    "age_frequency_test",
     "burst_in_window",
     "compare_hazards",
+    "diploid_moran",
+    "dosage_chain",
     "dosage_loss",
     "exponential_loss",
+    "exposed_patches",
     "fit_hazard",
+    "fixation_against_cost",
     "gather_ages",
+    "haploid_moran",
+    "read_segregating",
+    "relative_fixation",
+    "retention_ratio",
     "simulate_ages",
+    "simulate_pairs",
     "subfunctionalization_chain",
     "supported",
+    "synthesis_cost",
     "typical_hazard",
 ]

@@ -127,13 +127,13 @@ CANDIDATES = {
 
 @dataclass(frozen=True, eq=False)
 class HazardFit:
-    """The best member of one family. `by_regions` is the chain's profile over its regions."""
+    """The best member of one family. `by_regions` has the chain's best for each size."""
 
     name: str
     candidate: Candidate
     ages: Ages
     optimum: Optimum
-    by_regions: Mapping[int, float] | None = None
+    by_regions: Mapping[int, "HazardFit"] | None = None
 
     @property
     def log_likelihood(self) -> float:
@@ -143,7 +143,9 @@ class HazardFit:
     def parameters(self) -> dict[str, float]:
         found = dict(zip(self.candidate.bounds, np.exp(self.optimum.point).tolist(), strict=True))
         if self.by_regions:
-            found["regions"] = max(self.by_regions, key=self.by_regions.__getitem__)
+            found["regions"] = next(
+                z for z, fit in self.by_regions.items() if fit.optimum is self.optimum
+            )
         return found
 
     @property
@@ -161,9 +163,22 @@ class HazardFit:
         return self.ages.total * relative / self.ages.integral(on_grid)
 
     def profile(self, parameter: str) -> tuple[Floats, Floats]:
-        """Values of a parameter and the best log-likelihood at each (at the best `regions`)."""
-        if parameter == "regions" and self.by_regions:
-            return np.array(list(self.by_regions), float), np.array(list(self.by_regions.values()))
+        """Values of a parameter, and the best log-likelihood at each."""
+        if self.by_regions:
+            fits = list(self.by_regions.values())
+            heights = np.array([fit.log_likelihood for fit in fits])
+            if parameter == "regions":
+                return np.array(list(self.by_regions), float), heights
+            # The upper envelope over a spread of the plausible numbers of regions.
+            near = np.flatnonzero(heights > heights.max() - 3)
+            picked = {
+                heights.argmax(),
+                *near[np.geomspace(1, near.size, 9).round().astype(int) - 1],
+            }
+            curves = [fits[k].profile(parameter) for k in picked]
+            values = np.unique(np.concatenate([x for x, _ in curves]))
+            rises = [np.interp(np.log(values), np.log(x), y, -np.inf, -np.inf) for x, y in curves]
+            return values, np.max(rises, axis=0)
         index = list(self.candidate.bounds).index(parameter)
         function = partial(self.candidate.log_likelihoods, self.ages)
         values, heights = profile(function, self.optimum, index, *self.candidate.box)
@@ -201,8 +216,7 @@ def _fit_chain(ages: Ages, candidate: Candidate) -> HazardFit:
         starts, keep = best.point - [[np.log1p(1 / regions), 0], [0, 0]], 1
         if regions == 2:
             starts, keep = np.vstack([starts, spread_starts(*candidate.box, 30)]), 3
-    heights = {regions: fit.log_likelihood for regions, fit in fits.items()}
-    return replace(fits[max(heights, key=heights.__getitem__)], by_regions=heights)
+    return replace(max(fits.values(), key=lambda fit: fit.log_likelihood), by_regions=fits)
 
 
 def compare_hazards(

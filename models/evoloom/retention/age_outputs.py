@@ -100,8 +100,9 @@ def profile_output(
         for name, (values, heights) in profiles.items()
         if max(heights[0], heights[-1]) > best - 1.92
     ]
+    labels = [name.replace("_", " ").capitalize() for name in fit.parameters]
     estimates = {
-        "parameter": list(fit.parameters),
+        "parameter": labels,
         "estimate": list(fit.parameters.values()),
         "low": [low for low, _ in intervals.values()],
         "high": [high for _, high in intervals.values()],
@@ -109,7 +110,7 @@ def profile_output(
     if truth:
         estimates["true_value"] = [truth[name] for name in fit.parameters]
     table = {
-        "parameter": np.repeat(list(profiles), [values.size for values, _ in profiles.values()]),
+        "parameter": np.repeat(labels, [values.size for values, _ in profiles.values()]),
         "value": np.concatenate([values for values, _ in profiles.values()]),
         "log_likelihood_drop": np.concatenate([best - heights for _, heights in profiles.values()]),
     }

@@ -63,7 +63,7 @@ class Mechanisms(Model):
     )
     dosage_growth = p.number(
         17,
-        "Growth of the dosage hazard",
+        "Growth of the hazard",
         soft=(0.1, 50),
         bounds=(0.001, 100),
         symbol="−b",
@@ -79,7 +79,7 @@ class Mechanisms(Model):
     )
     dosage_scale = p.number(
         2.8e-5,
-        "Scale of the dosage hazard",
+        "Hazard scale",
         soft=(1e-6, 1),
         bounds=(1e-12, 100),
         log=True,
@@ -158,7 +158,7 @@ class Mechanisms(Model):
     )
     coding_rate = p.number(
         20,
-        "Loss of a coding sequence",
+        "Coding loss",
         soft=(0.01, 100),
         bounds=_RATE,
         log=True,

@@ -195,13 +195,14 @@ class Retention(Mechanisms):
         truth = MECHANISMS["exponential" if self.mechanism in steady else self.mechanism]
         objection, close = ages.objection(), supported(fits)
         labels = [fit.candidate.label for fit in close]
-        verdict = labels[0] if len(labels) == 1 else "Undecided"
+        falling = not {fit.name for fit in close} & {"dosage", "transition"}
+        verdict = labels[0] if len(labels) == 1 else "A falling hazard" if falling else "Undecided"
         notes = [f"These ages cannot tell apart: {'; '.join(labels)}."] * (len(labels) > 1)
         half_life = np.log(2) / np.array([rate, high, low])
         summary = {
             "mechanism": Value(
                 None if objection else verdict,
-                "Best-supported mechanism",
+                "Verdict",
                 truth=truth if self.data is None else None,
             ),
             "wgd_in_window": Value(bool(objection), "A WGD in the window"),

@@ -17,6 +17,15 @@ def peak_labels(scene: Scene, result: Result) -> None:
         scene.points(mode, 1.08 * top, size=0, alpha=0)  # leaves room for the label
 
 
+def evidence(result: Result) -> str:
+    chance = result.summary.get("p_extra_component")
+    test = "" if chance is None else f" By parametric bootstrap, p = {chance:.2g} for one more."
+    return (
+        "Components are not events: a skewed peak or a curved background takes several, so WGDs "
+        f"are counted from the shape of the density. Click a BIC to see that mixture.{test}"
+    )
+
+
 def mixture(histogram: str, height: str) -> tuple[Bars, Area, Line]:
     return (
         Bars(histogram, ("left", "right"), height, label="Observed", color="muted", alpha=0.4),
@@ -89,15 +98,20 @@ PAGE = Page(
         caption="Each lineage has its own Ks clock, so one shared event can peak at "
         "different values.",
     ),
-    Tab("Fit", on_log_scale, residuals, table="bumps"),
+    Tab(
+        "Fit",
+        on_log_scale,
+        residuals,
+        table="bumps",
+        caption="Below: each stretch that stands above the background, with its height as a "
+        "multiple of that and its share of the duplications.",
+    ),
     Tab(
         "How many?",
         bic,
         positions,
         table="sizes",
-        caption="Components are not events: a skewed peak or a curved background takes "
-        "several. WGDs are counted from the shape of the density instead. Click a "
-        "BIC to see that mixture.",
+        caption=evidence,
     ),
     Tab(
         "Dates",

@@ -2,15 +2,17 @@
 
 from evoloom import Result
 from evoloom.numerics.multistart import DROP_95
+from evoloom.retention import MECHANISMS
 from evoloom_app.charts import Axis, Line, Plot, Points, Rule, Scene
 
 AGE = Axis("Age of the pair (Ks)", limits=(0, None))
+COLORS = {label: number for number, label in enumerate(MECHANISMS.values())}
 HAZARD = "Rate of loss (per Ks)"
 
 ages = Plot(
     "Ages of living pairs",
     Points("ages", "age", "per_ks", low="low", high="high", label="Observed", color="ink", size=6),
-    Line("fitted", "age", "per_ks", by="model"),
+    Line("fitted", "age", "per_ks", by="model", colors=COLORS),
     x=AGE,
     y=Axis("Pairs per unit Ks", log=True, toggle=True),
 )
@@ -20,8 +22,7 @@ def _profile_lines(scene: Scene, result: Result) -> None:
     table, estimates = result.columns["profiles"], result.columns["estimates"]
     for name, estimate in zip(estimates["parameter"], estimates["estimate"], strict=True):
         rows = table["parameter"] == name
-        label = name.replace("_", " ").capitalize()
-        scene.line(table["value"][rows] / estimate, table["log_likelihood_drop"][rows], label=label)
+        scene.line(table["value"][rows] / estimate, table["log_likelihood_drop"][rows], label=name)
 
 
 def profiles(title: str) -> Plot:

@@ -3,7 +3,7 @@ from evoloom.retention import MECHANISMS
 from evoloom_app.charts import Axis, Bars, Line, Page, Plot, Rule, Scene, Tab
 from evoloom_app.charts.layers import groups
 from evoloom_app.charts.plot import Layer
-from evoloom_app.pages.retention.age_charts import AGE, HAZARD, ages, profiles
+from evoloom_app.pages.retention.age_charts import AGE, COLORS, HAZARD, ages, profiles
 
 
 def mechanisms(column: str) -> Layer:
@@ -13,9 +13,13 @@ def mechanisms(column: str) -> Layer:
         table = result.columns["true_mechanisms"]
         for name, rows in groups(table["mechanism"]):
             chosen = name == MECHANISMS[result.parameters["mechanism"]]
-            width, alpha = (5, 1.0) if chosen else (1.8, 0.75)
             scene.line(
-                table["age"][rows], table[column][rows], label=name, width=width, alpha=alpha
+                table["age"][rows],
+                table[column][rows],
+                label=name if chosen or column == "survival" else "",
+                color=COLORS[name],
+                width=5 if chosen else 2,
+                dash="solid" if chosen else None,
             )
         if column == "hazard":  # the dosage hazard grows without bound
             own = result.columns["true_curve"]["hazard"]
@@ -29,8 +33,9 @@ survival = Plot(
     mechanisms("survival"),
     x=AGE,
     y=Axis("Survival", limits=(0, 1.02)),
+    height=450,
 )
-hazard = Plot("Risk of losing a copy", mechanisms("hazard"), x=AGE, y=Axis(HAZARD))
+hazard = Plot("Risk of losing a copy", mechanisms("hazard"), x=AGE, y=Axis(HAZARD), height=450)
 comparison = Plot(
     "Support for each law",
     Bars("comparison", "model", "akaike_weight", horizontal=True),
@@ -39,13 +44,13 @@ comparison = Plot(
 )
 fitted_survival = Plot(
     "Fitted survival",
-    Line("fitted", "age", "relative_survival", by="model"),
+    Line("fitted", "age", "relative_survival", by="model", colors=COLORS),
     x=AGE,
     y=Axis("Survival from the start of the window", limits=(0, 1.02)),
 )
 fitted_hazard = Plot(
     "Best-supported hazard",
-    Line("best_fit", "age", "hazard", by="model"),
+    Line("best_fit", "age", "hazard", by="model", colors=COLORS),
     Line("true_curve", "age", "hazard", label="Truth", color="ink", dash="dashed"),
     Rule(x="max_age", label="End of the window"),
     x=AGE,

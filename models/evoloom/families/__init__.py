@@ -1,0 +1,71 @@
+"""Gene families: their size, their functions, and their trees inside a species tree."""
+
+from evoloom.families.birth_death import AgeDependentProcess, kendall, linear_sizes
+from evoloom.families.birth_death_model import BirthDeath
+from evoloom.families.dated_likelihood import dated_log_likelihood
+from evoloom.families.gene_trees import MappedTree, map_gene_tree, read_gene_map, species_finder
+from evoloom.families.history import (
+    EVENTS,
+    DatedGeneTree,
+    GeneHistory,
+    Histories,
+    simulate_families,
+    simulate_family,
+)
+from evoloom.families.likelihood import GeneTreeSet, Rates, size_law, speciation_posteriors
+from evoloom.families.matrix import (
+    MatrixRates,
+    matrix_and_tree,
+    simulate_matrices,
+    stationary_sizes,
+)
+from evoloom.families.matrix_model import GeneFamily
+from evoloom.families.parsimony import count_events, reconcile, with_losses
+from evoloom.families.qbd import Qbd, exact_qbd, fitted_qbd
+from evoloom.families.qbd_model import FamilyQbd
+from evoloom.families.rate_fit import RateFit, estimate_rates
+from evoloom.families.reconciliation_model import Reconciliation
+from evoloom.families.sampling import sample_reconciliations
+from evoloom.families.species import SpeciesTree, Wgd, single_lineage, species_tree
+
+__all__ = [
+    "EVENTS",
+    "AgeDependentProcess",
+    "BirthDeath",
+    "DatedGeneTree",
+    "FamilyQbd",
+    "GeneFamily",
+    "GeneHistory",
+    "GeneTreeSet",
+    "Histories",
+    "MappedTree",
+    "MatrixRates",
+    "Qbd",
+    "RateFit",
+    "Rates",
+    "Reconciliation",
+    "SpeciesTree",
+    "Wgd",
+    "count_events",
+    "dated_log_likelihood",
+    "estimate_rates",
+    "exact_qbd",
+    "fitted_qbd",
+    "kendall",
+    "linear_sizes",
+    "map_gene_tree",
+    "matrix_and_tree",
+    "read_gene_map",
+    "reconcile",
+    "sample_reconciliations",
+    "simulate_families",
+    "simulate_family",
+    "simulate_matrices",
+    "single_lineage",
+    "size_law",
+    "speciation_posteriors",
+    "species_finder",
+    "species_tree",
+    "stationary_sizes",
+    "with_losses",
+]

@@ -1,0 +1,238 @@
+"""A gene family's history inside a species tree, and its simulation."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from evoloom.core.arrays import Bools, Floats, Ints
+from evoloom.core.compiler import kernel
+from evoloom.core.errors import InputError
+from evoloom.families.species import SpeciesTree
+from evoloom.retention import Hazard, exponential_loss
+from evoloom.trees import Tree, node_order
+
+EVENTS = ("Gene", "Speciation", "Duplication", "WGD", "Transfer", "Loss", "Single through WGD")
+GENE, SPECIATION, DUPLICATION, WGD, TRANSFER, LOSS, PASSAGE = range(7)
+MAX_SEGMENTS = 4_000_000
+_KNOTS = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class DatedGeneTree:
+    """What survives of a history. `event`, `branch` and `time` have an entry for each node."""
+
+    tree: Tree
+    event: Ints  # an index into EVENTS
+    branch: Ints  # of the species tree; at a tip, its species
+    time: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class GeneHistory:
+    """Segments of lineage, lost ones too, each ending in an event. Parents precede children."""
+
+    species: SpeciesTree
+    parent: Ints
+    event: Ints
+    branch: Ints
+    time: Floats
+    given_names: tuple[str, ...] = ()
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """For each living gene its given name, or else species_1, species_2, …"""
+        if self.given_names:
+            return self.given_names
+        names, counts = [""] * self.parent.size, [0] * self.species.size
+        for segment in np.flatnonzero(self.event == GENE).tolist():
+            counts[branch := self.branch[segment]] += 1
+            names[segment] = f"{self.species.tree.names[branch]}_{counts[branch]}"
+        return tuple(names)
+
+    def copy_numbers(self) -> Ints:
+        """Living genes in each species."""
+        return np.bincount(self.branch[self.event == GENE], minlength=self.species.tree.n_tips)
+
+    @cached_property
+    def _survivors(self) -> tuple[Ints, list[int]]:
+        parent, living = self.parent.tolist(), (2 * (self.event == GENE)).tolist()
+        for segment in range(len(parent) - 1, 0, -1):
+            living[parent[segment]] += living[segment] > 0
+        above = [-1] * len(parent)  # the nearest ancestor with two living children
+        for segment in range(1, len(parent)):
+            own = parent[segment]
+            above[segment] = own if living[own] == 2 else above[own]
+        return np.flatnonzero(np.array(living) == 2), above
+
+    def observed(self) -> DatedGeneTree | None:
+        """The tree of the living genes with its events; None if the family died out."""
+        kept, above = self._survivors
+        if not kept.size:
+            return None
+        position = np.full(self.parent.size + 1, -1)
+        position[kept] = np.arange(kept.size)
+        older = np.array(above)[kept]
+        length = self.time[kept] - np.where(older < 0, 0, self.time[older])
+        tree = Tree.from_parents(position[older], length, [self.names[k] for k in kept])
+        order = kept[node_order(position[older])]
+        return DatedGeneTree(tree, self.event[order], self.branch[order], self.time[order])
+
+
+@dataclass(frozen=True, eq=False)
+class Histories:
+    """Many families in shared arrays; family i has the segments from `starts[i]` on."""
+
+    species: SpeciesTree
+    starts: Ints
+    parent: Ints
+    event: Ints
+    branch: Ints
+    time: Floats
+    born: Floats  # when the segment's copy arose by duplication
+
+    def __len__(self) -> int:
+        return self.starts.size - 1
+
+    def __getitem__(self, family: int) -> GeneHistory:
+        family = range(len(self))[family]
+        rows = slice(self.starts[family], self.starts[family + 1])
+        columns = self.parent, self.event, self.branch
+        parent, event, branch = (column[rows].astype(np.int64) for column in columns)
+        return GeneHistory(self.species, parent, event, branch, self.time[rows].copy())
+
+    @property
+    def living(self) -> Bools:
+        return self.event == GENE
+
+    def sizes(self) -> Ints:
+        """Living genes in each family, over all species."""
+        return np.add.reduceat(self.living, self.starts[:-1], dtype=np.int64)
+
+
+def simulate_families(
+    species: SpeciesTree,
+    birth: float,
+    loss: Hazard | float,
+    families: int,
+    rng: np.random.Generator,
+    *,
+    transfer: float = 0.0,
+    founder_age: float = 0.0,
+) -> Histories:
+    """Grow gene families down a species tree, each from one gene at the top of the stem.
+
+    Every copy duplicates at rate `birth`, sends a copy to another living branch at rate
+    `transfer`, and is lost at the `loss` hazard of its own age (or at a constant rate). A new
+    copy has age 0; its parent keeps its age, as both daughters of a speciation do. At a WGD each
+    gene gains a new copy with that WGD's retention probability. Families can die out.
+    """
+    if transfer:
+        species.require_clock()
+    hazard = loss if isinstance(loss, Hazard) else exponential_loss(loss)
+    horizon = species.duration + founder_age
+    cumulative = np.maximum.accumulate(-hazard.log_survival(np.linspace(0, horizon, _KNOTS + 1)))
+    # Knots by cumulative hazard, to start each search beside its answer.
+    guide = np.searchsorted(cumulative, np.arange(16 * _KNOTS) / 1024, "right") - 1
+    starts = np.zeros(families + 1, np.int64)
+    numbers = [np.empty(MAX_SEGMENTS, np.int32) for _ in range(3)]  # untouched pages cost nothing
+    times = [np.empty(MAX_SEGMENTS) for _ in range(2)]
+    tree = species.children, species.top, species.bottom, species.retention
+    rates = float(birth), float(transfer), float(founder_age), horizon / _KNOTS
+    if not _grow(*tree, *rates, cumulative, np.maximum(guide, 0), rng, starts, *numbers, *times):
+        raise InputError(
+            f"These families have more than {MAX_SEGMENTS:,} events. Lower the duplication rate, "
+            "the time or the number of families."
+        )
+    return Histories(species, starts, *(column[: starts[-1]] for column in (*numbers, *times)))
+
+
+def simulate_family(
+    species: SpeciesTree,
+    birth: float,
+    loss: Hazard | float,
+    rng: np.random.Generator,
+    **options: float,
+) -> GeneHistory:
+    """One family; see `simulate_families`. Its `observed()` is the gene tree with its events."""
+    return simulate_families(species, birth, loss, 1, rng, **options)[0]
+
+
+@kernel(fastmath=True)
+def _grow(
+    children: Ints,
+    top: Floats,
+    bottom: Floats,
+    retention: Floats,
+    birth: float,
+    transfer: float,
+    founder_age: float,
+    spacing: float,
+    cumulative: Floats,
+    guide: Ints,
+    rng: np.random.Generator,
+    starts: Ints,
+    parent: Ints,
+    event: Ints,
+    branch: Ints,
+    time: Floats,
+    born: Floats,
+) -> bool:
+    count, knots, per_knot = 0, cumulative.size - 1, 1 / spacing
+    wait = 1 / max(birth + transfer, 1e-100)
+    for family in range(starts.size - 1):
+        first = segment = count
+        # A segment that waits its turn holds its starting time.
+        parent[count], branch[count] = -1, top.size - 1
+        time[count], born[count] = 0.0, -founder_age
+        count += 1
+        while segment < count:
+            if count + 3 > parent.size:
+                return False
+            here, now, origin = branch[segment], time[segment], born[segment]
+            end = now + wait * rng.standard_exponential()
+            kind, other = DUPLICATION, here
+            if end >= bottom[here]:
+                end = bottom[here]
+                if children[here, 1] >= 0:
+                    kind, here, other = SPECIATION, children[here, 0], children[here, 1]
+                elif children[here, 0] >= 0:
+                    kind = WGD if rng.random() < retention[here] else PASSAGE
+                    here = other = children[here, 0]
+                else:
+                    kind = GENE
+            elif transfer > 0 and rng.random() < transfer * wait:
+                kind, seen = PASSAGE, 0  # on the stem there is nowhere to go
+                for candidate in range(top.size):
+                    if candidate != here and top[candidate] <= end < bottom[candidate]:
+                        seen += 1
+                        if rng.random() * seen < 1:
+                            kind, other = TRANSFER, candidate
+
+            place = (now - origin) * per_knot
+            knot = min(int(place), knots - 1)
+            fatal = cumulative[knot] + (place - knot) * (cumulative[knot + 1] - cumulative[knot])
+            fatal += rng.standard_exponential()
+            place = (end - origin) * per_knot
+            last = min(int(place), knots - 1)
+            if fatal < cumulative[last] + (place - last) * (
+                cumulative[last + 1] - cumulative[last]
+            ):
+                knot = min(max(knot, guide[int(min(fatal * 1024, guide.size - 1))]), last)
+                while knot < last and cumulative[knot + 1] < fatal:
+                    knot += 1
+                within = (fatal - cumulative[knot]) / (cumulative[knot + 1] - cumulative[knot])
+                kind, end = LOSS, max(origin + (knot + within) * spacing, now)
+
+            event[segment], time[segment] = kind, end
+            if kind != GENE and kind != LOSS:
+                parent[count], branch[count] = segment - first, here
+                time[count], born[count] = end, origin
+                count += 1
+                if kind != PASSAGE:
+                    parent[count], branch[count] = segment - first, other
+                    time[count], born[count] = end, origin if kind == SPECIATION else end
+                    count += 1
+            segment += 1
+        starts[family + 1] = count
+    return True

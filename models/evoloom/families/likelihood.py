@@ -1,0 +1,219 @@
+"""Gene trees' probability under duplication, loss, transfer and WGD (Arvestad et al. 2009)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from evoloom.core.arrays import Array, Floats, Ints
+from evoloom.core.errors import InputError, check_limit
+from evoloom.families._likelihood_kernels import (
+    duplication_loss,
+    transfer_generating,
+    with_transfer,
+)
+from evoloom.families.birth_death import kendall
+from evoloom.families.gene_trees import MappedTree
+from evoloom.families.species import SpeciesTree
+
+MAX_CELLS = 40_000_000
+STEPS = 40  # Runge–Kutta steps from the tips to the top of the stem, at least
+_POINTS, _RADIUS = 16, 0.2  # of the circle on which the law of a family's size is sampled
+
+
+class Rates(NamedTuple):
+    """Per gene and unit of the species tree's time. `retention` overrides that of every WGD."""
+
+    birth: float
+    death: float
+    transfer: float = 0.0
+    retention: float | None = None
+
+    def kept(self, species: SpeciesTree) -> Floats:
+        return (
+            species.retention if self.retention is None else species.is_wgd * float(self.retention)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Recursion:
+    """The duplication–loss recursion's terms, kept for the last family that it saw."""
+
+    scores: Floats
+    extinct: Floats
+    doomed: Floats  # the same at each branch's lower end
+    growth: Floats
+    at_top: Floats
+    by_lineages: Floats
+    offset: Ints
+    scale: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class GeneTreeSet:
+    """Gene trees in one species tree, packed for repeated evaluation.
+
+    A probability is that of the rooted, unordered tree with genes named only by their species,
+    summed over all reconciliations, from one gene at the top of the stem. Its cost is linear in
+    the number of families and at most quadratic in a family's size.
+    """
+
+    species: SpeciesTree
+    trees: Sequence[MappedTree]
+
+    @cached_property
+    def _packed(self) -> tuple[Array, ...]:
+        if not self.trees:
+            raise InputError("There are no gene trees to reconcile.")
+        starts = np.cumsum([0, *(len(tree.lca) for tree in self.trees)])
+        parts = ("children", "lca", "twins")
+        return starts, *(
+            np.concatenate([getattr(tree, part) for tree in self.trees]) for part in parts
+        )
+
+    @cached_property
+    def _nodes(self) -> int:
+        return max(len(tree.lca) for tree in self.trees)
+
+    @cached_property
+    def _lineages(self) -> int:
+        return max(int(tree.tree.sizes().sum()) for tree in self.trees)
+
+    def recursion(self, rates: Rates, barred: int = -1) -> Recursion:
+        species, packed, kept = self.species, self._packed, rates.kept(self.species)
+        depth = int(species.level.max()) + 2
+        check_limit(
+            depth * self._lineages, MAX_CELLS, "Terms for one gene tree", "Split the family."
+        )
+        survives, grows = kendall(rates.birth, rates.death, species.tree.length)
+        grows = np.minimum(grows, 1 - 1e-15)
+        doomed, extinct = (
+            column[:, 0].real.copy() for column in _generating(species, rates, np.zeros(1))
+        )
+        growth = grows / (1 - grows * doomed)
+        single = survives * (1 - grows) / (1 - grows * doomed) ** 2
+        work = (
+            np.empty((self._nodes, depth)),
+            np.empty((depth, self._lineages)),
+            np.empty(self._nodes + 1, np.int64),
+            np.empty(self._nodes),
+        )
+        scores = np.empty(len(self.trees))
+        shape = species.tree.parent, species.children, species.level, kept
+        duplication_loss(*packed, barred, *shape, extinct, single, growth, *work, scores)  # type: ignore[arg-type]
+        return Recursion(scores, extinct, doomed, growth, *work)
+
+    def integrate(self, rates: Rates, barred: int = -1, steps: int = STEPS) -> Floats:
+        """Unconditioned log-likelihoods from the differential equations, which allow transfer."""
+        packed, grid = self._packed, _Grid.of(self.species, rates, steps)
+        extinct = grid.generating(self.species, rates, np.zeros(1))[1]
+        check_limit(
+            self._nodes * extinct.size,
+            MAX_CELLS,
+            "Terms for one gene tree",
+            "Split the family, or allow no transfer.",
+        )
+        scores, stages = np.empty(len(self.trees)), np.zeros((self._nodes, extinct.size))
+        model = _process(self.species, rates)
+        with_transfer(*packed, barred, *model, *grid, extinct, stages, scores)  # type: ignore[arg-type]
+        return scores
+
+    def log_likelihoods(self, rates: Rates, smallest: int = 1) -> Floats:
+        """For each family, given that it has at least `smallest` genes (0 for no condition)."""
+        scores = self.integrate(rates) if rates.transfer else self.recursion(rates).scores
+        if not smallest:
+            return scores
+        return scores - np.log(max(1 - size_law(self.species, rates)[:smallest].sum(), 1e-12))
+
+
+def size_law(species: SpeciesTree, rates: Rates) -> Floats:
+    """The probability that a family has 0 (it is extinct) to 5 genes in all species together."""
+    circle = _RADIUS * np.exp(-2j * np.pi * np.arange(_POINTS // 2 + 1) / _POINTS)
+    if rates.transfer:
+        values = _Grid.of(species, rates, STEPS).generating(species, rates, circle)[0]
+    else:
+        values = _generating(species, rates, circle)[1][-1]
+    return np.fft.irfft(values)[:6] / _RADIUS ** np.arange(6)
+
+
+def speciation_posteriors(genes: MappedTree, species: SpeciesTree, rates: Rates) -> Floats:
+    """For each gene node, the exact probability that it is a speciation (0 at tips)."""
+    one = GeneTreeSet(species, [genes])
+
+    def score(barred: int) -> float:
+        return float(
+            (
+                one.integrate(rates, barred)
+                if rates.transfer
+                else one.recursion(rates, barred).scores
+            )[0]
+        )
+
+    whole, found = score(-1), np.zeros(genes.tree.n_nodes)
+    for node in range(genes.tree.n_tips, found.size):
+        if rates.transfer or genes.lca[node] not in genes.lca[genes.children[node]]:
+            found[node] = -np.expm1(min(score(node) - whole, 0))
+    return found
+
+
+def _generating(species: SpeciesTree, rates: Rates, points: Array) -> tuple[Array, Array]:
+    """E[sⁿ] for the n descendants of a gene at each branch's two ends; s = 0 gives extinction."""
+    survives, grows = kendall(rates.birth, rates.death, species.tree.length)
+    lower, top = np.empty((2, species.size, points.size), points.dtype)
+    kept, grows = rates.kept(species), np.minimum(grows, 1 - 1e-15)
+    for node, (y, z) in enumerate(species.children.tolist()):
+        lower[node] = points
+        if y >= 0:
+            lower[node] = top[y] * (top[z] if z >= 0 else 1 - kept[node] + kept[node] * top[y])
+        top[node] = 1 - survives[node] * (1 - lower[node]) / (1 - grows[node] * lower[node])
+    return lower, top
+
+
+class _Grid(NamedTuple):
+    """Steps through the epochs between species nodes, as `with_transfer` takes them."""
+
+    widths: Floats
+    spread: Floats  # the rate of transfer to each other branch
+    opening: Ints
+    living: Ints
+    bounds: Ints
+
+    @classmethod
+    def of(cls, species: SpeciesTree, rates: Rates, steps: int) -> "_Grid":
+        species.require_clock()
+        total = rates.birth + rates.death + rates.transfer
+        check_limit(total * species.duration, 200, "Events per lineage", "Lower the rates.")
+        longest = min(species.duration / steps, 0.25 / max(total, 1e-9))
+        tips = species.tree.n_tips
+        nodes = sorted(range(tips, species.size), key=lambda node: -species.bottom[node])
+        times = [species.duration, *species.bottom[nodes], 0.0]
+        alive, rows = list(range(tips)), list[tuple[float, float, int, list[int]]]()
+        for node, (later, earlier) in zip([*nodes, -1], pairwise(times), strict=True):
+            count = int(np.ceil((later - earlier) / longest - 1e-9))
+            spread = rates.transfer / (len(alive) - 1) if len(alive) > 1 else 0.0
+            rows += [((later - earlier) / max(count, 1), spread, -1, alive)] * count
+            if node >= 0:
+                below = list(species.tree.children[node])
+                rows.append((0.0, 0.0, node, species.children[node, : len(below)].tolist()))
+                alive = [*(branch for branch in alive if branch not in below), node]
+        widths, spreads, opening, living = zip(*rows, strict=True)
+        bounds = np.cumsum([0, *map(len, living)])
+        return cls(
+            np.array(widths), np.array(spreads), np.array(opening), np.concatenate(living), bounds
+        )
+
+    def generating(self, species: SpeciesTree, rates: Rates, points: Array) -> tuple[Array, Floats]:
+        """E[sⁿ] at the top of the stem, and its value at every stage for the last point."""
+        now, stages = (
+            np.tile(points.astype(complex)[:, None], species.size),
+            np.zeros(4 * self.living.size),
+        )
+        transfer_generating(*_process(species, rates)[1:], *self, now, stages)
+        return now[:, -1], stages
+
+
+def _process(species: SpeciesTree, rates: Rates) -> tuple[Ints, Floats, float, float]:
+    return species.children, rates.kept(species), float(rates.birth), float(rates.death)

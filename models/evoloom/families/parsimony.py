@@ -1,0 +1,71 @@
+"""Reconciliation with the fewest duplications and losses, and the history that any implies."""
+
+import numpy as np
+
+from evoloom.families.gene_trees import MappedTree, join
+from evoloom.families.history import (
+    DUPLICATION,
+    GENE,
+    LOSS,
+    PASSAGE,
+    SPECIATION,
+    DatedGeneTree,
+    GeneHistory,
+)
+from evoloom.families.species import SpeciesTree
+
+
+def count_events(genes: MappedTree, species: SpeciesTree) -> tuple[int, int]:
+    """The fewest duplications and losses, not counting losses above the gene tree's root."""
+    pairs = genes.lca[genes.children[genes.tree.n_tips :]].tolist()
+    joins = [join(species, first, second) for first, second in pairs]
+    return sum(one[1] for one in joins), sum(one[2] for one in joins)
+
+
+def reconcile(genes: MappedTree, species: SpeciesTree) -> DatedGeneTree:
+    """The most parsimonious reconciliation: each node at its species' last common ancestor.
+
+    A node is a duplication if it maps where one of its children does. Parsimony has no dates, so
+    duplications are spaced evenly along their branch.
+    """
+    lca, size = genes.lca, genes.tree.n_nodes
+    event, stacked = np.full(size, GENE), np.zeros(size)
+    for node in range(genes.tree.n_tips, size):
+        alike = [child for child in genes.children[node] if lca[child] == lca[node]]
+        event[node] = DUPLICATION if alike else SPECIATION
+        stacked[node] = 1 + stacked[alike].max() if alike else 0
+    most = np.zeros(species.size)
+    np.maximum.at(most, lca, stacked)
+    time = species.bottom[lca] - species.tree.length[lca] * stacked / (most[lca] + 1)
+    return DatedGeneTree(genes.tree, event, lca, time)
+
+
+def with_losses(dated: DatedGeneTree, species: SpeciesTree) -> GeneHistory:
+    """Add the speciations that a transfer-free reconciliation passes, each with its loss."""
+    above, tree = species.tree.parent.tolist(), dated.tree
+    rows: list[tuple[int, int, int, float, str]] = []
+    segment_of = {-1: -1}
+    for node in range(tree.root, -1, -1):
+        older = int(tree.parent[node])
+        parent, path = segment_of[older], [int(dated.branch[node])]
+        start = species.tree.root if older < 0 else dated.branch[older]
+        while path[-1] != start:
+            path.append(above[path[-1]])
+        if older >= 0 and dated.event[older] != DUPLICATION:
+            path.pop()
+        for branch, taken in zip(path[:0:-1], path[-2::-1], strict=True):
+            kind = PASSAGE if species.is_wgd[branch] else SPECIATION
+            rows.append((parent, kind, branch, species.bottom[branch], ""))
+            parent = len(rows) - 1
+            if kind == SPECIATION:
+                other = int(species.children[branch].sum()) - taken
+                rows.append(
+                    (parent, LOSS, other, species.top[other] + 0.4 * species.tree.length[other], "")
+                )
+        segment_of[node] = len(rows)
+        name = tree.names[node] if node < tree.n_tips else ""
+        rows.append((parent, dated.event[node], path[0], dated.time[node], name))
+    parents, events, branches, times, names = zip(*rows, strict=True)
+    return GeneHistory(
+        species, np.array(parents), np.array(events), np.array(branches), np.array(times), names
+    )

@@ -1,0 +1,292 @@
+"""Gene families as level-dependent quasi-birth-and-death processes (after Diao et al. 2020)."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from math import comb
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evoloom.core.arrays import Bools, Floats, Ints
+from evoloom.core.errors import InputError, check_limit
+from evoloom.families.matrix import MatrixRates, MatrixRuns
+from evoloom.families.species import SpeciesTree
+from evoloom.numerics.chains import Chain
+
+MAX_STATES = 60_000
+CountHistory = Mapping[int, Sequence[tuple[float, int]]]
+"""For each branch, its gains (+1) and losses (−1) with their times since the branch's top."""
+
+
+@dataclass(frozen=True, eq=False)
+class Qbd:
+    """A chain whose level, the number of genes, changes by at most one in a move."""
+
+    chain: Chain
+    level: Ints
+    phase: Ints  # a row for each state
+    start: int  # one gene with every function
+    recurrent: int  # any state that the chain keeps returning to
+
+    @cached_property
+    def change(self) -> Ints:
+        return self.level[self.chain.target] - self.level[self.chain.source]
+
+    def by_level(self, law: Floats) -> Floats:
+        """Sum laws over phases: entry n is Pr(n genes)."""
+        return law @ (self.level[:, None] == np.arange(self.level.max() + 1))
+
+    def sizes(self, times: ArrayLike) -> Floats:
+        """(times, sizes from 0): the law of the number of genes."""
+        return self.by_level(self.chain.propagate(self.start, times))
+
+    def stationary(self) -> Floats:
+        """The long-run law over states, by the level-by-level recursion for the matrices R.
+
+        Only the closed class takes part: the transient low levels would make a block singular.
+        """
+        closed = _communicating(self.chain, self.recurrent)
+        chain, level = _restricted(self.chain, closed), self.level[closed]
+        generator = chain.generator()
+        blocks = [np.flatnonzero(level == n) for n in range(level.min(), level.max() + 1)]
+        returns: Any = 0.0  # R·D of the level above
+        rates = []
+        for lower, upper in zip(blocks[-2::-1], blocks[::-1], strict=False):
+            local = generator[np.ix_(upper, upper)] + returns
+            rates.append(np.linalg.solve(-local.T, generator[np.ix_(lower, upper)].T).T)
+            returns = rates[-1] @ generator[np.ix_(upper, lower)]
+        balance = generator[np.ix_(blocks[0], blocks[0])] + returns
+        balance[:, 0] = 1  # one equation is redundant; normalising replaces it
+        parts = [np.linalg.solve(balance.T, np.eye(blocks[0].size)[0])]
+        for rate in reversed(rates):
+            parts.append(parts[-1] @ rate)
+        law = np.zeros(self.chain.size)
+        law[np.flatnonzero(closed)[np.concatenate(blocks)]] = np.maximum(np.concatenate(parts), 0)
+        return law / law.sum()
+
+    def _until(self, stops: Bools) -> Chain:
+        """The chain with the marked moves sent to one extra, absorbing state."""
+        chain = self.chain
+        return Chain(
+            chain.size + 1, chain.source, np.where(stops, chain.size, chain.target), chain.rate
+        )
+
+    def no_loss_yet(self, start: ArrayLike, times: ArrayLike) -> Floats:
+        """The probability that no gene has been lost by each time, from a state or a law."""
+        law = np.append(start, 0) if np.ndim(start) else start
+        return self._until(self.change < 0).propagate(law, times)[:, :-1].sum(axis=1)
+
+    def mean_time_to_loss(self) -> Floats:
+        """From each state, the mean wait for the next loss of a gene."""
+        from scipy.sparse import coo_array, diags_array
+        from scipy.sparse.linalg import spsolve
+
+        chain, kept = self.chain, self.change >= 0
+        moves = coo_array(
+            (chain.rate[kept], (chain.source[kept], chain.target[kept])), (chain.size,) * 2
+        )
+        return spsolve(
+            (diags_array(chain.exit_rates) - moves).tocsc(), np.ones(chain.size), "NATURAL"
+        )
+
+    def copy_number_likelihoods(self, species: SpeciesTree, counts: Ints) -> Floats:
+        """ln Pr of each row of `counts` (families, species), from one full gene atop the stem.
+
+        The whole family passes to both daughters at a speciation.
+        """
+        below: dict[int, tuple[Floats, Floats, Ints]] = {}
+        for node, children in enumerate(species.tree.children):
+            keys = [below[child][2] for child in children] or [counts[:, node]]
+            patterns, which = np.unique(np.column_stack(keys), axis=0, return_inverse=True)
+            vectors, scales = np.empty((len(patterns), self.chain.size)), np.zeros(len(patterns))
+            for row, pattern in enumerate(patterns):
+                vector = np.ones(self.chain.size) if children else self.level == pattern[0]
+                for child, index in zip(children, pattern, strict=False):
+                    vector, scales[row] = (
+                        vector * below[child][0][index],
+                        scales[row] + below[child][1][index],
+                    )
+                vector = self.chain.expectation(vector, species.tree.length[node])[0] + 1e-150
+                vectors[row], scales[row] = (
+                    vector / vector.max(),
+                    scales[row] + np.log(vector.max()),
+                )
+            below = {key: item for key, item in below.items() if key not in children}
+            below[node] = vectors, scales, which.ravel()
+        vectors, scales, which = below[species.tree.root]
+        return (np.log(vectors[:, self.start]) + scales)[which]
+
+    def history_likelihood(self, species: SpeciesTree, history: CountHistory) -> float:
+        """ln density of dated gains and losses on every branch. It does not say which gene."""
+        chain, within = self.chain, self._until(self.change != 0)
+        below, total = [], 0.0
+        for node, children in enumerate(species.tree.children):
+            vector = np.prod([np.ones(chain.size), *(below[child] for child in children)], axis=0)
+            later = species.tree.length[node]
+            for time, change in [*sorted(history.get(node, ()), reverse=True), (0.0, 0)]:
+                vector = within.expectation(np.append(vector, 0), later - time)[0, :-1]
+                if change:
+                    flow = chain.rate * (self.change == change) * vector[chain.target]
+                    vector = np.bincount(chain.source, flow, chain.size)
+                if not vector.any():
+                    return -np.inf
+                vector, total, later = vector / vector.max(), total + np.log(vector.max()), time
+            below.append(vector)
+        return float(total + np.log(below[-1][self.start])) if below[-1][self.start] else -np.inf
+
+    @cached_property
+    def _moves(self) -> tuple[Ints, Ints, Floats, Floats]:
+        order = np.argsort(self.chain.source, kind="stable")
+        first = np.searchsorted(self.chain.source[order], np.arange(self.chain.size + 1))
+        return order, first, np.append(0, np.cumsum(self.chain.rate[order])), self.chain.exit_rates
+
+    def simulate(self, species: SpeciesTree, rng: np.random.Generator) -> tuple[Ints, CountHistory]:
+        """One family's copy numbers at the tips, and its gains and losses."""
+        order, first, running, exits = self._moves
+        ends, history = {-1: self.start}, {}
+        for node in range(species.tree.root, -1, -1):
+            state, time, events = ends[species.tree.parent[node]], 0.0, []
+            while (
+                time := time + rng.exponential() / (exits[state] + 1e-300)
+            ) < species.tree.length[node]:
+                place = running.searchsorted(
+                    running[first[state]] + rng.random() * exits[state], "right"
+                )
+                move = order[min(int(place), first[state + 1]) - 1]
+                state = self.chain.target[move]
+                if self.change[move]:
+                    events.append((time, int(self.change[move])))
+            ends[node], history[node] = state, events
+        return self.level[[ends[tip] for tip in range(species.tree.n_tips)]], history
+
+
+def _communicating(chain: Chain, state: int) -> Bools:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((chain.rate, (chain.source, chain.target)), (chain.size,) * 2)
+    labels = connected_components(graph, connection="strong")[1]
+    return labels == labels[state]
+
+
+def _restricted(chain: Chain, states: Bools) -> Chain:
+    number, kept = np.cumsum(states) - 1, states[chain.source] & states[chain.target]
+    return Chain(
+        int(states.sum()), number[chain.source[kept]], number[chain.target[kept]], chain.rate[kept]
+    )
+
+
+def exact_states(functions: int, largest: int) -> int:
+    """An upper bound on the states of `exact_qbd`."""
+    return comb(largest + 2**functions - 1, largest)
+
+
+def exact_qbd(functions: int, rates: MatrixRates, largest: int = 30) -> Qbd:
+    """The binary-matrix model itself, for up to three functions.
+
+    The phase counts the genes with each set of functions; column k − 1 is for the bit pattern k.
+    There are no births at `largest` genes, so check that the mass there is small.
+    """
+    check_limit(
+        exact_states(functions, largest),
+        MAX_STATES,
+        "States of the exact chain",
+        "Use fewer functions or a lower largest size.",
+    )
+    if (
+        functions > 3
+        or largest <= functions
+        or min(rates.duplication, rates.regulatory) <= 0
+        or rates.innovation
+    ):
+        raise InputError(
+            "The exact chain needs at most three functions, room for more genes than functions, "
+            "duplication and regulatory loss above 0, and no new functions."
+        )
+    phase, source, target, count, kind, start, single = _exact_moves(functions, largest)
+    chain = Chain.from_moves(len(phase), (source, target, count * np.array(rates)[kind]))
+    return Qbd(chain, phase.sum(axis=1), phase, start, single)
+
+
+@lru_cache(4)
+def _exact_moves(functions: int, largest: int) -> tuple[Ints, Ints, Ints, Ints, Ints, int, int]:
+    patterns = np.arange(1, 2**functions)
+    phase = np.zeros((1, 0), np.int64)
+    for _ in patterns:
+        row, count = np.nonzero(phase.sum(axis=1)[:, None] + np.arange(largest + 1) <= largest)
+        phase = np.column_stack([phase[row], count])
+    has = patterns[:, None] >> np.arange(functions) & 1
+    phase = phase[(phase @ has).all(axis=1)]
+    # States are sorted by these codes, in which pattern 0, a gene with no function, counts nothing.
+    unit = np.append(0, (largest + 1) ** np.arange(patterns.size)[::-1])
+    codes, shared = phase @ unit[1:], phase @ has >= 2
+    moves = []
+    for pattern, count, own in zip(patterns, phase.T, has.astype(bool), strict=True):
+        options = [
+            (unit[pattern], phase.sum(axis=1) < largest, 0),
+            (-unit[pattern], shared[:, own].all(axis=1), 1),
+        ]
+        options += [
+            (unit[pattern ^ 1 << f] - unit[pattern], shared[:, f], 2) for f in np.flatnonzero(own)
+        ]
+        for shift, allowed, kind in options:
+            source = np.flatnonzero(allowed & (count > 0))
+            moves.append(
+                [
+                    source,
+                    np.searchsorted(codes, codes[source] + shift),
+                    count[source],
+                    np.full(source.size, kind),
+                ]
+            )
+    source, target, count, kind = np.hstack(moves)
+    start, single = np.searchsorted(codes, [unit[-1], unit[1 << np.arange(functions)].sum()])
+    return phase, source, target, count, kind, int(start), int(single)
+
+
+def fitted_qbd(runs: MatrixRuns) -> Qbd:
+    """The (n, m, k) chain: genes, redundant genes, and functions held by only one gene.
+
+    Each rate is the moves seen over the time spent, in runs simulated with `redundancy`. The
+    lumping is not exactly Markov, so compare it with the simulation.
+    """
+    events, last = runs.events, runs.starts[1:] - 1
+    size = events["size"].astype(np.int64)
+    width = int(size.max()) + 1
+    codes = (size * width + events["redundant"]) * 32 + events["unique"]
+    seen = np.flatnonzero(np.bincount(codes))
+    state = np.zeros(seen[-1] + 1, np.int64)
+    state[seen] = np.arange(seen.size)
+    state = state[codes]
+    until = np.append(events["time"][1:], 0)
+    until[last] = runs.ends
+    spent = np.bincount(state, until - events["time"])
+    moved = np.ones(state.size - 1, bool)
+    moved[last[:-1]] = False
+    pairs, counts = np.unique((state[:-1] * seen.size + state[1:])[moved], return_counts=True)
+    source, target = np.divmod(pairs, seen.size)
+    chain = Chain.from_moves(seen.size, (source, target, counts / spent[source]))
+    # States seen only as a run ended would be traps, so keep those that lead to the usual one.
+    usual = int(np.argmax(np.bincount(state[last], minlength=seen.size) + 1e-9 * spent))
+    returning = _communicating(
+        Chain.from_moves(
+            seen.size, (chain.source, chain.target, 1.0), (usual, np.arange(seen.size), 1.0)
+        ),
+        usual,
+    )
+    chain, number = _restricted(chain, returning), np.cumsum(returning) - 1
+    if _communicating(chain, number[usual]).sum() < 2:
+        raise InputError(
+            "The families never settle, so no chain can be fitted. Simulate for longer."
+        )
+    rest, unique = np.divmod(seen[returning], 32)
+    level, redundant = np.divmod(rest, width)
+    return Qbd(
+        chain,
+        level,
+        np.column_stack([redundant, unique]),
+        int(number[state[0]]),
+        int(number[usual]),
+    )

@@ -1,0 +1,137 @@
+"""A dated species tree with a stem, and whole-genome duplications on its branches."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from evoloom.core.arrays import Bools, Floats, Ints
+from evoloom.core.errors import InputError, check_limit
+from evoloom.trees import Tree, node_order, resolve
+
+MAX_SPECIES = 500
+
+
+class Wgd(NamedTuple):
+    """On the branch above `clade` (a name, or tip names), `position` of the way from its top."""
+
+    clade: str | tuple[str, ...]
+    retention: float
+    position: float = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class SpeciesTree:
+    """Build one with `species_tree`. A branch has the number of the node at its lower end.
+
+    A WGD is a node with one child. Time runs from 0 at the top of the stem.
+    """
+
+    tree: Tree
+    retention: Floats  # at each node: the chance that a WGD there keeps a gene's extra copy
+
+    @property
+    def size(self) -> int:
+        return self.tree.n_nodes
+
+    @cached_property
+    def children(self) -> Ints:
+        """(nodes, 2), padded with −1."""
+        return np.array([(*below, -1, -1)[:2] for below in self.tree.children])
+
+    @cached_property
+    def is_wgd(self) -> Bools:
+        return (self.children[:, 0] >= 0) & (self.children[:, 1] < 0)
+
+    @cached_property
+    def bottom(self) -> Floats:
+        return self.tree.depths() + self.tree.length[-1]
+
+    @cached_property
+    def top(self) -> Floats:
+        return np.append(self.bottom[self.tree.parent[:-1]], 0.0)
+
+    @property
+    def duration(self) -> float:
+        return float(self.bottom.max())
+
+    @cached_property
+    def level(self) -> Ints:
+        """The number of nodes above each."""
+        return self.tree.replace(length=np.ones(self.size)).depths().astype(np.int64)
+
+    @cached_property
+    def splits_above(self) -> list[int]:
+        steps = np.append(~self.is_wgd[self.tree.parent[:-1]], 0).astype(float)
+        return self.tree.replace(length=steps).depths().astype(int).tolist()
+
+    @cached_property
+    def ancestor(self) -> list[list[int]]:
+        """The last common ancestor of any two nodes."""
+        table = np.full((self.size, self.size), self.tree.root)
+        for node in range(self.tree.root - 1, -1, -1):
+            table[node] = table[:, node] = table[self.tree.parent[node]]
+            table[node, node] = node
+        return table.tolist()
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """A tip's name, or two tips that have the node as their last common ancestor."""
+        labels, first = list(self.tree.names), list(self.tree.names)
+        for node, (left, right) in enumerate(self.children.tolist()):
+            if left >= 0:
+                first[node] = first[left]
+                joined = labels[left] if right < 0 else f"{first[left]}+{first[right]}"
+                labels[node] = labels[node] or joined
+        return labels
+
+    def require_clock(self) -> None:
+        """Transfer joins branches that live at one time, so all tips must end together."""
+        if np.ptp(self.bottom[: self.tree.n_tips]) > 1e-3 * self.duration:
+            raise InputError(
+                "Transfer needs a dated species tree whose tips all end at the same time. "
+                "Use an ultrametric tree, or no transfer."
+            )
+
+
+def species_tree(tree: Tree, stem: float | None = None, wgds: Iterable[Wgd] = ()) -> SpeciesTree:
+    """Date a rooted tree for reconciliation. Without a `stem`, the root's own branch is used, or
+    else a quarter of the tree's height: duplications older than the root need somewhere to lie.
+    """
+    check_limit(tree.n_tips, MAX_SPECIES, "Species", "Prune the species tree.")
+    if not tree.has_lengths or (tree.length[:-1] <= 0).any():
+        raise InputError("Every branch of the species tree needs a length above 0. Date the tree.")
+    if tree.n_tips < 2 or len(set(tree.tip_names)) < tree.n_tips:
+        raise InputError("The species tree needs at least two tips, each with its own name.")
+    for node, children in enumerate(tree.children):
+        if len(children) > 2:
+            raise InputError(
+                f"The species tree has {len(children)} branches at the ancestor of "
+                f"{', '.join(tree.clade(node)[:5])}. Root it and resolve that node."
+            )
+    if stem is None:
+        stem = tree.length[-1] if tree.length[-1] > 0 else tree.depths().max() / 4
+    if not stem > 0:
+        raise InputError("The species tree needs a stem longer than 0.")
+    tree = resolve(tree)
+    parent, length = tree.parent.tolist(), [*tree.length[:-1].tolist(), stem]
+    retention = [0.0] * tree.n_nodes
+    for wgd in sorted(wgds, key=lambda wgd: wgd.position):
+        if not (0 < wgd.position < 1 and 0 <= wgd.retention <= 1):
+            raise InputError("A WGD needs a position inside its branch and a retention of 0 to 1.")
+        node = tree.mrca(wgd.clade)
+        below = (1 - wgd.position) * (stem if node == tree.root else tree.length[node])
+        parent.append(parent[node])
+        length.append(length[node] - below)
+        retention.append(wgd.retention)
+        parent[node], length[node] = len(parent) - 1, below
+    names = tree.names + ("",) * (len(parent) - tree.n_nodes)
+    dated = Tree.from_parents(parent, length, names)
+    return SpeciesTree(dated, np.array(retention)[node_order(parent)])
+
+
+def single_lineage(duration: float) -> SpeciesTree:
+    """One genome followed for `duration`."""
+    return SpeciesTree(Tree.from_parents([-1], [duration], ["gene"]), np.zeros(1))

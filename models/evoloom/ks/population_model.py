@@ -1,0 +1,322 @@
+"""The `ks-population` model."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from evoloom.core import parameters as p
+from evoloom.core.arrays import Floats
+from evoloom.core.model import Model
+from evoloom.core.progress import Progress
+from evoloom.core.result import Output, Playback, Step, Value
+from evoloom.core.stages import LIVE, stage
+from evoloom.ks.detection import detect_wgds
+from evoloom.ks.pairs import Duplications, KsPairs, read_ks, select_duplications
+from evoloom.ks.population import (
+    HORIZON,
+    Polyploidy,
+    Population,
+    PopulationFit,
+    class_counts,
+    fit_population,
+    fit_rates,
+)
+from evoloom.ks.tables import stacked
+
+_TRUTH: dict[str, Any] = {"simulation": True, "truth": True}
+_ORDINALS = ("first", "second", "third")
+_HISTORY = (
+    "birth_rate",
+    "decay",
+    "wgds",
+    "triplication",
+    "noise",
+    "step",
+    *(f"{o}_{part}" for o in _ORDINALS for part in ("ks", "decay")),
+)
+_RIDGE = (
+    "A low birth rate with fast decay after a WGD fits almost as well as the reverse, so trust "
+    "the intervals, not the estimates or the number of founders."
+)
+_MOST_CLASSES, _FEWEST_IN_CLASS = 12, 100
+
+
+def _wgd(number: int, ks: float, decay: float) -> tuple[float, float]:
+    common = {
+        **_TRUTH,
+        "advanced": number > 1,
+        "shown": lambda model: model.simulated_wgds >= number,
+    }
+    return (
+        p.number(
+            ks, f"Age of WGD {number}", soft=(0.1, 4.5), bounds=(0.1, HORIZON), unit="Ks", **common
+        ),
+        p.number(
+            decay, f"Decay after WGD {number}", soft=(0, 2), bounds=(0, 4), symbol="α", **common
+        ),
+    )
+
+
+def _fitting(model: Any) -> bool:
+    return model.data is not None or model.fit_simulation
+
+
+def _sources(population: Population) -> list[str]:
+    return ["Small-scale", *(f"WGD {j + 1}" for j in range(len(population.wgds)))]
+
+
+@dataclass(frozen=True, eq=False)
+class _Observed:
+    counts: Floats
+    duplications: Duplications | None
+
+
+class KsPopulation(Model):
+    """How do steady duplication, polyploidy and loss add up to a genome's Ks distribution?"""
+
+    data = p.data(
+        "Ks values", read_ks, kind="ks", doc="Add a column called class to fit each class of genes."
+    )
+    birth_rate = p.number(
+        0.03,
+        "Small-scale births",
+        soft=(0.001, 0.2),
+        bounds=(1e-4, 0.5),
+        unit="per gene and step",
+        symbol="ν",
+        **_TRUTH,
+    )
+    decay = p.number(
+        0.7, "Decay of small-scale duplicates", soft=(0, 2), bounds=(0, 4), symbol="α₀", **_TRUTH
+    )
+    wgds = p.optional(
+        "WGDs",
+        soft=(0, 3),
+        bounds=(0, 3),
+        whole=True,
+        doc="Automatic: three in a simulation; with data, as many as it has peaks.",
+    )
+    first_ks, first_decay = _wgd(1, 0.7, 0.85)
+    second_ks, second_decay = _wgd(2, 2.0, 0.65)
+    third_ks, third_decay = _wgd(3, 3.1, 0.9)
+    fit_simulation = p.switch(False, "Fit the simulated counts", simulation=True)
+    triplication = p.choice(
+        0, "Triplication", {0: "None", 1: "WGD 1", 2: "WGD 2", 3: "WGD 3"}, advanced=True
+    )
+    noise = p.number(
+        1,
+        "Error in Ks",
+        soft=(0.1, 3),
+        bounds=(0.1, 4),
+        advanced=True,
+        doc="1 is the published Poisson smoothing.",
+        **_TRUTH,
+    )
+    founders = p.integer(
+        10_000,
+        "Founding genes",
+        bounds=(1000, 1_000_000),
+        soft=(1000, 50_000),
+        log=True,
+        symbol="G₀",
+        advanced=True,
+        **_TRUTH,
+    )
+    step = p.choice(
+        0.1,
+        "Step",
+        {0.1: "0.1 Ks, as published", 0.05: "0.05 Ks"},
+        advanced=True,
+        symbol="δ",
+        doc="Rates and decays are not comparable between steps.",
+    )
+    max_ks = p.number(
+        4,
+        "Largest Ks to fit",
+        soft=(1.5, HORIZON),
+        bounds=(0.6, HORIZON),
+        advanced=True,
+        shown=_fitting,
+    )
+    seed = p.seed()
+
+    presets = {
+        "No WGD": {"wgds": 0},
+        "One triplication": {"wgds": 1, "first_ks": 1.2, "triplication": 1},
+        "Recover the history": {"wgds": 2, "fit_simulation": True},
+        "Ash": {"data": "ash", "step": 0.05},
+        "Grape": {"data": "grape", "triplication": 1},
+    }
+
+    @property
+    def simulated_wgds(self) -> int:
+        return 3 if self.wgds is None else self.wgds
+
+    def _added(self, count: int) -> list[int]:
+        return [1 + (number == self.triplication) for number in range(1, count + 1)]
+
+    @stage(*_HISTORY, "founders", "data", cost=LIVE, when=lambda model: model.data is None)
+    def history(self) -> Output[Population]:
+        wgds = tuple(
+            Polyploidy(
+                round(getattr(self, f"{name}_ks") / self.step),
+                getattr(self, f"{name}_decay"),
+                added,
+            )
+            for name, added in zip(_ORDINALS, self._added(self.simulated_wgds), strict=False)
+        )
+        population = Population(self.birth_rate, self.decay, wgds, self.noise, self.step)
+        steps = Playback(population.steps, partial(_frame, population, self.founders))
+        retained = population.retained().sum(axis=1)
+        elapsed = np.arange(population.steps + 1)
+        genes = [self.founders * (1 + population.retained(time).sum()) for time in elapsed]
+        return Output(
+            population,
+            summary={
+                "true_genes": Value(genes[-1], "Genes today"),
+                "true_wgd_share": Value(
+                    retained[1:].sum() / retained.sum(), "Duplicates from WGDs"
+                ),
+            },
+            tables={
+                **steps[-1].tables,
+                "true_genome": {"ks_ago": HORIZON - elapsed * self.step, "genes": genes},
+            },
+            steps=steps,
+        )
+
+    @stage(
+        "founders", "step", "max_ks", "seed", "fit_simulation", "data",
+        cost=lambda model, data: 1e-3 + 2e-7 * len(data or ()),
+        when=_fitting,
+    )  # fmt: skip
+    def counts(self, data: KsPairs | None, history: Population) -> Output[_Observed]:
+        if data is None:
+            found, classes = None, int(self.max_ks / self.step - 0.5 + 1e-9)
+            mean = self.founders * history.measured().sum(axis=0)[1 : classes + 1]
+            counts = np.random.default_rng(self.seed).poisson(np.minimum(mean, 1e15)).astype(float)
+        else:
+            found = select_duplications(data, (self.step / 2, self.max_ks))
+            counts = class_counts(found.ks, found.weights, self.step, found.window[1])
+        table = {"ks": self.step * np.arange(1, counts.size + 1), "count": counts}
+        notes = found.notes if found else []
+        if found and found.window[0] > self.step / 2 + 0.02:
+            notes.append(
+                f"The file has no Ks below {found.window[0]:g}; the fit reads that as real."
+            )
+        return Output(_Observed(counts, found), tables={"counts": table}, notes=notes)
+
+    @stage("wgds", "triplication", "step", cost=1.0, when=lambda model, counts: counts is not None)
+    def fit(
+        self, counts: _Observed, history: Population | None, progress: Progress
+    ) -> Output[PopulationFit]:
+        wgds = self.simulated_wgds
+        if self.wgds is None and counts.duplications is not None:
+            wgds = min(
+                len(detect_wgds(select_duplications(counts.duplications.pairs).histogram).wgds), 3
+            )
+        fit = fit_population(counts.counts, self._added(wgds), self.step, progress)
+        expected, ks = fit.expected(), self.step * np.arange(1, counts.counts.size + 1)
+        total = expected.sum(axis=0)
+        misfit = np.sum((fit.counts - total) ** 2 / total) / max(total.size - 4 - 2 * wgds, 1)
+        true = sorted(wgd.age for wgd in history.wgds) if history else []
+        summary = {
+            "log_likelihood": Value(fit.log_likelihood, "Log-likelihood"),
+            "misfit": Value(misfit, "χ² per degree of freedom"),
+            "fitted_founders": Value(fit.founders, "Founding genes"),
+        }
+        for j, wgd in enumerate(fit.population.wgds):
+            truth = round(true[j] * self.step, 6) if true else None
+            summary[f"wgd_{j + 1}_ks"] = Value(
+                round(wgd.age * self.step, 6), f"Age of WGD {j + 1}", "Ks", truth=truth
+            )
+        poor = (
+            "The counts stray from the model by more than chance, so its intervals are too narrow."
+        )
+        return Output(
+            fit,
+            summary,
+            {"fitted": stacked("source", _sources(fit.population), ks=ks, count=expected)},
+            notes=[poor] * bool(misfit > 2) + [_RIDGE] * bool(wgds),
+            chosen={"wgds": wgds},
+        )
+
+    @stage(cost=1.0, when=lambda model, fit: fit is not None)
+    def intervals(
+        self, fit: PopulationFit, history: Population | None, progress: Progress
+    ) -> Output[None]:
+        def listed(one: Population) -> list[float]:
+            return [one.birth, one.noise, one.decay, *(wgd.decay for wgd in sorted(one.wgds))]
+
+        labels = {
+            "fitted_birth_rate": "Small-scale births",
+            "fitted_noise": "Error in Ks",
+            "fitted_decay": "Small-scale decay",
+        }
+        labels |= {
+            f"wgd_{j + 1}_decay": f"Decay after WGD {j + 1}"
+            for j in range(len(fit.population.wgds))
+        }
+        summary = {}
+        for index, (name, label) in enumerate(labels.items()):
+            progress(index / len(labels))
+            truth = listed(history)[index] if history else None
+            summary[name] = Value(
+                listed(fit.population)[index], label, "", fit.interval(index), truth=truth
+            )
+        return Output(summary=summary)
+
+    @stage(
+        cost=1.2,
+        when=lambda model, data: data is not None and data.gene_class is not None,
+        label="gene classes",
+    )
+    def classes(
+        self, data: KsPairs, counts: _Observed, fit: PopulationFit, progress: Progress
+    ) -> Output[None]:
+        found, step = counts.duplications, fit.population.step
+        assert found is not None and data.gene_class is not None
+        names, member = np.unique(data.gene_class[found.rows].astype(str), return_inverse=True)
+        sizes = np.bincount(member, found.weights) * ~np.isin(names, ["", "NA"])
+        largest = [k for k in np.argsort(-sizes)[:_MOST_CLASSES] if sizes[k] >= _FEWEST_IN_CLASS]
+        rows = []
+        for done, k in enumerate(largest):
+            progress(done / len(largest))
+            own = class_counts(found.ks, found.weights * (member == k), step, found.window[1])
+            one = fit_rates(own, fit.population, fit.optimum.point)
+            decays = [one.population.decay, *(wgd.decay for wgd in one.population.wgds)]
+            rows += [
+                (names[k], source, own.sum(), one.population.birth, decay, *one.interval(2 + j))
+                for j, (source, decay) in enumerate(
+                    zip(_sources(one.population), decays, strict=True)
+                )
+            ]
+        columns = ("gene_class", "source", "duplications", "birth_rate", "decay", "low", "high")
+        note = (
+            f"{len(largest)} of {names.size} gene classes were fitted: the largest, up to "
+            f"{_MOST_CLASSES}, with at least {_FEWEST_IN_CLASS} duplications."
+        )
+        table = dict(zip(columns, zip(*rows, strict=True), strict=True)) if rows else None
+        return Output(
+            tables={"classes": table} if table else {}, notes=[note] * (len(largest) < names.size)
+        )
+
+
+def _frame(population: Population, founders: int, index: int) -> Step:
+    elapsed, names = index + 1, _sources(population)
+    ks, ago = population.step * np.arange(population.steps + 1), population.steps - index
+    retained = founders * population.retained(elapsed)
+    events = [name for name, wgd in zip(names[1:], population.wgds, strict=True) if wgd.age == ago]
+    when = "Today" if ago == 1 else f"{(ago - 1) * population.step:.2f} Ks ago"
+    return Step(
+        f"{when}: {founders + retained.sum():,.0f} genes."
+        + "".join(f" {e} strikes." for e in events),
+        {
+            "true_ages": stacked("source", names, ks=ks[1:], count=retained),
+            "true_measured": stacked(
+                "source", names, ks=ks, count=founders * population.measured(elapsed)
+            ),
+        },
+    )

@@ -1,0 +1,151 @@
+"""The frequency of a duplicate that is still segregating (after Stark et al. 2021)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evoloom.core.arrays import Floats, Ints
+from evoloom.core.errors import InputError, check_limit
+from evoloom.core.progress import Progress, silent
+from evoloom.numerics.chains import Chain
+
+MAX_POPULATION = 200
+_AGES_AT_ONCE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class MoranModel:
+    """A population as a chain, with the number of duplicate-bearing genomes in each state."""
+
+    chain: Chain
+    copies: Ints
+    start: int
+    genomes: int
+
+    def copy_numbers(self, ages: ArrayLike, progress: Progress = silent) -> Floats:
+        """(ages, genomes + 1): the law of the number of copies at each age."""
+        times, back = np.unique(ages, return_inverse=True)
+        laws: list[Floats] = []
+        law: ArrayLike = self.start
+        now = 0.0
+        for first in range(0, times.size, _AGES_AT_ONCE):
+            progress(first / times.size)
+            some = times[first : first + _AGES_AT_ONCE]
+            states = self.chain.propagate(law, some - now)
+            laws += [
+                np.bincount(self.copies, row, self.genomes + 1).astype(float) for row in states
+            ]
+            law, now = states[-1], some[-1]
+        return np.array(laws)[back.ravel()]
+
+
+def _triangle(size: int, second_type: bool = True) -> tuple[Ints, Ints, Ints]:
+    """All (i, j) with i + j ≤ size, and a padded table from the pair to its state."""
+    check_limit(size, MAX_POPULATION, "Population size", "Use a smaller one.")
+    if size < 2:
+        raise InputError("A Moran population needs at least two individuals.")
+    i, j = np.nonzero(np.add.outer(np.arange(size + 1), np.arange(size * second_type + 1)) <= size)
+    state = np.zeros((size + 2, size + 2), np.int64)
+    state[i, j] = np.arange(i.size)
+    return i, j, state
+
+
+def diploid_moran(size: int, loss_rate: float = 1e-3, homozygous: bool = False) -> MoranModel:
+    """The neutral diploid model of CNVSelectR. One unit of time is one birth in the population.
+
+    A new duplicate is on one haplotype; CNVSelectR starts it `homozygous`.
+    """
+    i, j, state = _triangle(size)
+    k, pairs = size - i - j, size * (size - 1) * size
+    two = (i * (i - 1) + i * j + j * (j - 1) / 4) / pairs
+    one = (i * j + j * k + 2 * i * k + j * (j - 1) / 2) / pairs
+    none = (k * (k - 1) + j * k + j * (j - 1) / 4) / pairs
+    here = np.arange(i.size)
+    chain = Chain.from_moves(
+        i.size,
+        (here, state[i + 1, j - 1], two * j),
+        (here, state[i + 1, j], two * k),
+        (here, state[i - 1, j + 1], one * i + 2 * i * loss_rate),
+        (here, state[i, j + 1], one * k),
+        (here, state[i - 1, j], none * i),
+        (here, state[i, j - 1], none * j + j * loss_rate),
+    )
+    return MoranModel(chain, 2 * i + j, int(state[1, 0] if homozygous else state[0, 1]), 2 * size)
+
+
+def haploid_moran(
+    size: int,
+    loss_rate: float = 0.01,
+    copy_selection: float = 0.0,
+    function_selection: float = 0.0,
+    new_function_rate: float = 0.0,
+) -> MoranModel:
+    """A haploid model, in generations, with selection on the copy and on a new function.
+
+    A duplicate has fitness 1 + `copy_selection`, times 1 + `function_selection` once it has a
+    new function. Until then it can become a pseudogene.
+    """
+    i, j, state = _triangle(size, new_function_rate > 0)
+    k = size - i - j
+    plain, novel = i * (1 + copy_selection), j * (1 + copy_selection) * (1 + function_selection)
+    plain, novel, single = np.array([plain, novel, k]) / (plain + novel + k)
+    here = np.arange(i.size)
+    chain = Chain.from_moves(
+        i.size,
+        (here, state[i + 1, j - 1], plain * j),
+        (here, state[i + 1, j], plain * k),
+        (here, state[i - 1, j + 1], novel * i + i * new_function_rate),
+        (here, state[i, j + 1], novel * k),
+        (here, state[i - 1, j], single * i + i * loss_rate),
+        (here, state[i, j - 1], single * j),
+    )
+    return MoranModel(chain, i + j, int(state[1, 0]), size)
+
+
+def given_present(laws: Floats) -> Floats:
+    """Condition laws of the copy number on the duplicate not having been lost."""
+    present = laws[..., 1:].sum(axis=-1, keepdims=True)
+    if not (present > 1e-150).all():
+        raise InputError("No neutral duplicate lives this long. Use younger ones or less loss.")
+    return np.concatenate([np.zeros_like(present), laws[..., 1:] / present], axis=-1)
+
+
+def upper_tails(laws: Floats) -> Floats:
+    """The probability of each copy number or more."""
+    return np.minimum(np.cumsum(laws[..., ::-1], axis=-1)[..., ::-1], 1)
+
+
+def frequency_quantile(laws: Floats, level: float) -> Floats:
+    return (np.cumsum(laws, axis=-1) < level).sum(axis=-1) / (laws.shape[-1] - 1)
+
+
+def age_frequency_test(
+    null: MoranModel, ages: ArrayLike, frequencies: ArrayLike, progress: Progress = silent
+) -> dict[str, Floats]:
+    """Is each duplicate commoner or rarer than a neutral one of its age that still exists?
+
+    Frequencies are rounded to whole copies, at least one. Both tails include the observed value,
+    and `p_value` is twice the smaller. Demography and error in the age are ignored.
+    """
+    laws = null.copy_numbers(ages, progress)
+    law, rows = given_present(laws), np.arange(len(laws))
+    copies = np.maximum(np.rint(np.ravel(frequencies) * null.genomes).astype(int), 1)
+    upper, lower = upper_tails(law)[rows, copies], np.cumsum(law, axis=1)[rows, copies]
+    return {
+        "p_present": laws[:, 1:].sum(axis=1),
+        "neutral_low": frequency_quantile(law, 0.025),
+        "neutral_high": frequency_quantile(law, 0.975),
+        "p_upper": upper,
+        "p_value": np.minimum(2 * np.minimum(upper, lower), 1),
+    }
+
+
+def critical_count(neutral: Floats, level: float = 0.05) -> int:
+    """The fewest copies at which the one-sided test rejects; beyond the law if it never can."""
+    return int(np.count_nonzero(upper_tails(given_present(neutral)) > level))
+
+
+def rejection_chance(law: Floats, critical: int) -> float:
+    """The test's size under the neutral `law`, and its power under any other."""
+    return float(given_present(law)[critical:].sum())

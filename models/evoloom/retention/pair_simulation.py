@@ -1,0 +1,89 @@
+"""Pairs simulated mutation by mutation, with no use of the chain's states."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evoloom.core.arrays import Floats, Ints
+from evoloom.core.compiler import kernel
+from evoloom.core.errors import check_limit
+from evoloom.retention.pair_chain import NEO, PSEUDO, SUB
+
+UNDECIDED = -1
+CODING, NEW_FUNCTION = -1, -2
+MAX_PAIRS = 5_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class PairFates:
+    """Each pair's fate and the age at which it was settled, and the first pairs' mutations."""
+
+    fate: Ints
+    age: Floats
+    mutations: Floats  # rows of age, pair, copy, region (or CODING or NEW_FUNCTION), fate after it
+
+
+def simulate_pairs(
+    regions: int,
+    regulatory_rate: float,
+    coding_rate: float,
+    new_function_rate: float = 0.0,
+    *,
+    pairs: int,
+    rng: np.random.Generator,
+    followed: int = 0,
+) -> PairFates:
+    """Mutate `pairs` duplicate pairs until each has a fate; list the first `followed` in full."""
+    check_limit(pairs, MAX_PAIRS, "Simulated pairs", "Simulate fewer.")
+    check_limit(regions, 60, "Regulatory regions", "Use fewer.")
+    fate, age = np.empty(pairs, np.int64), np.empty(pairs)
+    log = np.empty((followed * (regions + 1), 5))
+    rates = float(regulatory_rate), float(coding_rate), float(new_function_rate)
+    logged = _mutate(regions, *rates, followed, rng, fate, age, log)
+    return PairFates(fate, age, log[np.argsort(log[:logged, 0])])
+
+
+@kernel(fastmath=True)
+def _mutate(
+    regions: int,
+    regulatory: float,
+    coding: float,
+    new_function: float,
+    followed: int,
+    rng: np.random.Generator,
+    fates: Ints,
+    ages: Floats,
+    log: Floats,
+) -> int:
+    logged, everything = 0, (1 << regions) - 1
+    per_copy = regions * regulatory + coding + new_function
+    wait, per_region = 0.5 / per_copy, 1 / regulatory
+    for pair in range(fates.size):
+        first = second = everything
+        age, fate = 0.0, UNDECIDED
+        while fate == UNDECIDED:
+            # Every site mutates at its full rate; selection then removes what cannot fix.
+            age += wait * rng.standard_exponential()
+            draw = 2 * rng.random()
+            copy = int(draw)
+            draw = (draw - copy) * per_copy
+            own, other = (second, first) if copy else (first, second)
+            if draw < coding:
+                if other != everything:
+                    continue
+                site, fate = CODING, PSEUDO
+            elif draw < coding + new_function:
+                site, fate = NEW_FUNCTION, NEO
+            else:
+                site = min(int((draw - coding - new_function) * per_region), regions - 1)
+                if not (own & other) >> site & 1:
+                    continue
+                own ^= 1 << site
+                first, second = (other, own) if copy else (own, other)
+                fate = PSEUDO if own == 0 else SUB if other != everything else UNDECIDED
+            if pair < followed:
+                log[logged, 0], log[logged, 1], log[logged, 2] = age, pair, copy
+                log[logged, 3], log[logged, 4] = site, fate
+                logged += 1
+        fates[pair], ages[pair] = fate, age
+    return logged
