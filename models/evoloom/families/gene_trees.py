@@ -35,7 +35,7 @@ class MappedTree:
     def twins(self) -> Bools:
         """Whether a node's two subtrees are the same once genes are named only by species."""
         shapes: dict[tuple[int, int], int] = {}
-        shape, twins = [], []
+        shape, twins = list[int](), []
         for (left, right), species in zip(self.children.tolist(), self.lca.tolist(), strict=True):
             a, b = (-1, species) if left < 0 else (shape[left], shape[right])
             shape.append(shapes.setdefault((a, b) if a < b else (b, a), len(shapes)))

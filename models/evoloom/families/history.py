@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -135,16 +136,16 @@ def simulate_families(
     # Knots by cumulative hazard, to start each search beside its answer.
     guide = np.searchsorted(cumulative, np.arange(16 * _KNOTS) / 1024, "right") - 1
     starts = np.zeros(families + 1, np.int64)
-    numbers = [np.empty(MAX_SEGMENTS, np.int32) for _ in range(3)]  # untouched pages cost nothing
-    times = [np.empty(MAX_SEGMENTS) for _ in range(2)]
+    kinds = np.int32, np.int32, np.int32, np.float64, np.float64
+    columns: list[Any] = [np.empty(MAX_SEGMENTS, kind) for kind in kinds]  # unused pages are free
     tree = species.children, species.top, species.bottom, species.retention
     rates = float(birth), float(transfer), float(founder_age), horizon / _KNOTS
-    if not _grow(*tree, *rates, cumulative, np.maximum(guide, 0), rng, starts, *numbers, *times):
+    if not _grow(*tree, *rates, cumulative, np.maximum(guide, 0), rng, starts, *columns):
         raise InputError(
             f"These families have more than {MAX_SEGMENTS:,} events. Lower the duplication rate, "
             "the time or the number of families."
         )
-    return Histories(species, starts, *(column[: starts[-1]] for column in (*numbers, *times)))
+    return Histories(species, starts, *(column[: starts[-1]] for column in columns))
 
 
 def simulate_family(

@@ -65,14 +65,15 @@ class GeneTreeSet:
     trees: Sequence[MappedTree]
 
     @cached_property
-    def _packed(self) -> tuple[Array, ...]:
+    def _packed(self) -> tuple[Array, Array, Array, Array]:
         if not self.trees:
             raise InputError("There are no gene trees to reconcile.")
         starts = np.cumsum([0, *(len(tree.lca) for tree in self.trees)])
-        parts = ("children", "lca", "twins")
-        return starts, *(
-            np.concatenate([getattr(tree, part) for tree in self.trees]) for part in parts
+        children, lca, twins = (
+            np.concatenate([getattr(tree, part) for tree in self.trees])
+            for part in ("children", "lca", "twins")
         )
+        return starts, children, lca, twins
 
     @cached_property
     def _nodes(self) -> int:
@@ -103,7 +104,7 @@ class GeneTreeSet:
         )
         scores = np.empty(len(self.trees))
         shape = species.tree.parent, species.children, species.level, kept
-        duplication_loss(*packed, barred, *shape, extinct, single, growth, *work, scores)  # type: ignore[arg-type]
+        duplication_loss(*packed, barred, *shape, extinct, single, growth, *work, scores)
         return Recursion(scores, extinct, doomed, growth, *work)
 
     def integrate(self, rates: Rates, barred: int = -1, steps: int = STEPS) -> Floats:
@@ -118,7 +119,7 @@ class GeneTreeSet:
         )
         scores, stages = np.empty(len(self.trees)), np.zeros((self._nodes, extinct.size))
         model = _process(self.species, rates)
-        with_transfer(*packed, barred, *model, *grid, extinct, stages, scores)  # type: ignore[arg-type]
+        with_transfer(*packed, barred, *model, *grid, extinct, stages, scores)
         return scores
 
     def log_likelihoods(self, rates: Rates, smallest: int = 1) -> Floats:
@@ -211,7 +212,19 @@ class _Grid(NamedTuple):
             np.tile(points.astype(complex)[:, None], species.size),
             np.zeros(4 * self.living.size),
         )
-        transfer_generating(*_process(species, rates)[1:], *self, now, stages)
+        _, kept, birth, death = _process(species, rates)
+        transfer_generating(
+            kept,
+            birth,
+            death,
+            self.widths,
+            self.spread,
+            self.opening,
+            self.living,
+            self.bounds,
+            now,
+            stages,
+        )
         return now[:, -1], stages
 
 

@@ -101,7 +101,8 @@ def simulate_matrices(
     events = np.empty(MAX_EVENTS, _EVENT)  # untouched pages cost nothing
     starts, ends = np.zeros(families + 1, np.int64), np.empty(families)
     options = float(duration), stop_at, founders, redundancy
-    done = _evolve(functions, *map(float, rates), *options, rng, events, starts, ends)
+    process = MatrixRates(*map(float, rates))
+    done = _evolve(functions, *process, *options, rng, events, starts, ends)
     if not done:
         raise InputError(f"One family has over {MAX_EVENTS:,} events. Lower the rates or the time.")
     return MatrixRuns(functions, events[: starts[done]], starts[: done + 1], ends[:done])
@@ -253,7 +254,7 @@ def _splits(
 
 def matrix_and_tree(events: Array, now: float) -> tuple[Bools, Tree]:
     """After one family's `events`: the living genes' functions, in the tip order of their tree."""
-    bits, copies = {0: int(events["functions"][0])}, []
+    bits, copies = {0: int(events["functions"][0])}, list[tuple[float, int, int]]()
     for time, gene, functions, kind in events[["time", "gene", "functions", "kind"]][1:].tolist():
         if kind == COPY:
             copies.append((time, gene, len(copies) + 1))

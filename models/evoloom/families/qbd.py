@@ -115,13 +115,13 @@ class Qbd:
                 )
             below = {key: item for key, item in below.items() if key not in children}
             below[node] = vectors, scales, which.ravel()
-        vectors, scales, which = below[species.tree.root]
-        return (np.log(vectors[:, self.start]) + scales)[which]
+        at_top, shift, pattern_of = below[species.tree.root]
+        return (np.log(at_top[:, self.start]) + shift)[pattern_of]
 
     def history_likelihood(self, species: SpeciesTree, history: CountHistory) -> float:
         """ln density of dated gains and losses on every branch. It does not say which gene."""
         chain, within = self.chain, self._until(self.change != 0)
-        below, total = [], 0.0
+        below, total = list[Floats](), 0.0
         for node, children in enumerate(species.tree.children):
             vector = np.prod([np.ones(chain.size), *(below[child] for child in children)], axis=0)
             later = species.tree.length[node]

@@ -23,7 +23,7 @@ from evoloom.trees import Tree, parse_newick
 _PROCESS = ("functions", "duplication_rate", "coding_rate", "regulatory_rate", "max_genes")
 _RATE: dict[str, Any] = {"soft": (0.05, 3), "bounds": (0.01, 20)}
 _SETTLED = 60  # the length of each simulation, in mean times to a gene's loss
-_RATE_FACTORS = np.geomspace(0.25, 4, 9)
+_RATE_FACTORS = np.geomspace(1 / 3, 3, 7)
 
 
 @dataclass(frozen=True, eq=False)
@@ -255,18 +255,20 @@ class FamilyQbd(Model):
         from scipy.interpolate import CubicSpline
 
         rates, scores = self.duplication_rate * _RATE_FACTORS, []
+        # Families far larger than any seen add much cost and next to no probability.
+        largest = self.max_genes or min(self.largest, int(counts.counts.max()) + 7)
         for done, rate in enumerate(rates):
             progress(done / rates.size)
             trial = self.rates._replace(duplication=rate)
             qbd = (
-                exact_qbd(self.functions, trial, self.largest)
+                exact_qbd(self.functions, trial, largest)
                 if self.functions <= 3
                 else self._fitted(trial)
             )
             scores.append(qbd.copy_number_likelihoods(counts.species, counts.counts))
         totals, fine = (
             np.sum(scores, axis=1),
-            np.linspace(*np.log([rates[0], rates[-1]]).tolist(), 400),
+            np.linspace(np.log(rates[0]), np.log(rates[-1]), 400),
         )
         smooth = CubicSpline(np.log(rates), totals)(fine)
         best, here = int(smooth.argmax()), rates.size // 2

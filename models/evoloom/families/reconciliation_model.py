@@ -1,5 +1,6 @@
 """The `reconciliation` model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -31,7 +32,7 @@ from evoloom.families.rate_fit import RateFit, estimate_rates
 from evoloom.families.sampling import sample_reconciliations
 from evoloom.families.species import SpeciesTree, Wgd, species_tree
 from evoloom.io.trees import read_tree, read_trees
-from evoloom.retention import MECHANISMS, exponential_loss, typical_hazard
+from evoloom.retention import MECHANISMS, Hazard, exponential_loss, typical_hazard
 from evoloom.trees import Tree, parse_newick
 
 MAX_FAMILIES = 50_000
@@ -243,7 +244,8 @@ class Reconciliation(Model):
         label="parsimony",
     )
     def shown(self, data: list[Tree] | None, gene_map: Any, species: SpeciesTree) -> Output[_Shown]:
-        tables, notes, truth, counts = {}, [], None, [None, None]
+        tables, notes, truth = {}, [], None
+        counts: list[int | None] = [None, None]
         if data is None:
             history = self._histories(species, self.family)[-1]
             truth = history.observed()
@@ -251,7 +253,7 @@ class Reconciliation(Model):
             genes, tables["true_history"] = _mapped(truth, species), _history_table(history)
             counts = [
                 int(np.isin(history.event, kinds).sum()) for kinds in ([DUPLICATION, WGD], LOSS)
-            ]  # type: ignore[misc]
+            ]
         else:
             number = min(self.family, len(data))
             notes = [f"There are only {number} gene trees; the last is shown."] * (
@@ -286,7 +288,7 @@ class Reconciliation(Model):
         self, data: list[Tree] | None, gene_map: Any, species: SpeciesTree, progress: Progress
     ) -> Output[GeneTreeSet]:
         find, trees = species_finder(species, gene_map), []
-        sources = data or self._histories(species, self.families)
+        sources: Sequence[Tree | GeneHistory] = data or self._histories(species, self.families)
         for number, source in enumerate(sources, 1):
             progress(number / len(sources))
             if isinstance(source, Tree):
@@ -422,7 +424,7 @@ class Reconciliation(Model):
     ) -> Output[None]:
         history, scale = shown.truth or posterior[0], self.ks_per_time
         dated, in_ks = in_units(history, replace(species, retention=fit.rates.kept(species)), scale)
-        laws = {"Constant, as fitted": exponential_loss(fit.rates.death / scale)}
+        laws: dict[str, Hazard] = {"Constant, as fitted": exponential_loss(fit.rates.death / scale)}
         laws |= {MECHANISMS[name]: typical_hazard(name) for name in _DATED}
         per_time = np.count_nonzero(history.event == DUPLICATION) * np.log(scale)
         scores = {

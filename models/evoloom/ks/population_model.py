@@ -171,7 +171,7 @@ class KsPopulation(Model):
         steps = Playback(population.steps, partial(_frame, population, self.founders))
         retained = population.retained().sum(axis=1)
         elapsed = np.arange(population.steps + 1)
-        genes = [self.founders * (1 + population.retained(time).sum()) for time in elapsed]
+        genes = [self.founders * (1 + population.retained(time).sum()) for time in elapsed.tolist()]
         return Output(
             population,
             summary={

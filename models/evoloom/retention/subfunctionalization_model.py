@@ -164,7 +164,7 @@ class Subfunctionalization(Model):
     def _by_regions(self) -> dict[str, Any]:
         regions = np.arange(1, MOST_REGIONS + 1)
         rates = self.regulatory_rate, self.coding_rate, self.new_function_rate
-        exact = [subfunctionalization_chain(z, *rates).fates[SUB] for z in regions]
+        exact = [subfunctionalization_chain(z, *rates).fates[SUB] for z in regions.tolist()]
         return {"regions": regions, "exact": exact, "bound": 1 - 0.5 ** (regions - 1)}
 
     @stage(
@@ -254,7 +254,8 @@ def _chances() -> dict[str, Any]:
         a.ravel() for a in np.meshgrid(np.arange(1, MOST_REGIONS + 1), np.geomspace(0.01, 100, 21))
     )
     chance = [
-        subfunctionalization_chain(z, r, 1).fates[SUB] for z, r in zip(regions, ratio, strict=True)
+        subfunctionalization_chain(z, r, 1).fates[SUB]
+        for z, r in zip(regions.tolist(), ratio.tolist(), strict=True)
     ]
     return {"regions": regions, "ratio": ratio, "probability": np.array(chance)}
 

@@ -1,7 +1,7 @@
 """A gene family's history, drawn inside its species tree."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,6 +83,9 @@ class NestedTree(Chart):
     def axes(self) -> tuple[Axis, Axis]:
         return Axis(hidden=True), Axis(hidden=True, flipped=True)
 
+    def has_content(self, result: Result, view: Mapping[str, Any]) -> bool:
+        return self.table in result.columns
+
     def layers_for(self, result: Result) -> Iterator[Layer]:
         yield self._draw
 
@@ -116,7 +119,7 @@ class NestedTree(Chart):
             scene.area(*outline, color="muted", alpha=0.17)
         low, high = tubes.rows - _HALF_WIDTH, tubes.rows + _HALF_WIDTH
         if self.click:
-            keys = [tree.clade(node) for node in every]
+            keys = [tree.clade(node) for node in range(tree.n_nodes)]
             tips = [f"Branch to {name}" for name in branches["branch"]]
             scene.boxes(
                 tubes.top, tubes.bottom, low, high, alpha=0, keys=keys, tip=tips, value=np.inf
@@ -152,7 +155,7 @@ def _lineages(scene: Scene, tubes: _Tubes, history: Columns) -> Floats:
     gap, width = np.full((parent.size, 1), np.nan), 2.2 if parent.size < 200 else 1.0
     for own, color in ((~alive, "muted"), (alive, 0)):
         xs, ys = (np.hstack([values, gap])[own].ravel() for values in (x, y))
-        scene.line(xs, ys, color=color, width=width, dash="solid")  # type: ignore[arg-type]
+        scene.line(xs, ys, color=color, width=width, dash="solid")
     scene.segments(
         start[moved], y[parent[moved], -1], start[moved], y[moved, 0], color=2, dash="dashed"
     )
