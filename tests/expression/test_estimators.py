@@ -117,7 +117,16 @@ def test_an_ancestor_on_a_zero_branch_is_its_tip():
 
 @pytest.mark.parametrize("rate", [0.003, 0.02])
 def test_ancestral_intervals_cover_and_the_published_ones_do_not(rate):
-    result = ex.AncestralExpression(rate=rate).run()
+    result = ex.AncestralExpression(rate=rate, tree_age=300).run()
     assert 93 < result.summary["coverage"] < 97 and result.summary["coverage_as_published"] < 92
     errors = result.tables["accuracy"].groupby("estimator").error.mean()
     assert errors["Corrected"] < errors["As published"]
+
+
+def test_guarding_deep_splits_finds_more_of_the_tree():
+    missed = {True: 0, False: 0}
+    for seed, guard in np.ndindex(30, 2):
+        model = ex.ExpressionTree(rate=0.006, optimum_share=0.7, seed=seed, guard_depth=bool(guard))
+        missed[bool(guard)] += model.run(within=0.015).summary["robinson_foulds"]
+    print(missed)
+    assert missed[True] < missed[False]

@@ -1,6 +1,6 @@
 """The evolution of gene expression, among species and between duplicates."""
 
-from evoloom.expression.ancestors import reconstruct_ancestors
+from evoloom.expression.ancestors import expression_branches, reconstruct_ancestors
 from evoloom.expression.bootstrap import bootstrap_tree
 from evoloom.expression.conservation import fit_conservation
 from evoloom.expression.distances import ExpressionDistances
@@ -24,7 +24,8 @@ from evoloom.expression.models.tissue_quartet import TissueQuartet
 from evoloom.expression.optima import Optima, fit_dated
 from evoloom.expression.rates import relative_rate_test, tissue_quartet
 from evoloom.expression.readers import read_expression
-from evoloom.expression.shift import ShiftDesign
+from evoloom.expression.shift import Replicated, ShiftDesign
+from evoloom.expression.shift_tests import ShiftTests
 from evoloom.expression.simulate import Transcriptome, simulate_expression
 from evoloom.expression.tree_search import TreeLikelihood, parsimony_tree
 
@@ -39,7 +40,9 @@ __all__ = [
     "Optima",
     "OuProcess",
     "RelativeRate",
+    "Replicated",
     "ShiftDesign",
+    "ShiftTests",
     "TissueQuartet",
     "Transcriptome",
     "TreeLikelihood",
@@ -49,6 +52,7 @@ __all__ = [
     "cdrom_cutoff",
     "classify_fates",
     "compare_trees",
+    "expression_branches",
     "fit_conservation",
     "fit_dated",
     "parsimony_tree",

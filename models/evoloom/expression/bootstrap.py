@@ -47,7 +47,9 @@ def reweighted_correlations(scores: Floats, weights: Floats, centred: bool = Tru
     if centred:
         moments -= own[:, :species, None] * own[:, None, :species] / genes
     spread = np.sqrt(np.maximum(moments.diagonal(axis1=1, axis2=2), 1e-30))
-    return moments / spread[:, :, None] / spread[:, None, :]
+    correlations = np.clip(moments / spread[:, :, None] / spread[:, None, :], -1, 1)
+    correlations[:, range(species), range(species)] = 1  # even if a draw leaves a species constant
+    return correlations
 
 
 def reweighted_distances(distances: ExpressionDistances, weights: Floats) -> Floats:

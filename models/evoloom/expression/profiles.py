@@ -86,7 +86,10 @@ def prepare(
     values, has_lengths = samples.values, lengths is not None or samples.lengths is not None
     if scale == "auto":
         whole = not (np.abs(values - values.round()) > 0).any()
-        if np.nanmin(values) < 0 or np.nanmax(values) < _LARGEST_LOG:
+        top = np.nanmax(values)
+        # Logged intensities can be larger, but unlike raw values they crowd towards their top.
+        small = top < _LARGEST_LOG or (top < 2 * _LARGEST_LOG and np.nanmedian(values) > top / 2)
+        if np.nanmin(values) < 0 or (small and not whole):
             scale = "logged"
         else:
             # A handful of genes is not a library, so its total says nothing about depth.

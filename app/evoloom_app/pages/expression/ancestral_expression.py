@@ -1,7 +1,7 @@
 from evoloom_app.charts import Axis, Bars, Page, Plot, Points, Rule, Tab, TreeChart
 
 tree = TreeChart(
-    lambda result: f"{result.chosen['gene']} on the tree",
+    lambda result: f"{result.chosen.get('gene', 'A gene')} on the tree",
     "estimate",
     nodes="on_tree",
     label="Expression (log₂)",

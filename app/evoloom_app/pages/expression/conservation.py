@@ -82,5 +82,5 @@ PAGE = Page(
         caption="Both rank genes alike, but the published values are too small. With real data, "
         "this chart comes from a simulation with the fitted parameters.",
     ),
-    numbers=["shape", "mean_strength", "gene_strength", "p_value"],
+    numbers=["shape", "mean_strength", "gene_strength", "pi"],
 )

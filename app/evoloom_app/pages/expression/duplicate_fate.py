@@ -28,7 +28,7 @@ def by_fate(title: str, table: str, column: str, axis: Axis) -> Plot:
 
 
 plane = Plot(
-    "Distance from the ancestor (click one)",
+    "As CDROM sees them (click one)",
     Points(
         "distances",
         "parent",
@@ -41,8 +41,8 @@ plane = Plot(
     ),
     Rule(x="cutoff", color="ink"),
     Rule(y="cutoff", color="ink"),
-    x=Axis("Parent's distance, with CDROM's cutoff"),
-    y=Axis("Child's distance"),
+    x=Axis("Parent's distance from the ancestor"),
+    y=Axis("Child's distance from the ancestor"),
     click="gene",
 )
 profile = Plot(

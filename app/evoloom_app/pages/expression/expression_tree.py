@@ -55,7 +55,7 @@ estimators = Plot(
     y=Axis("Estimated π", limits=(-0.03, 1)),
 )
 lengths = Plot(
-    "Differences in tree length, with 95% intervals",
+    "Tree lengths compared",
     Rule(x=0),
     Points(
         "minimum_evolution",
@@ -66,7 +66,7 @@ lengths = Plot(
         horizontal=True,
         size=11,
     ),
-    x=Axis("Difference in least-squares length"),
+    x=Axis("Difference in length, with 95% interval"),
     y=Axis(),
 )
 

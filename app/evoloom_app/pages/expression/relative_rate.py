@@ -16,7 +16,7 @@ null = Plot(
 )
 rejections = Plot(
     "False alarms",
-    Bars("rejections", "test", "percent", by="test", legend=False),
+    Bars("rejections", "test", "percent", low="low", high="high", by="test", legend=False),
     Rule(y=5, label="The promised 5%", color="ink"),
     x=Axis(),
     y=Axis("Tests rejected (%)"),

@@ -84,9 +84,10 @@ def detection_limit(triplets: Triplets) -> float | None:
 
     It is the lowest hundredth of the positive values, since detection fades out gradually.
     """
-    if triplets.zeros is None or not triplets.zeros.any() or triplets.zeros.all():
+    if triplets.zeros is None or not triplets.zeros.any():
         return None
-    return float(np.nanquantile(triplets.values[~triplets.zeros], 0.01))
+    positive = triplets.values[~triplets.zeros & ~np.isnan(triplets.values)]
+    return float(np.quantile(positive, 0.01)) if positive.size else None
 
 
 def estimate_noise(triplets: Triplets, progress: Progress = silent) -> float:

@@ -85,7 +85,7 @@ class AncestralExpression(SpeciesModel):
         row, tree = find_gene(self.gene, study.genes), ancestors.tree
         mean, margin = ancestors.means[row], ancestors.margins[row]
         inner, levels = tree.names[tree.n_tips :], np.append(study.values[row], mean)
-        labels = [f"{level:.1f}" for level in study.values[row]] + list(inner)
+        labels = [""] * tree.n_tips + list(inner)
         table = {"node": inner, "expression": mean, "low": mean - margin, "high": mean + margin}
         truth = None
         if study.truth:
@@ -129,6 +129,6 @@ class AncestralExpression(SpeciesModel):
         }
         summary = {
             "coverage": Value(covered[0].mean(), "Intervals that cover", "%"),
-            "coverage_as_published": Value(covered[1].mean(), "As published", "%"),
+            "coverage_as_published": Value(covered[1].mean(), "The same, as published", "%"),
         }
         return Output(summary=summary if study.truth else {}, tables={"accuracy": table})

@@ -212,7 +212,7 @@ class SpeciesModel(TableModel):
     )
     species = controls.species()
     tree_shape = controls.tree_shape()
-    tree_age = controls.tree_age()
+    tree_age = controls.tree_age(200)
     strength = controls.strength()
     strength_varies = controls.strength_varies()
     strength_shape = controls.strength_shape()

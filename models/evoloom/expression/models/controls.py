@@ -65,7 +65,7 @@ def strength(advanced: bool = True) -> float:
 def strength_shape(advanced: bool = True) -> float:
     return p.number(
         3,
-        "Gamma shape of W",
+        "Gamma shape",
         soft=(1.2, 50),
         bounds=(1.05, 1e4),
         log=True,
@@ -118,9 +118,9 @@ def tree_shape(advanced: bool = True) -> str:
     return p.choice("yule", "Tree shape", SHAPES, simulation=True, advanced=advanced)
 
 
-def tree_age() -> float:
+def tree_age(default: float = 300) -> float:
     return p.number(
-        300,
+        default,
         "Age of the root",
         soft=(10, 1000),
         bounds=(0.001, 1e5),

@@ -105,8 +105,7 @@ class DuplicateFate(Model):
         "CDROM's cutoff",
         soft=(0, 1.414),
         bounds=(0, None),
-        none="from single copies",
-        doc="A copy farther than this from the ancestor has diverged.",
+        doc="A copy beyond this distance has diverged. By default single-copy genes set it.",
     )
     noise = p.number(
         0.1,
@@ -372,9 +371,10 @@ class DuplicateFate(Model):
                 summary["agreement"] = Value(
                     100 * np.mean(cdrom.fates == marginal.fates), "CDROM agrees", "%"
                 )
-        incomplete = [f"parameters.{name}" for name in PARAMETERS] + [
-            f"fates.{name}" for name in tables["fates"]
-        ]
-        return Output(
-            summary=summary, tables=tables, gaps=dict.fromkeys(incomplete, "a value is missing")
-        )
+        gaps = {
+            f"{table}.{name}": "A value that the classifier needs is missing."
+            for table in ("parameters", "fates")
+            for name, column in tables[table].items()
+            if column.dtype.kind == "f" and np.isnan(column).any()
+        }
+        return Output(summary=summary, tables=tables, gaps=gaps)

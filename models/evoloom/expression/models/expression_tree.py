@@ -48,6 +48,7 @@ METHODS = {
     "likelihood": "Maximum likelihood",
     "parsimony": "Parsimony, on/off",
 }
+NEAR_PLATEAU = 2.0  # a distance at which e⁻² of the shared history is left
 _SATURATED = "the correlation is at or below π, so the distance is saturated"
 
 
@@ -93,6 +94,14 @@ class ExpressionTree(SpeciesModel):
         unit="TPM",
         shown=lambda model: model.method == "parsimony",
     )
+    guard_depth = p.switch(
+        True,
+        "Guard deep splits",
+        advanced=True,
+        shown=lambda model: model.distance == "variable-mu" and model.method == "nj",
+        doc="Near the plateau variable-μ distances magnify every error and mislead neighbour "
+        "joining, which then uses the constant-μ distance instead.",
+    )
     bootstraps = p.integer(200, "Bootstraps", bounds=(0, 20_000), soft=(0, 2000), advanced=True)
 
     presets = {
@@ -132,17 +141,29 @@ class ExpressionTree(SpeciesModel):
             "b": np.tile(names[order], order.size),
             "distance": found.matrix[np.ix_(order, order)].ravel(),
         }
-        gaps = dict.fromkeys(("distances.distance", "distances.se", "matrix.distance"), _SATURATED)
+        holes = ("distances.distance", "distances.se", "matrix.distance") * found.saturated
+        gaps = dict.fromkeys(holes, _SATURATED)
         return Output(usable, tables={"distances": pairs, "matrix": matrix}, notes=notes, gaps=gaps)
+
+    @stage("guard_depth", "method", cost=lambda model, study: 2e-8 * study.values.size)
+    def to_join(self, study: Study, distances: ExpressionDistances) -> Output[ExpressionDistances]:
+        corrected = distances.optima.share > 0 and self.method == "nj"
+        if not (self.guard_depth and corrected and distances.matrix.max() > NEAR_PLATEAU):
+            return Output(distances)
+        note = (
+            "The deepest pairs are near the plateau, where small errors become large, so neighbour "
+            "joining uses the constant-μ distance. The tables and tests stay variable-μ."
+        )
+        return Output(ExpressionDistances(study.values), notes=[note])
 
     def genes_on(self, study: Study) -> Bools:
         return study.values >= study.scale.of_tpm(self.threshold)
 
     @stage("method", "threshold", cost=_search_seconds, label="tree")
     def best_tree(
-        self, study: Study, optima: Optima, distances: ExpressionDistances, progress: Progress
+        self, study: Study, optima: Optima, to_join: ExpressionDistances, progress: Progress
     ) -> Output[Tree]:
-        tree = neighbor_joining(distances.matrix, study.species)
+        tree = neighbor_joining(to_join.matrix, study.species)
         starts = [tree, *filter(None, [study.tree])]
         summary = {"tree_length": Value(float(np.nansum(tree.length)), "NJ tree length")}
         if self.method == "likelihood":
@@ -184,7 +205,7 @@ class ExpressionTree(SpeciesModel):
         self,
         study: Study,
         optima: Optima,
-        distances: ExpressionDistances,
+        to_join: ExpressionDistances,
         best_tree: Tree,
         progress: Progress,
     ) -> Output[None]:
@@ -206,7 +227,7 @@ class ExpressionTree(SpeciesModel):
                         yield parsimony_tree(on.repeat(weights.astype(int), axis=0), start)[0]
 
         if self.method == "nj":
-            tree = bootstrap_tree(distances, study.species, self.bootstraps, rng, progress)
+            tree = bootstrap_tree(to_join, study.species, self.bootstraps, rng, progress)
         else:
             tree = with_support(best_tree, count_splits(searches(), study.species), self.bootstraps)
         return Output(trees={"estimate": rooted_like(tree, study.tree)})

@@ -46,7 +46,7 @@ def comparison_tables(
     if (probabilities := calls[chosen].probabilities) is not None:
         fates |= {
             f"p_{name}": column
-            for name, column in zip(_PROBABILITIES, probabilities.T, strict=True)
+            for name, column in zip(_PROBABILITIES, probabilities.T.round(4), strict=True)
         }
     fates |= {name: LABELS[found.fates] for name, found in calls.items() if name != chosen}
     titles = [CLASSIFIERS[name] for name in calls]

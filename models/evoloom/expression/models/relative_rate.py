@@ -59,7 +59,7 @@ class RelativeRate(TableModel):
     )
     gene_set = p.name("Set to test", shown=lambda model: model.gene_sets is not None)
     rate_ratio = p.number(
-        1.3,
+        1.5,
         "Rate of A over B",
         soft=(0.25, 4),
         bounds=(0.01, 100),
@@ -94,7 +94,7 @@ class RelativeRate(TableModel):
     strength_shape = controls.strength_shape()
     noise_share = controls.noise_share()
     null_runs = p.integer(
-        300, "Null simulations", bounds=(0, 20_000), soft=(0, 2000), advanced=True
+        1000, "Null simulations", bounds=(0, 20_000), soft=(0, 2000), advanced=True
     )
     seed = p.seed()
 
@@ -224,7 +224,8 @@ class RelativeRate(TableModel):
         statistics = null_statistics(found.values, share, self.null_runs, rng, progress)
         edges, names = np.linspace(-6, 6, 31), ("Corrected", "As published")
         counts = [np.histogram(z[~np.isnan(z)].clip(-5.99, 5.99), edges)[0] for z in statistics]
-        z = np.linspace(-6, 6, 121)
+        z, rejected = np.linspace(-6, 6, 121), (np.abs(statistics) > Z95).mean(axis=1)
+        margin = Z95 * np.sqrt(rejected * (1 - rejected) / self.null_runs)
         return Output(
             tables={
                 "null": {
@@ -236,7 +237,9 @@ class RelativeRate(TableModel):
                 "normal": {"z": z, "density": np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)},
                 "rejections": {
                     "test": names,
-                    "percent": 100 * (np.abs(statistics) > Z95).mean(axis=1),
+                    "percent": 100 * rejected,
+                    "low": 100 * (rejected - margin).clip(0),
+                    "high": 100 * (rejected + margin),
                     "percent_undefined": 100 * np.isnan(statistics).mean(axis=1),
                 },
             }

@@ -151,10 +151,10 @@ class ExpressionShift(TableModel):
     seed = p.seed()
 
     presets = {
-        "Great-ape brains": {
+        "The human liver": {
             **DATED_AMNIOTES,
-            "tissue": "Brain",
-            "shifted": ("Human", "Chimpanzee", "Bonobo", "Gorilla", "Orangutan"),
+            "tissue": "Liver",
+            "shifted": ("Human",),
         },
         "One Drosophila gene": {
             "data": Published("drosophila-head-gene"),
@@ -301,7 +301,8 @@ class ExpressionShift(TableModel):
             },
             notes=notes,
             gaps=dict.fromkeys(
-                ("models.new_optimum", "models.half_life"), "the model has none, or α is 0"
+                ("models.new_optimum", "models.half_life"),
+                "A model without a shift has no new optimum, and α = 0 has no half-life.",
             ),
         )
 
@@ -343,8 +344,8 @@ class ExpressionShift(TableModel):
         }
         truth = samples.true_shifted
         summary = {
-            "p_value": Value(shift[one_gene], "This gene: shift, p"),
-            "selection_p_value": Value(selection[one_gene], "This gene: OU, p"),
+            "p_value": Value(shift[one_gene], "Shift over OU, p"),
+            "selection_p_value": Value(selection[one_gene], "OU over Brownian, p"),
             "shifted_genes": Value(
                 int(called.sum()),
                 "Genes that shifted",

@@ -55,8 +55,8 @@ class TissueQuartet(TableModel):
         shown=has_data,
         doc="Dated. It only places the other species along a time axis.",
     )
-    first = p.name("First species", symbol="A", shown=has_data)
-    second = p.name("Second species", symbol="B")
+    first = p.name("First species", shown=has_data)
+    second = p.name("Second species")
     tissue = p.name("First tissue", shown=has_data)
     other_tissue = p.name("Second tissue", shown=has_data)
     tissue_divergence = p.number(
