@@ -111,7 +111,7 @@ def published_quadratic(rows: Floats, correlation: Floats) -> Floats:
 
 
 def published_share(values: ArrayLike) -> float:
-    """TreeExp's estimate of π. It stays near ½ whatever π is, so use it only for comparison."""
+    """TreeExp's estimate of π. It barely follows the true π, so use it only for comparison."""
     rows = by_species(values)
     strength = len(rows) / published_quadratic(rows, Correlations(values).matrix).mean()
     between = rows.mean(axis=0).var(ddof=1) * strength

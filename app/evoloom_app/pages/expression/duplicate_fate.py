@@ -125,7 +125,7 @@ PAGE = Page(
             for name, title in CLASSIFIERS.items()
         ),
         by_age,
-        caption="Choose CLOUD's network as the classifier to train it and add it here.",
+        caption="Choose CLOUD's network as the classifier to add it here. It trains only once.",
     ),
     Tab("CDROM's cutoff", by_cutoff, single_copy),
     numbers=[

@@ -155,10 +155,10 @@ class DuplicateFate(Model):
         True, "Relative profiles", advanced=True, doc="CDROM scales each to sum to 1."
     )
     training = p.integer(
-        600_000,
+        2_400_000,
         "Training simulations",
-        bounds=(10_000, 5_000_000),
-        soft=(20_000, 2_000_000),
+        bounds=(10_000, 10_000_000),
+        soft=(20_000, 3_000_000),
         log=True,
         advanced=True,
         shown=lambda model: model.classifier == "network",
