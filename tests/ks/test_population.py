@@ -17,7 +17,7 @@ def test_check_values():
     assert [measured[0], measured[7], measured.sum()] == pytest.approx(
         [0.0310346, 0.0654368, 1.028095], abs=6e-7
     )
-    assert KsPopulation().run().summary["true_genes"] == pytest.approx(20337.70, abs=0.01)
+    assert KsPopulation().run().summary["true_genes"] == 20338
 
 
 def test_without_loss_the_genome_grows_geometrically_and_triples():
@@ -63,5 +63,5 @@ def test_each_class_of_genes_gets_its_own_decay():
 
 
 def test_places_the_two_polyploidies_of_ash(data_file):
-    summary = KsPopulation(data=data_file("ks/Ash_KS.txt"), step=0.05).run().summary
+    summary = KsPopulation(data=data_file("ks/Ash_KS.txt"), step_size=0.05).run().summary
     assert [summary["wgd_1_ks"], summary["wgd_2_ks"]] == pytest.approx([0.25, 0.73], abs=0.06)

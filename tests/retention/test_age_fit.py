@@ -95,3 +95,8 @@ def test_steady_births_raise_no_alarm():
 def test_a_peak_counts_only_if_it_reaches_the_window(median, inside):
     ks = simulate_ks(10_000, [Peak(median, 0.25, 0.2)], rate=4, rng=np.random.default_rng(0))
     assert bool(burst_in_window(ks, None, WINDOW)) == inside
+
+
+def test_ages_rounded_to_two_decimals_raise_no_alarm():
+    ks = simulate_ks(100_000, window=(0.001, 3), rng=np.random.default_rng(0)).round(2)
+    assert burst_in_window(ks, None, WINDOW) is None

@@ -85,3 +85,9 @@ def test_percentages_and_huge_populations_are_refused():
         read_segregating(EXAMPLE * [1, 100])
     with pytest.raises(InputError, match="past the limit"):
         diploid_moran(5000)
+
+
+def test_identical_copies_are_not_taken_as_evidence_of_selection():
+    result = SegregatingDuplicate(typed="name,dS,frequency\nnew,0,0.05\nold,0.02,0.02").run()
+    assert result.tables["tests"]["name"].tolist() == ["old"]
+    assert result.summary["rejected"] == 0

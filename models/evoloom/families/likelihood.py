@@ -118,8 +118,8 @@ class GeneTreeSet:
             "Split the family, or allow no transfer.",
         )
         scores, stages = np.empty(len(self.trees)), np.zeros((self._nodes, extinct.size))
-        model = _process(self.species, rates)
-        with_transfer(*packed, barred, *model, *grid, extinct, stages, scores)
+        known = *packed, barred, *_process(self.species, rates)
+        with_transfer(*known, *grid.arrays, extinct, stages, scores)
         return scores
 
     def log_likelihoods(self, rates: Rates, smallest: int = 1) -> Floats:
@@ -173,7 +173,8 @@ def _generating(species: SpeciesTree, rates: Rates, points: Array) -> tuple[Arra
     return lower, top
 
 
-class _Grid(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Grid:
     """Steps through the epochs between species nodes, as `with_transfer` takes them."""
 
     widths: Floats
@@ -181,6 +182,10 @@ class _Grid(NamedTuple):
     opening: Ints
     living: Ints
     bounds: Ints
+
+    @property
+    def arrays(self) -> tuple[Floats, Floats, Ints, Ints, Ints]:
+        return self.widths, self.spread, self.opening, self.living, self.bounds
 
     @classmethod
     def of(cls, species: SpeciesTree, rates: Rates, steps: int) -> "_Grid":
@@ -213,18 +218,7 @@ class _Grid(NamedTuple):
             np.zeros(4 * self.living.size),
         )
         _, kept, birth, death = _process(species, rates)
-        transfer_generating(
-            kept,
-            birth,
-            death,
-            self.widths,
-            self.spread,
-            self.opening,
-            self.living,
-            self.bounds,
-            now,
-            stages,
-        )
+        transfer_generating(kept, birth, death, *self.arrays, now, stages)
         return now[:, -1], stages
 
 

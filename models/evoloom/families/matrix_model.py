@@ -106,7 +106,9 @@ class GeneFamily(Model):
     def family(self) -> Output[None]:
         run = self._simulate(1, 0, self.rates, self.max_genes)
         events, end, load = run.events.copy(), float(run.ends[0]), self.rates.load
-        frames = np.unique(np.linspace(0, events.size - 1, _MOST_FRAMES).astype(int))
+        # Functions are divided up in the first events, so each of those gets a frame.
+        later = np.linspace(0, events.size - 1, _MOST_FRAMES // 2).astype(int)
+        frames = np.union1d(np.arange(min(events.size, _MOST_FRAMES // 2)), later)
         steps = Playback(frames.size, partial(_frame, events, frames, end))
         kept = np.unique(np.linspace(0, events.size - 1, 2000).astype(int))
         last = steps[-1]

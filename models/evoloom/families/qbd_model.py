@@ -106,7 +106,7 @@ class FamilyQbd(Model):
     )
     tree = p.data("Species tree file", read_tree, kind="tree", advanced=True)
     families = p.integer(
-        20,
+        40,
         "Families on the tree",
         bounds=(1, 5000),
         soft=(5, 200),
@@ -223,7 +223,7 @@ class FamilyQbd(Model):
             for node in range(species.size)
         ]
         for tip, count in enumerate(counts[0].tolist()):
-            labels[tip] = f"{labels[tip]}  {count} gene{'s' * (count > 1)}"
+            labels[tip] = f"({count}) {labels[tip]}"
         nodes = {"node": np.arange(species.size), "label": labels}
         return Output(
             _Counts(species, counts),

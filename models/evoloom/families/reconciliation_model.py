@@ -168,14 +168,13 @@ class Reconciliation(Model):
         shown=lambda model: model.data is not None,
     )
     samples = p.integer(30, "Sampled histories", bounds=(1, 2000), soft=(1, 200), advanced=True)
-    ks_per_time = p.number(
-        0.1,
+    ks_per_time = p.optional(
         "Ks per unit of time",
-        soft=(0.005, 1),
+        soft=(0.001, 1),
         bounds=(1e-6, 100),
         log=True,
         advanced=True,
-        doc="Puts the retention hazards on the species tree's clock.",
+        doc="Puts the retention hazards on the species tree's clock. Automatic: it spans Ks 0.25.",
     )
     seed = p.seed()
 
@@ -422,7 +421,7 @@ class Reconciliation(Model):
     def hazards(
         self, shown: _Shown, species: SpeciesTree, fit: RateFit, posterior: list[DatedGeneTree]
     ) -> Output[None]:
-        history, scale = shown.truth or posterior[0], self.ks_per_time
+        history, scale = shown.truth or posterior[0], self.ks_per_time or 0.25 / species.duration
         dated, in_ks = in_units(history, replace(species, retention=fit.rates.kept(species)), scale)
         laws: dict[str, Hazard] = {"Constant, as fitted": exponential_loss(fit.rates.death / scale)}
         laws |= {MECHANISMS[name]: typical_hazard(name) for name in _DATED}
@@ -435,6 +434,7 @@ class Reconciliation(Model):
         table = "true_hazards" if shown.truth else "hazards"
         return Output(
             tables={table: {"hazard": list(possible), "log_density": list(possible.values())}},
+            chosen={"ks_per_time": scale},
             notes=[
                 f"The dated history is all but impossible under: {name}."
                 for name in scores

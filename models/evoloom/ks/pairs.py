@@ -65,7 +65,9 @@ class Duplications:
     def notes(self) -> list[str]:
         removed = "; ".join(f"{count:,} {why}" for why, count in self.removed.items())
         left_out = f"Left out of {len(self.pairs):,} rows in {self.pairs.name}: {removed}."
-        return [left_out] * bool(removed) + list(self.pairs.notes)
+        coarse = self.ks.size > 20 and np.allclose(20 * self.pair_ks, np.rint(20 * self.pair_ks))
+        rounded = "These Ks are rounded so coarsely that peaks can be missed. Use more decimals."
+        return [left_out] * bool(removed) + list(self.pairs.notes) + [rounded] * coarse
 
 
 def read_ks(source: Any) -> KsPairs:

@@ -33,7 +33,7 @@ _HISTORY = (
     "wgds",
     "triplication",
     "noise",
-    "step",
+    "step_size",
     *(f"{o}_{part}" for o in _ORDINALS for part in ("ks", "decay")),
 )
 _RIDGE = (
@@ -88,9 +88,7 @@ class KsPopulation(Model):
         symbol="ν",
         **_TRUTH,
     )
-    decay = p.number(
-        0.7, "Decay of small-scale duplicates", soft=(0, 2), bounds=(0, 4), symbol="α₀", **_TRUTH
-    )
+    decay = p.number(0.7, "Small-scale decay", soft=(0, 2), bounds=(0, 4), symbol="α₀", **_TRUTH)
     wgds = p.optional(
         "WGDs",
         soft=(0, 3),
@@ -124,7 +122,7 @@ class KsPopulation(Model):
         advanced=True,
         **_TRUTH,
     )
-    step = p.choice(
+    step_size = p.choice(
         0.1,
         "Step",
         {0.1: "0.1 Ks, as published", 0.05: "0.05 Ks"},
@@ -146,7 +144,7 @@ class KsPopulation(Model):
         "No WGD": {"wgds": 0},
         "One triplication": {"wgds": 1, "first_ks": 1.2, "triplication": 1},
         "Recover the history": {"wgds": 2, "fit_simulation": True},
-        "Ash": {"data": "ash", "step": 0.05},
+        "Ash": {"data": "ash", "step_size": 0.05},
         "Grape": {"data": "grape", "triplication": 1},
     }
 
@@ -161,13 +159,13 @@ class KsPopulation(Model):
     def history(self) -> Output[Population]:
         wgds = tuple(
             Polyploidy(
-                round(getattr(self, f"{name}_ks") / self.step),
+                round(getattr(self, f"{name}_ks") / self.step_size),
                 getattr(self, f"{name}_decay"),
                 added,
             )
             for name, added in zip(_ORDINALS, self._added(self.simulated_wgds), strict=False)
         )
-        population = Population(self.birth_rate, self.decay, wgds, self.noise, self.step)
+        population = Population(self.birth_rate, self.decay, wgds, self.noise, self.step_size)
         steps = Playback(population.steps, partial(_frame, population, self.founders))
         retained = population.retained().sum(axis=1)
         elapsed = np.arange(population.steps + 1)
@@ -175,40 +173,43 @@ class KsPopulation(Model):
         return Output(
             population,
             summary={
-                "true_genes": Value(genes[-1], "Genes today"),
+                "true_genes": Value(round(genes[-1]), "Genes today"),
                 "true_wgd_share": Value(
                     retained[1:].sum() / retained.sum(), "Duplicates from WGDs"
                 ),
             },
             tables={
                 **steps[-1].tables,
-                "true_genome": {"ks_ago": HORIZON - elapsed * self.step, "genes": genes},
+                "true_genome": {"ks_ago": HORIZON - elapsed * self.step_size, "genes": genes},
             },
             steps=steps,
+            chosen={"wgds": self.simulated_wgds},
         )
 
     @stage(
-        "founders", "step", "max_ks", "seed", "fit_simulation", "data",
+        "founders", "step_size", "max_ks", "seed", "fit_simulation", "data",
         cost=lambda model, data: 1e-3 + 2e-7 * len(data or ()),
         when=_fitting,
     )  # fmt: skip
     def counts(self, data: KsPairs | None, history: Population) -> Output[_Observed]:
         if data is None:
-            found, classes = None, int(self.max_ks / self.step - 0.5 + 1e-9)
+            found, classes = None, int(self.max_ks / self.step_size - 0.5 + 1e-9)
             mean = self.founders * history.measured().sum(axis=0)[1 : classes + 1]
             counts = np.random.default_rng(self.seed).poisson(np.minimum(mean, 1e15)).astype(float)
         else:
-            found = select_duplications(data, (self.step / 2, self.max_ks))
-            counts = class_counts(found.ks, found.weights, self.step, found.window[1])
-        table = {"ks": self.step * np.arange(1, counts.size + 1), "count": counts}
+            found = select_duplications(data, (self.step_size / 2, self.max_ks))
+            counts = class_counts(found.ks, found.weights, self.step_size, found.window[1])
+        table = {"ks": self.step_size * np.arange(1, counts.size + 1), "count": counts}
         notes = found.notes if found else []
-        if found and found.window[0] > self.step / 2 + 0.02:
+        if found and found.window[0] > self.step_size / 2 + 0.02:
             notes.append(
                 f"The file has no Ks below {found.window[0]:g}; the fit reads that as real."
             )
         return Output(_Observed(counts, found), tables={"counts": table}, notes=notes)
 
-    @stage("wgds", "triplication", "step", cost=1.0, when=lambda model, counts: counts is not None)
+    @stage(
+        "wgds", "triplication", "step_size", cost=1.0, when=lambda model, counts: counts is not None
+    )
     def fit(
         self, counts: _Observed, history: Population | None, progress: Progress
     ) -> Output[PopulationFit]:
@@ -217,8 +218,8 @@ class KsPopulation(Model):
             wgds = min(
                 len(detect_wgds(select_duplications(counts.duplications.pairs).histogram).wgds), 3
             )
-        fit = fit_population(counts.counts, self._added(wgds), self.step, progress)
-        expected, ks = fit.expected(), self.step * np.arange(1, counts.counts.size + 1)
+        fit = fit_population(counts.counts, self._added(wgds), self.step_size, progress)
+        expected, ks = fit.expected(), self.step_size * np.arange(1, counts.counts.size + 1)
         total = expected.sum(axis=0)
         misfit = np.sum((fit.counts - total) ** 2 / total) / max(total.size - 4 - 2 * wgds, 1)
         true = sorted(wgd.age for wgd in history.wgds) if history else []
@@ -228,9 +229,9 @@ class KsPopulation(Model):
             "fitted_founders": Value(fit.founders, "Founding genes"),
         }
         for j, wgd in enumerate(fit.population.wgds):
-            truth = round(true[j] * self.step, 6) if true else None
+            truth = round(true[j] * self.step_size, 6) if true else None
             summary[f"wgd_{j + 1}_ks"] = Value(
-                round(wgd.age * self.step, 6), f"Age of WGD {j + 1}", "Ks", truth=truth
+                round(wgd.age * self.step_size, 6), f"Age of WGD {j + 1}", "Ks", truth=truth
             )
         poor = (
             "The counts stray from the model by more than chance, so its intervals are too narrow."

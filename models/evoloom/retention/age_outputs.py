@@ -14,7 +14,7 @@ from evoloom.ks import KsPairs, select_duplications
 from evoloom.ks.tables import stacked
 from evoloom.numerics.multistart import likelihood_interval
 from evoloom.retention.age_fit import Ages, HazardFit, gather_ages
-from evoloom.retention.bursts import burst_in_window
+from evoloom.retention.bursts import burst_in_window, equal_bins
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ def sample_output(source: KsPairs | Floats, window: tuple[float, float]) -> Outp
             )
     else:
         ks, weights = source, np.ones(source.size)
-    counts, edges = np.histogram(ks, 29, window, weights=weights)
+    counts, edges = equal_bins(ks, weights, window, 29)
     width, error = edges[1] - edges[0], np.sqrt(counts + 0.25)
     table = {
         "age": edges[:-1] + width / 2,

@@ -38,12 +38,22 @@ def _peak(ks: Floats, weights: Floats | None, window: tuple[float, float]) -> st
     return None
 
 
+def equal_bins(
+    ks: Floats, weights: Floats | None, window: tuple[float, float], about: int
+) -> tuple[Floats, Floats]:
+    """Counts and edges. Widths are whole hundredths if they can be, as Ks is often rounded so."""
+    span = window[1] - window[0]
+    width = span / about if span < 0.06 else max(round(span / about, 2), 0.01)
+    edges = window[0] + width * np.arange(int(span / width + 1e-6) + 1)
+    return np.histogram(ks, edges - 1e-9, weights=weights)[0].astype(float), edges
+
+
 def _rise(ks: Floats, weights: Floats | None, window: tuple[float, float]) -> str | None:
     from scipy.optimize import isotonic_regression
 
-    counts, edges = np.histogram(ks, _BINS, window, weights=weights)
+    counts, edges = equal_bins(ks, weights, window, _BINS)
     falling = isotonic_regression(counts, increasing=False).x + 1e-300
-    if 2 * xlogy(counts, counts / falling).sum() < chdtri(_BINS - 1, 0.005):
+    if 2 * xlogy(counts, counts / falling).sum() < chdtri(counts.size - 1, 0.005):
         return None
     top = np.argmax(counts - np.minimum.accumulate(counts))
     return f"the counts rise with age, up to Ks {edges[top + 1]:.2f}"

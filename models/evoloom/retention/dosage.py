@@ -14,9 +14,9 @@ from evoloom.retention.pair_chain import PSEUDO, SUB, PairChain, subfunctionaliz
 
 # Amounts of the duplicated subunit and of its partner, before and after one copy stops working.
 SCENARIOS = {
-    "neutral": ("No dosage effect", (1, 1), (1, 1)),
-    "wgd": ("Whole-genome duplication", (2, 2), (1, 2)),
-    "ssd": ("Small-scale duplication", (2, 1), (1, 1)),
+    "neutral": ("Neutral", (1, 1), (1, 1)),
+    "wgd": ("WGD", (2, 2), (1, 2)),
+    "ssd": ("Small-scale", (2, 1), (1, 1)),
     "ssd_published": ("Small-scale, as published", (0.5, 1), (1, 1)),
 }
 
@@ -136,19 +136,10 @@ class DosageBalance(Model):
             for name, (_, before, after) in SCENARIOS.items()
         }
         summary = {}
-        for name, label in zip(
-            chains,
-            (
-                "neutral",
-                "WGD",
-                "small-scale",
-                "as published",
-            ),
-            strict=True,
-        ):
-            summary[f"p_{name}"] = Value(chains[name].fates[SUB], f"P(sub), {label}")
+        for name, (label, *_) in SCENARIOS.items():
+            summary[f"p_{name}"] = Value(chains[name].fates[SUB], f"{label}: P(sub)")
             summary[f"mean_time_{name}"] = Value(
-                chains[name].mean_time, f"Time to a fate, {label}", "generations"
+                chains[name].mean_time, f"{label}: time to a fate", "generations"
             )
         ratio = np.geomspace(0.25, 4, 161)
         return Output(

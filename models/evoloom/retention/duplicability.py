@@ -16,7 +16,7 @@ from evoloom.retention.hazards import Hazard
 from evoloom.retention.mechanisms import typical_hazard
 
 CLASSES = {
-    "Can change function": typical_hazard("subfunctionalization"),
+    "Changeable": typical_hazard("subfunctionalization"),
     "Dosage-sensitive": typical_hazard("dosage"),
     "Neither": typical_hazard("nonfunctionalization"),
 }
@@ -67,23 +67,21 @@ class Duplicability(Model):
     """Are the genes that stayed duplicated after one WGD the ones that stay after the next?"""
 
     between = p.number(
-        0.1, "Time between the WGDs", soft=(0.01, 0.51), bounds=(0.001, 3), unit="Ks", symbol="t₁"
+        0.1, "Between the WGDs", soft=(0.01, 0.51), bounds=(0.001, 3), unit="Ks", symbol="t₁"
     )
     since = p.number(
-        0.3, "Time since the second", soft=(0.01, 0.51), bounds=(0, 3), unit="Ks", symbol="t₂"
+        0.3, "Since the second", soft=(0.01, 0.51), bounds=(0, 3), unit="Ks", symbol="t₂"
     )
     changeable_share = p.number(
         0.30,
-        "Genes that can change function",
+        "Changeable genes",
         soft=(0, 1),
         bounds=(0, 1),
-        doc="The three shares are scaled to sum to one.",
+        doc="Those that can gain or divide functions. The three shares are scaled to sum to one.",
     )
     dosage_share = p.number(0.45, "Dosage-sensitive genes", soft=(0, 1), bounds=(0, 1))
     other_share = p.number(0.25, "Other genes", soft=(0, 1), bounds=(0, 1))
-    exhausted = p.number(
-        0, "Retained genes with no change left", soft=(0, 1), bounds=(0, 1), symbol="β"
-    )
+    exhausted = p.number(0, "No change left", soft=(0, 1), bounds=(0, 1), symbol="β")
     clock = p.choice(
         "pairwise",
         "Species' years as Ks",

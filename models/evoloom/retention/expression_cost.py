@@ -39,9 +39,7 @@ class ExpressionCost(Model):
     population = p.number(
         1.7e6, "Effective population size", soft=(1e3, 1e9), bounds=(1, 1e12), log=True, symbol="Nₑ"
     )
-    fold = p.number(
-        2, "Expression after duplication", soft=(1.05, 4), bounds=(1.001, 100), unit="fold"
-    )
+    fold = p.number(2, "Rise in expression", soft=(1.05, 4), bounds=(1.001, 100), unit="fold")
     mrna_length = p.number(
         1500,
         "mRNA length",
@@ -165,7 +163,9 @@ class ExpressionCost(Model):
                     float(fixation_against_cost(selection, self.population)),
                     "Fixation, relative to neutral",
                 ),
-                "critical_population": Value(1 / (4 * selection), "Nₑ at which the cost is seen"),
+                "critical_population": Value(
+                    round(1 / (4 * selection)), "Nₑ at which the cost is seen"
+                ),
                 "mrna_cost": Value(self.mrnas * per_mrna, "mRNA cost", "~P per second"),
                 "protein_cost": Value(self.proteins * per_protein, "Protein cost", "~P per second"),
             },

@@ -240,7 +240,19 @@ class SegregatingDuplicate(Model):
 
     @stage("typed", "data", when=_testing, cost=0.005)
     def observed(self, data: Segregating | None) -> Output[Segregating]:
-        return Output(data or read_segregating(parse_table(self.typed, "The typed table")))
+        found = data or read_segregating(parse_table(self.typed, "The typed table"))
+        # Taken as an age of 0, identical copies would reject drift at any frequency.
+        dated = np.flatnonzero(found.ds > 0)
+        why = "a dS of 0 says only that a duplicate is too young to date"
+        if not dated.size:
+            raise InputError(f"No duplicate can be tested: {why}. Use longer alignments.")
+        left_out = found.ds.size - dated.size
+        return Output(
+            Segregating(
+                [found.names[row] for row in dated], found.ds[dated], found.frequency[dated]
+            ),
+            notes=[f"Duplicates left out: {left_out:,}, as {why}."] * bool(left_out),
+        )
 
     def _null(self) -> tuple[moran.MoranModel, float]:
         """The neutral model, and its time per unit dS."""

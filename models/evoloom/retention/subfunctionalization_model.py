@@ -255,7 +255,7 @@ def _chances() -> dict[str, Any]:
     )
     chance = [
         subfunctionalization_chain(z, r, 1).fates[SUB]
-        for z, r in zip(regions.tolist(), ratio.tolist(), strict=True)
+        for z, r in zip(map(int, regions), map(float, ratio), strict=True)
     ]
     return {"regions": regions, "ratio": ratio, "probability": np.array(chance)}
 

@@ -1,3 +1,4 @@
+from evoloom import Result
 from evoloom_app.charts import Axis, Bars, Line, Page, Plot, Points, Rule, Tab, TreeChart
 
 GENES, TIME = Axis("Genes"), Axis("Time")
@@ -27,8 +28,15 @@ def law(title: str, column: str) -> Plot:
     )
 
 
+def density(result: Result) -> str:
+    value = result.summary.get("history_log_density")
+    return (
+        "" if value is None else f"With its dates, this history has a log density of {value:.2f}."
+    )
+
+
 history = TreeChart(
-    "One family's gains (+) and losses (−)", "species", nodes="first_family", height=400
+    "One family: (copies), gains + and losses −", "species", nodes="first_family", height=400
 )
 profile = Plot(
     "Likelihood of the copy numbers",
@@ -46,12 +54,11 @@ PAGE = Page(
         law("Stationary size", "stationary"),
         course("No gene lost yet", "no_loss_yet", Axis("Probability", limits=(0, 1.02))),
     ),
-    Tab("On a species tree", history, profile, table="families"),
+    Tab("On a species tree", history, profile, caption=density, table="families"),
     numbers=[
         "exact_stationary_mean",
         "fitted_stationary_mean",
         "exact_time_to_loss",
-        "fitted_time_to_loss",
         "fitted_duplication_rate",
     ],
 )

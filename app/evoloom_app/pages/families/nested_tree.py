@@ -20,7 +20,7 @@ _MARKERS: dict[str, tuple[int | str, str]] = {
     "Duplication": (1, "square"),
     "WGD": (3, "diamond"),
     "Transfer": (2, "triangle"),
-    "Loss": ("alert", "x"),
+    "Loss": ("alert", "inverted_triangle"),
 }
 
 

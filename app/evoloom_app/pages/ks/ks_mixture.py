@@ -29,7 +29,7 @@ def evidence(result: Result) -> str:
 def mixture(histogram: str, height: str) -> tuple[Bars, Area, Line]:
     return (
         Bars(histogram, ("left", "right"), height, label="Observed", color="muted", alpha=0.4),
-        Area("curves", "ks", height, by="component", alpha=0.4),
+        Area("curves", "ks", height, by="component", alpha=0.3),
         Line("total", "ks", height, label="Fitted mixture", color="ink", width=2),
     )
 
