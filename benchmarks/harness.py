@@ -66,7 +66,7 @@ def compare(task, ours, peer_name, peer, target):
     )
 
 
-def measure(task, amount, unit, at_most=None):
+def measure(task, amount, unit, at_most=None, digits=4):
     """Report one figure, against its ceiling if it has one."""
     target = "" if at_most is None else f" (at most {at_most:g}, {verdict(amount <= at_most)})"
-    print(f"{task}: {amount:.4g} {unit}{target}", flush=True)
+    print(f"{task}: {amount:.{digits}g} {unit}{target}", flush=True)

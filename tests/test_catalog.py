@@ -55,6 +55,9 @@ def extremes(model):
         else:
             continue
         start = next((s for s in starts if name in model.applicable(model(**s).values())), None)
+        with_data = set(start or ()) & set(model.data_fields())
+        if with_data and not isinstance(field, fields.NumberField):
+            continue  # an option may rightly be refused for one data set
         yield from ({**start, name: value} for value in values if start is not None)
 
 

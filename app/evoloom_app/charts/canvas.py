@@ -16,6 +16,7 @@ bk: Any = models  # Bokeh's constructors are loosely typed
 
 _STROKE = {"line_color": "color", "line_alpha": "alpha", "line_width": "width", "line_dash": "dash"}
 _FILL = {"fill_color": "color", "fill_alpha": "alpha"}
+_EDGE = {"line_color": "color", "line_alpha": "alpha"}
 _TEXT = {
     "text": "text",
     "text_color": "color",
@@ -30,11 +31,11 @@ _GLYPHS: dict[str, tuple[Any, dict[str, str]]] = {
     "areas": (bk.Patches, _FILL | {"hatch_pattern": "hatch"}),
     "boxes": (
         bk.Quad,
-        _FILL | {"hatch_pattern": "hatch", "line_color": "color", "line_alpha": "alpha"},
+        _FILL | _EDGE | {"hatch_pattern": "hatch"},
     ),
     "segments": (bk.Segment, _STROKE),
     "lines": (bk.MultiLine, _STROKE),
-    "points": (bk.Scatter, _FILL | {"size": "size", "marker": "marker"}),
+    "points": (bk.Scatter, _FILL | _EDGE | {"size": "size", "marker": "marker"}),
     "text": (bk.Text, _TEXT),
 }
 _WORDS = {"tip", "text", "dash", "marker", "hatch", "font", "align", "baseline"}
@@ -50,6 +51,17 @@ const text = plain ? (+tick.toPrecision(10)).toLocaleString("en", {maximumFracti
   : (+tick.toPrecision(6)).toExponential().replace(/e\\+?(.*)/, (_, power) => "×10" +
       [...power].map((c) => "⁰¹²³⁴⁵⁶⁷⁸⁹"[c] ?? "⁻").join("")).replace(/^1×/, "")
 return text.replace("-", "−")
+"""
+_LOG_TICKS = """
+const [low, high] = [cb_data.start, cb_data.end].sort((a, b) => a - b)
+const decades = Math.log10(high / low), ticks = []
+if (!Number.isFinite(decades)) return ticks
+const leads = decades > 2.5 ? [1] : decades > 0.9 ? [1, 2, 5] : [1, 1.5, 2, 3, 4, 5, 6, 8]
+const stride = Math.ceil(decades / 8) || 1
+const first = stride * Math.floor(Math.log10(low) / stride)
+for (let power = first; 10 ** power <= high * 1.0001; power += stride)
+  ticks.push(...leads.map((lead) => Number(`${lead}e${power}`)))
+return ticks.filter((tick) => tick >= low * 0.9999 && tick <= high * 1.0001)
 """
 # A mark shows its value if it has one, its position if that is NaN, and nothing if infinite.
 _HOVER_CODE = """
@@ -150,8 +162,10 @@ class Canvas:
             return None
         if axis.names:
             ticker = bk.FixedTicker()
+        elif axis.log:
+            ticker = bk.CustomJSTicker(major_code=_LOG_TICKS)
         else:
-            ticker = bk.LogTicker() if axis.log else bk.BasicTicker(num_minor_ticks=0)
+            ticker = bk.BasicTicker(num_minor_ticks=0)
         guide = (bk.LogAxis if axis.log else bk.LinearAxis)(
             ticker=ticker,
             formatter=bk.CustomJSTickFormatter(
@@ -308,7 +322,7 @@ def _fixed_style(kind: str, theme: Theme) -> dict[str, Any]:
         "boxes": {"line_width": 0.5, **hatch},
         "segments": {"line_cap": "round"},
         "lines": {"line_join": "round", "line_cap": "round"},
-        "points": {"line_color": None},
+        "points": {"line_width": 1},
         "text": {"text_font": Value(FONT)},
     }
     return styles[kind]

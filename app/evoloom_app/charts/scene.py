@@ -246,7 +246,7 @@ class Scene:
             (low if limits[0] is None else limits[0]),
             (high if limits[1] is None else limits[1]),
         )
-        if not high > low:
+        if not high - low > 1e-12 * abs(high):
             low, high = low - 0.5, low + 0.5
         ramp = self.theme.ramp(diverging)
         if label:

@@ -88,7 +88,7 @@ class TreeChart(Chart):
         row_pixels = (scene.height - 110) / tips
         font = min(14.0 if scene.width > 500 else 11.0, row_pixels * 0.95)
         table = result.columns.get(self.nodes, {})
-        extra = max(map(len, map(str, table.get("label", []))), default=0)
+        extra = max((len(str(label)) + 3 for label in table.get("label", [])), default=0)
         longest = max(len(name) for tree in trees for name in tree.tip_names) + extra
         width = scene.width - 50 - 80 * ("value" in table)
         room = min(longest * font * LETTER_WIDTH + 14, 0.45 * width / len(trees)) * (font >= 7)

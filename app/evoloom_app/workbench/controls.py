@@ -29,16 +29,19 @@ def _slider(field: fields.NumberField) -> dict[str, Any]:
 def describe(
     name: str,
     field: fields.Field,
-    choices: Mapping[str, Sequence[str]],
+    choices: Mapping[str, Sequence[str] | range],
     uploads: Callable[[str], list[Upload]],
 ) -> dict[str, Any]:
     """All about a control that does not change with its value."""
     control: dict[str, Any] = {"name": name, "kind": _KINDS.get(type(field), "text")}
     control |= {key: getattr(field, key) for key in ("label", "doc", "unit", "symbol", "advanced")}
-    if name in choices:
-        control["names"] = [*map(str, choices[name][:MAX_NAMES])]
+    offered = choices.get(name, ())
+    if len(offered) and not isinstance(offered, range):
+        control["names"] = [*map(str, offered[:MAX_NAMES])]
     if isinstance(field, fields.NumberField):
         control |= _slider(field) | {"none": field.none}
+        if isinstance(offered, range):
+            control |= {"low": offered[0], "high": offered[-1]}
     elif isinstance(field, fields.EditsField):
         control |= _slider(field.item)
     elif isinstance(field, fields.ChoiceField):
@@ -66,4 +69,5 @@ def state(field: fields.Field, value: Any, chosen: Any = None) -> dict[str, Any]
         shown = value
     elif value is None and isinstance(field, fields.NumberField):
         shown = ""
-    return {"value": shown, "chosen": "" if chosen is None else number_text(chosen)}
+    picked = () if chosen is None else chosen if isinstance(chosen, list | tuple) else (chosen,)
+    return {"value": shown, "chosen": ", ".join(map(number_text, picked))}

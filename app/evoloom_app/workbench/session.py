@@ -291,13 +291,15 @@ class Session:
         }
 
     def _controls(self, result: Result, values: dict[str, Any]) -> dict[str, Any]:
-        names = [*self.model.applicable(values), *(VIEW + name for name in self.tab.views)]
+        first = next(iter(self.model.data_fields()), None)
+        names = sorted(self.model.applicable(values), key=lambda name: name != first)
+        names += [VIEW + name for name in self.tab.views]
         if self.snapshot.complete:
             self._choices = {}
         self._choices |= result.choices  # a menu keeps its names while their stage reruns
         described = [
             controls.describe(name, self._settings[name], self._choices, self._uploads_of_kind)
-            | {"first": name == next(iter(self.model.data_fields()), None)}
+            | {"first": name == first}
             for name in names
         ]
         states = {

@@ -92,7 +92,9 @@ class Output(Generic[T_co]):
     steps: Sequence[Step] = ()
     notes: Sequence[str] = ()
     files: Mapping[str, Callable[[], str]] = field(default_factory=dict)  # other downloads
-    choices: Mapping[str, Sequence[str]] = field(default_factory=dict)  # for name parameters
+    choices: Mapping[str, Sequence[str] | range] = field(
+        default_factory=dict
+    )  # for name parameters
     chosen: Mapping[str, Any] = field(default_factory=dict)  # what stood in for a None
     gaps: Mapping[str, str] = field(default_factory=dict)  # "table.column": why it holds NaN
 
@@ -136,7 +138,7 @@ class Result:
     steps: Sequence[Step]
     notes: Sequence[str]
     files: Mapping[str, Callable[[], str]]
-    choices: Mapping[str, Sequence[str]]
+    choices: Mapping[str, Sequence[str] | range]
     chosen: Mapping[str, Any]
     gaps: Mapping[str, str]
 

@@ -82,6 +82,9 @@ def stage(
     """
 
     def declare(function: Callable[..., Output[Any]]) -> Stage:
+        for helper in filter(callable, (cost, when)):
+            if unknown := set(_arguments(helper)) - set(_arguments(function)):
+                raise TypeError(f"Stage {function.__name__} does not receive {unknown}.")
         return Stage(function, parameters, cost, when, label or function.__name__.replace("_", " "))
 
     return declare

@@ -7,6 +7,12 @@ function label(spec, id) {
     spec.symbol && [" ", h("i", {}, spec.symbol)], spec.unit && [" ", h("span.unit", {}, `(${spec.unit})`)])
 }
 
+// The same number in fewer characters, where a box would clip its zeros.
+function compact(text) {
+  const short = Number(text).toExponential().replace("+", "")
+  return text.length > 7 && short.length < text.length ? short : text
+}
+
 // A slider with a typed value. `send(text, dragging)` is called for either.
 function slider(spec, name, send) {
   const direct = spec.whole && !spec.log
@@ -26,14 +32,14 @@ function slider(spec, name, send) {
   typed.onblur = () => (typed.editing = false)
   typed.onkeydown = (event) => event.key == "Enter" && (typed.editing = false)
   const moved = (dragging) => () => {
-    typed.value = valueAt(Number(range.value))
+    typed.value = compact(String(valueAt(Number(range.value))))
     range.setAttribute("aria-valuetext", typed.value)
     send(typed.value, dragging)
   }
   range.oninput = moved(true)
   range.onchange = moved(false)
   const show = (text, standIn = "") => {
-    if (!typed.editing) typed.value = text
+    if (!typed.editing) typed.value = compact(text)
     const value = Number(text === "" ? standIn : text)
     range.setAttribute("aria-valuetext", text)
     if (valueAt(Number(range.value)) != value) {
