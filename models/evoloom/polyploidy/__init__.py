@@ -1,0 +1,31 @@
+"""Gene loss after polyploidy: POInT's hidden Markov model."""
+
+from evoloom.polyploidy.likelihood import History, LossFit, LossLikelihood
+from evoloom.polyploidy.loss import LossModel, duplication_model, nested_models, triplication_model
+from evoloom.polyploidy.model import PolyploidLoss
+from evoloom.polyploidy.orthology import infer_orthology, posterior_text
+from evoloom.polyploidy.pillars import assemble, read_gene_order, read_pillars
+from evoloom.polyploidy.point_files import read_loss_model, read_species_tree
+from evoloom.polyploidy.simulate import simulate_genomes
+from evoloom.polyploidy.tracks import Tracks, build_tracks
+
+__all__ = [
+    "History",
+    "LossFit",
+    "LossLikelihood",
+    "LossModel",
+    "PolyploidLoss",
+    "Tracks",
+    "assemble",
+    "build_tracks",
+    "duplication_model",
+    "infer_orthology",
+    "nested_models",
+    "posterior_text",
+    "read_gene_order",
+    "read_loss_model",
+    "read_pillars",
+    "read_species_tree",
+    "simulate_genomes",
+    "triplication_model",
+]

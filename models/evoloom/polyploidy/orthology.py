@@ -1,0 +1,86 @@
+"""Which genes are orthologs, and which subgenome each belongs to."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+
+from evoloom.core.arrays import Floats, Ints
+from evoloom.core.errors import check_limit
+from evoloom.polyploidy.likelihood import History, LossLikelihood
+from evoloom.polyploidy.phases import phase_orders
+
+MAX_POSTERIORS = 25_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Orthology:
+    """Each pillar's likeliest phases.
+
+    Renaming the subgenomes in every genome at once changes no gene's orthologs, so `confidence`
+    sums over those renamings. `subgenome_confidence` is that of the single best state.
+    """
+
+    phase: Ints  # (pillars, genomes)
+    confidence: Floats
+    subgenome_confidence: Floats
+    first_track: Floats  # (pillars, genomes): the chance that subgenome 1 lies on track 1
+
+
+def _state_phases(genomes: int, ploidy: int) -> Ints:
+    count = len(phase_orders(ploidy))
+    return np.arange(count**genomes)[:, None] // count ** np.arange(genomes) % count
+
+
+def infer_orthology(likelihood: LossLikelihood, history: History) -> Orthology:
+    """Posterior decoding by the forward-backward algorithm."""
+    tracks, orders = likelihood.tracks, phase_orders(likelihood.tracks.ploidy)
+    pillars, genomes = tracks.copy.shape[:2]
+    phases = _state_phases(genomes, tracks.ploidy)
+    number = {tuple(order): index for index, order in enumerate(orders.tolist())}
+    renamed = np.array([[number[tuple(order[names])] for order in orders] for names in orders])
+    # (renamings, classes): the states that differ only in what the subgenomes are called.
+    classes = renamed[:, phases[phases[:, 0] == 0]] @ len(orders) ** np.arange(genomes)
+    on_first = (orders[phases, 0] == 0).astype(np.float32)
+    found = Orthology(
+        np.empty((pillars, genomes), int),
+        np.empty(pillars),
+        np.empty(pillars),
+        np.empty((pillars, genomes)),
+    )
+    table = likelihood.table(history)
+    for _, rows, posterior in likelihood.chain.smooth(
+        table, history.switching, np.zeros(table.size)
+    ):
+        summed = sum(posterior[:, members] for members in classes)
+        members = classes[:, np.argmax(summed, axis=1)].T
+        chances = np.take_along_axis(posterior, members, 1)
+        # Unbiased loss makes the renamings tie; rounding must not then pick among them.
+        best = np.argmax(chances >= 0.999 * chances.max(1, keepdims=True), axis=1)
+        found.phase[rows] = phases[members[np.arange(len(best)), best]]
+        found.confidence[rows] = np.minimum(chances.sum(1), 1)
+        found.subgenome_confidence[rows] = chances.max(1)
+        found.first_track[rows] = np.minimum(posterior @ on_first, 1)
+    return found
+
+
+def posterior_text(likelihood: LossLikelihood, history: History) -> str:
+    """POInT's posterior file: the genes by genome and track, then one probability a state."""
+    tracks, chain = likelihood.tracks, likelihood.chain
+    remedy = "The `pillars` table has each pillar's best state."
+    check_limit(len(tracks) * chain.states, MAX_POSTERIORS, "Posterior probabilities", remedy)
+    orders = ["".join(map(str, order)) for order in phase_orders(tracks.ploidy)]
+    header = [genome for genome in tracks.genomes for _ in range(tracks.ploidy)] + [
+        "#" + "_".join(name + orders[k] for name, k in zip(tracks.genomes, state, strict=True))
+        for state in _state_phases(len(tracks.genomes), tracks.ploidy)
+    ]
+    genes, table = tracks.gene_names().reshape(len(tracks), -1), likelihood.table(history)
+    layout, blocks = "\t%.6g" * chain.states + "\n", []
+    for _, rows, posterior in chain.smooth(table, history.switching, np.zeros(table.size)):
+        block = io.StringIO()
+        for names, chances in zip(genes[rows], posterior, strict=True):
+            block.write(
+                "\t".join(names) + layout % tuple(np.where(chances < 1e-30, 0, chances).tolist())
+            )
+        blocks.append(block.getvalue())
+    return "\t".join(header) + "\n" + "".join(reversed(blocks))

@@ -1,0 +1,197 @@
+"""Pillars and gene orders, in POInT's formats or as YGOB's tables."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evoloom.core.arrays import Array, Ints
+from evoloom.core.errors import InputError, check_limit
+from evoloom.io import files
+from evoloom.polyploidy.phases import check_states
+from evoloom.polyploidy.tracks import Tracks, build_tracks
+
+MAX_PILLARS = 200_000
+ABSENT = {"none", "---", "na", "n/a", "#n/a", "-", ""}
+# YGOB's post-duplication species, by column; their second copies mirror them from the right.
+YGOB_SPECIES = (
+    *("Vpolyspora", "Tphaffii", "Tblattae", "Ndairenensis", "Ncastellii", "Knaganishii"),
+    *("Kafricana", "Cglabrata", "Suvarum", "Skudriavzevii", "Smikatae", "Scerevisiae"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Pillars:
+    """`genes` is (pillars, genomes, copies) in the ancestral order, with "" where there is none."""
+
+    genomes: tuple[str, ...]
+    genes: Array
+    ygob: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class GeneOrder:
+    """One genome's genes in chromosomal order. `name` is "" if the file gives none."""
+
+    file: str
+    name: str
+    contigs: list[str]
+    genes: list[str]
+
+
+def _rows(source: Any) -> list[tuple[int, list[str]]]:
+    """Each line that holds something, with its number. Spreadsheets add delimiters and quotes."""
+    text = files.read_text(source)
+    sample = text[:20_000]
+    delimiter = next((d for d in "\t;," if sample.count(d) >= sample.count("\n") / 2 > 0), None)
+    check_limit(text.count("\n"), 5 * MAX_PILLARS, "Lines", "Is this the right file?")
+    padded = '"' in text or (delimiter and " " in text)
+    rows = []
+    for number, line in enumerate(text.split("\n"), 1):
+        cells = line.split(delimiter)
+        if padded:
+            cells = [cell.strip('" \xa0') for cell in cells]
+        if any(cells) and not cells[0].startswith("#"):
+            rows.append((number, cells))
+    return rows
+
+
+def read_pillars(source: Any) -> Pillars:
+    """POInT's pillar file, or YGOB's table of 33 columns."""
+    if isinstance(source, Pillars):
+        return source
+    name, rows = files.source_name(source), _rows(source)
+    check_limit(len(rows), MAX_PILLARS, f"Pillars in {name}", "Use fewer.")
+    if any(len(cells) == 33 and cells[12].startswith("Anc_") for _, cells in rows):
+        return _ygob_pillars(rows)
+    width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0
+    genomes: list[str] = []
+    while rows and width not in (2 * len(genomes), 3 * len(genomes)):  # a title may come first
+        genomes = [word for cell in rows.pop(0)[1] for word in cell.split()]
+    if not rows or len(set(genomes)) < len(genomes) or not genomes:
+        raise InputError(
+            f"{name} is not a pillar file. Its first line names the genomes, and every other has "
+            "two or three genes for each genome, with NONE where one is lost."
+        )
+    for number, cells in rows:
+        if len(cells) < width or any(cells[width:]):
+            raise InputError(
+                f"{name}, line {number}: {len(cells)} fields, where the others have {width}. "
+                "Write NONE for a lost gene."
+            )
+    genes = _gene_array([cells[:width] for _, cells in rows])
+    return Pillars(tuple(genomes), genes.reshape(len(rows), -1, len(genomes)).swapaxes(1, 2))
+
+
+def _gene_array(rows: list[list[str]]) -> Array:
+    return np.array(
+        [["" if len(c) < 5 and c.lower() in ABSENT else c for c in row] for row in rows], object
+    )
+
+
+def _ygob_pillars(rows: list[tuple[int, list[str]]]) -> Pillars:
+    placed = {
+        (int(found[1]), int(found[2]), number): cells
+        for number, cells in rows
+        if len(cells) == 33 and (found := re.fullmatch(r"Anc_(\d+)\.(\d+)", cells[12]))
+    }
+    genes, count = _gene_array([placed[key] for key in sorted(placed)]), len(YGOB_SPECIES)
+    return Pillars(YGOB_SPECIES, np.stack([genes[:, :count], genes[:, : -count - 1 : -1]], 2), True)
+
+
+def read_gene_order(source: Any) -> GeneOrder:
+    """POInT's gene-order file, or a YGOB genome table."""
+    if isinstance(source, GeneOrder):
+        return source
+    file, rows = files.source_name(source), _rows(source)
+    if rows and len(last := rows[-1][1]) >= 6 and last[2].isdecimal():
+        known = [c for _, c in rows if len(c) >= 6 and c[2].isdecimal()]
+        known.sort(key=lambda cells: (cells[5].zfill(12), int(cells[2])))
+        return GeneOrder(file, "", [cells[5] for cells in known], [cells[0] for cells in known])
+    words = [(number, " ".join(cells).split()) for number, cells in rows]
+    first = next(
+        (i for i, (_, w) in enumerate(words) if len(w) == 2 and w[0].isdecimal()), len(words)
+    )
+    wrong = next((number for number, line in words[first:] if len(line) != 2), None)
+    if wrong or first == len(words):
+        raise InputError(
+            f"{file}, line {wrong or 2}: a gene order has the genome's name on its first line, "
+            "then a contig number and a gene name on each."
+        )
+    name = words[first - 1][1][0] if first else ""
+    return GeneOrder(file, name, [w[0] for _, w in words[first:]], [w[1] for _, w in words[first:]])
+
+
+def _genome_of(order: GeneOrder, pillars: Pillars) -> int:
+    if order.name in pillars.genomes:
+        return pillars.genomes.index(order.name)
+    own = set(order.genes)
+    shared = [len(own.intersection(column.ravel())) for column in pillars.genes.swapaxes(0, 1)]
+    if not max(shared):
+        raise InputError(f"None of the genes in {order.file} is in the pillars. Check its names.")
+    return int(np.argmax(shared))
+
+
+def assemble(pillars: Pillars, orders: Sequence[GeneOrder]) -> tuple[Tracks, list[str]]:
+    """The tracks of the genomes whose gene orders are given, and notes on what was left out."""
+    by_genome = {_genome_of(order, pillars): order for order in orders}
+    if len(by_genome) < max(len(orders), 2):
+        raise InputError(
+            "Give one gene-order file for each of at least two genomes. The pillars have "
+            f"{', '.join(pillars.genomes)}."
+        )
+    chosen = sorted(by_genome)
+    check_states(len(chosen), pillars.genes.shape[2])
+    names, genes = tuple(pillars.genomes[g] for g in chosen), pillars.genes[:, chosen]
+    complete = (genes != "").any(2).all(1)
+    notes = []
+    if not complete.all():
+        notes.append(f"{(~complete).sum():,} pillars were left out: some genome has no copy.")
+    if not pillars.ygob and (unused := [g for g in pillars.genomes if g not in names]):
+        notes.append(f"Left out for want of a gene order: {', '.join(unused)}.")
+    if complete.sum() < 2:
+        raise InputError("Fewer than two pillars have a gene in every genome. Use fewer genomes.")
+    genes = genes[complete]
+    places = [_places(genes[:, i], by_genome[g], pillars.ygob, notes) for i, g in enumerate(chosen)]
+    return build_tracks(names, np.stack(places, 1), genes), notes
+
+
+def _places(genes: Array, order: GeneOrder, only_pillars: bool, notes: list[str]) -> Ints:
+    listed = genes.ravel().tolist()
+    wanted = Counter(filter(None, listed))
+    if repeated := [gene for gene, count in wanted.items() if count > 1]:
+        raise InputError(f"The gene {repeated[0]!r} is in the pillars twice. Keep one.")
+    place, contig, places = 0, None, {"": -1}
+    for own, gene in zip(order.contigs, order.genes, strict=True):
+        if gene in wanted or not only_pillars:
+            place += 1 if own == contig else 2
+            places[gene], contig = place, own
+    if missing := [gene for gene in wanted if gene not in places]:
+        line = listed.index(missing[0]) // genes.shape[1] + 1
+        raise InputError(
+            f"{missing[0]!r} (pillar {line}) is not in {order.file}"
+            + f", nor are {len(missing) - 1:,} more" * (len(missing) > 1)
+            + ". Use the same gene names in both files."
+        )
+    if extra := len(places) - 1 - len(wanted):
+        notes.append(
+            f"{extra:,} genes of {order.file} are in no pillar. As in POInT, each breaks a link."
+        )
+    return np.array([places[gene] for gene in listed]).reshape(genes.shape)
+
+
+def pillar_text(genomes: Sequence[str], genes: Array) -> str:
+    """POInT's pillar file."""
+    rows = genes.swapaxes(1, 2).reshape(len(genes), -1).tolist()
+    return "".join("\t".join(gene or "NONE" for gene in row) + "\n" for row in [genomes, *rows])
+
+
+def gene_order_text(genome: str, genes: Array, places: Ints) -> str:
+    """POInT's gene-order file, from one genome's (pillars, copies) names and places."""
+    order = np.argsort(places[places >= 0])
+    contigs = np.cumsum(np.diff(places[places >= 0][order], prepend=-9) > 1)
+    lines = zip(contigs.tolist(), genes[places >= 0][order].tolist(), strict=True)
+    return f"{genome}\n" + "".join(f"{contig}\t{gene}\n" for contig, gene in lines)

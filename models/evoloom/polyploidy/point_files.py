@@ -1,0 +1,109 @@
+"""POInT's model files and tree files."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from evoloom.core.errors import InputError, check_limit
+from evoloom.io import files
+from evoloom.io.trees import read_tree
+from evoloom.polyploidy.loss import UNBOUNDED, LossModel, loss_model
+from evoloom.trees import Tree, parse_newick
+
+MAX_MODEL_STATES = 30
+_UPPER = {"ZERO_TO_ONE": 1.0, "ZERO_TO_INF": UNBOUNDED}
+_NUMBER = r"\d*\.?\d+(?:[eE][+-]?\d+)?"
+
+
+def read_loss_model(source: Any) -> LossModel:
+    """A POInT model file, plain or branch-specific."""
+    if isinstance(source, LossModel):
+        return source
+    head, *parts = re.split(r"(?m)^\s*#(\w+)", files.read_text(source))
+    sections = {
+        title.lower(): [words for line in body.split("\n") if (words := line.split())]
+        for title, body in zip(parts[::2], parts[1::2], strict=True)
+    }
+    try:
+        return _parse_model(head.split()[0], sections)
+    except InputError as error:
+        cause = str(error)
+    except KeyError as error:
+        cause = f"It has no {error}."
+    except (ValueError, IndexError):
+        cause = "A state, parameter or matrix line is incomplete or names something unknown."
+    raise InputError(f"{files.source_name(source)} is not a usable POInT model. {cause}")
+
+
+def _parse_model(name: str, sections: Mapping[str, list[list[str]]]) -> LossModel:
+    sets = int(sections.get("numberofparametersets", [["1"]])[0][0])
+    states = {state: "".join(bits) for state, *bits in sections["statenames"]}
+    check_limit(max(len(states), sets), MAX_MODEL_STATES, "States or sets", "Use fewer.")
+    ploidy = len(next(iter(states.values())))
+    if ploidy not in (2, 3) or not all(
+        re.fullmatch(f"[01]{{{ploidy}}}", b) for b in states.values()
+    ):
+        raise InputError("Each state needs two or three presence bits, 0 or 1.")
+    parameters: dict[str, tuple[float, float]] = {}
+    for parameter, kind, value, *rest in sections["parameterdescripts"]:
+        if kind not in _UPPER:
+            raise InputError(f"{parameter} is {kind}; only {' and '.join(_UPPER)} are supported.")
+        values = [
+            float(v) for v in ([value, *rest[1:]] if rest[:1] == ["BranchSpecific"] else [value])
+        ]
+        if not all(0 <= v <= _UPPER[kind] for v in values) or len(values) not in (1, sets):
+            raise InputError(f"{parameter} needs one value, or one for each set, within {kind}.")
+        names = [f"{parameter}_{k}" for k in range(sets)] if len(values) > 1 else [parameter]
+        parameters |= {own: (v, _UPPER[kind]) for own, v in zip(names, values, strict=True)}
+    check_limit(len(parameters), 100, "Parameters", "Use fewer.")
+    cells = [cell for line in sections["matrix"] for cell in line]
+    if len(cells) != len(states) ** 2:
+        raise InputError(f"Its matrix has {len(cells)} entries for {len(states)} states.")
+    pairs = [(source, target) for source in states for target in states]
+    moves = {
+        pair: tuple(factor for factor in cell.split("*") if factor != "Default")
+        for pair, cell in zip(pairs, cells, strict=True)
+        if cell not in ("Null", "Zero") and pair[0] != pair[1]
+    }
+    start = ""
+    for rule, *named in sections.get("otherlimitations", []):
+        if rule.lower() == "rootstate":
+            start = named[0]
+        elif rule.lower() == "redundancy":
+            states[named[1]] = states[named[0]]
+    return loss_model(name, states, parameters, moves, start, "SwitchProb", max(sets, 1))
+
+
+@dataclass(frozen=True, eq=False)
+class SpeciesTree:
+    """A tree whose root length is the stem, with what POInT stores beside it.
+
+    `sets` gives the parameter set, from 0, of the branch above each clade.
+    """
+
+    tree: Tree
+    values: Mapping[str, float] = field(default_factory=dict)
+    sets: Mapping[frozenset[str], int] = field(default_factory=dict)
+
+
+def read_species_tree(source: Any) -> SpeciesTree:
+    """Newick or NEXUS. In POInT's branch-specific trees a set number follows each length."""
+    if isinstance(source, SpeciesTree):
+        return source
+    if isinstance(source, Tree) or (type(source) is str and source.lstrip().startswith("(")):
+        return SpeciesTree(read_tree(source))
+    text = files.read_text(source)
+    values = {name: float(v) for name, v in re.findall(rf"(?m)^>(\S+): ({_NUMBER})\s*$", text)}
+    marked = re.compile(rf":({_NUMBER})[:/#|_,](\d+)(?=\s*[,);])")
+    if not marked.search(text):
+        return SpeciesTree(read_tree(source), values)
+    newick = re.findall(r"\(.*;", text)[-1]
+    names = dict(re.findall(r"(?m)^\s*(\d+)\s+'?([^',;\n]+)", text))
+    tree, numbers = (parse_newick(marked.sub(kept, newick)) for kept in (r":\1", r":\2"))
+    tree = tree.replace(names=[names.get(name, name) for name in tree.names])
+    sets = np.nan_to_num(numbers.length, nan=1).astype(int) - 1
+    clades = {frozenset(tree.clade(node)): int(sets[node]) for node in range(tree.n_nodes)}
+    return SpeciesTree(tree, values, clades)

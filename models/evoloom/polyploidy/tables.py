@@ -1,0 +1,124 @@
+"""Histories and orthology as the tables that a result holds."""
+
+from typing import Any
+
+import numpy as np
+
+from evoloom.core.arrays import Floats, Ints
+from evoloom.polyploidy.likelihood import History
+from evoloom.polyploidy.orthology import Orthology
+from evoloom.polyploidy.phases import phase_orders
+from evoloom.polyploidy.tracks import Tracks
+
+Table = dict[str, Any]
+COPIES = {1: "One copy", 2: "Two copies", 3: "Three copies"}
+
+
+def fate_tables(history: History) -> dict[str, Table]:
+    """The chance of each state against time, and the diagram of states and rates."""
+    model, tree = history.model, history.tree
+    times = np.linspace(0, max(2.0, 1.1 * (tree.depths().max() + tree.length[-1])), 101)
+    chances = model.fates(times, history.branch_sets[0])
+    used = np.flatnonzero(chances.max(0) > 1e-6)
+    names, rates = np.array(model.states)[used], history.rates()[0][np.ix_(used, used)]
+    source, target = np.nonzero(rates > 0)
+    # Rows of the diagram: the start, then states by how many copies they keep.
+    level = np.where(used == model.start, model.ploidy + 1, model.present[used].sum(1))
+    across = np.array(
+        [(level[:i] == own).sum() - ((level == own).sum() - 1) / 2 for i, own in enumerate(level)]
+    )
+    return {
+        "fates": {
+            "state": names.repeat(times.size),
+            "time": np.tile(times, used.size),
+            "chance": chances[:, used].T.ravel(),
+        },
+        "states": {"name": names, "x": across, "y": level, "group": names},
+        "moves": {
+            "source": names[source],
+            "target": names[target],
+            "weight": rates[source, target],
+        },
+    }
+
+
+def copy_table(tracks: Tracks) -> Table:
+    """The share of pillars at which each genome keeps one, two or three copies."""
+    copies, counts = tracks.present.sum(2), range(tracks.ploidy, 0, -1)
+    return {
+        "genome": np.tile(tracks.genomes, tracks.ploidy),
+        "copies": np.repeat([COPIES[count] for count in counts], len(tracks.genomes)),
+        "share": np.concatenate([(copies == count).mean(0) for count in counts]),
+    }
+
+
+def branch_table(history: History, pillars: int) -> Table:
+    """The genes that each branch is expected to lose."""
+    tree, kept = history.tree, history.model.present.sum(1)
+    copies = np.append(history.node_chances() @ kept, history.origin() @ kept)
+    losses = pillars * (copies[tree.parent] - copies[:-1])
+    return {
+        "node": np.arange(tree.n_nodes),
+        "clade": [", ".join(tree.clade(node)) for node in range(tree.n_nodes)],
+        "length": tree.length,
+        "expected_losses": losses,
+        "label": [f"−{loss:,.0f}" for loss in losses],
+    }
+
+
+def subgenomes_of_tracks(orthology: Orthology, ploidy: int) -> Ints:
+    """(pillars, genomes, tracks): the subgenome, from 0, that each track belongs to."""
+    return np.argsort(phase_orders(ploidy), axis=1)[orthology.phase]
+
+
+def orthology_tables(tracks: Tracks, found: Orthology, truth: Ints | None) -> dict[str, Table]:
+    """`truth` gives each track's true subgenome where there is a gene."""
+    pillars, genomes, ploidy = tracks.copy.shape
+    subgenome = subgenomes_of_tracks(found, ploidy)
+    names = np.take_along_axis(tracks.gene_names(), phase_orders(ploidy)[found.phase], 2)
+    pillar, genome, track = np.indices(tracks.copy.shape).reshape(3, -1)
+    shown = (tracks.present | tracks.linked).ravel()
+    layout: Table = {
+        "pillar": pillar + 1,
+        "genome": np.array(tracks.genomes, object)[genome],
+        "track": track + 1,
+        "gene": np.where(tracks.present, tracks.gene_names(), "").astype(object).ravel(),
+        "subgenome": subgenome.ravel() + 1,
+        "linked": tracks.linked.ravel(),
+    }
+    every = 1 + pillars // 1500
+    phases: Table = {
+        "pillar": np.tile(np.arange(1, pillars + 1)[::every], genomes),
+        "genome": np.repeat(tracks.genomes, len(range(0, pillars, every))),
+        "first_on_track_1": found.first_track[::every].T.ravel(),
+    }
+    if truth is not None:
+        layout["true_subgenome"] = truth.ravel() + 1
+        phases["true_first_on_track_1"] = _first_on_first_track(truth)[::every].T.ravel()
+    kept: Floats = (names != "NONE").mean(0)
+    return {
+        "pillars": {
+            "pillar": np.arange(1, pillars + 1),
+            "orthology_confidence": found.confidence,
+            "subgenome_confidence": found.subgenome_confidence,
+            **{
+                f"{name} {k + 1}": names[:, g, k]
+                for g, name in enumerate(tracks.genomes)
+                for k in range(ploidy)
+            },
+        },
+        "tracks": {name: column[shown] for name, column in layout.items()},
+        "phases": phases,
+        "retention": {
+            "genome": np.tile(tracks.genomes, ploidy),
+            "subgenome": np.repeat(np.arange(1, ploidy + 1), genomes),
+            "share_kept": kept.T.ravel(),
+        },
+    }
+
+
+def _first_on_first_track(truth: Ints) -> Floats:
+    """NaN where the genes that survive do not tell."""
+    told = (truth[..., 0] >= 0) | (truth == 0).any(2) | (truth[..., 1:] >= 0).all(2)
+    yes = (truth[..., 0] == 0) | ((truth[..., 0] < 0) & (truth[..., 1:] > 0).all(2))
+    return np.where(told, yes, np.nan)
