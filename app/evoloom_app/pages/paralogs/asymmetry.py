@@ -1,0 +1,90 @@
+from evoloom import Result
+from evoloom_app.charts import (
+    Axis,
+    Bars,
+    Diagonal,
+    HeatMap,
+    Line,
+    Page,
+    Plot,
+    Points,
+    Rule,
+    Scene,
+    Tab,
+    TreeChart,
+)
+
+
+def branches(distance: str, title: str) -> Plot:
+    return Plot(
+        title,
+        Bars("true_branches", "sequence", distance, label="Truth", color="muted", alpha=0.45),
+        Points(
+            "branches",
+            "sequence",
+            distance,
+            low=f"{distance}_low",
+            high=f"{distance}_high",
+            label="Estimate, 95% interval",
+            color=0,
+            size=13,
+        ),
+        x=Axis(),
+        y=Axis(f"{distance.capitalize()} since the duplication", limits=(0, None)),
+    )
+
+
+def summit(scene: Scene, result: Result) -> None:
+    found = result.summary
+    scene.points(
+        found["ka_first"],
+        found["ka_second"],
+        label="Best fit",
+        color="alert",
+        marker="star",
+        size=16,
+    )
+
+
+PAGE = Page(
+    Tab(
+        "Branches", branches("ka", "Protein change"), branches("ks", "Silent change"), table="tests"
+    ),
+    Tab(
+        "Trees",
+        TreeChart("Scaled by Ka", "ka_tree", unit="Ka", height=300),
+        TreeChart("Scaled by Ks", "ks_tree", unit="Ks", height=300),
+        table="branches",
+    ),
+    Tab(
+        "Surface",
+        HeatMap(
+            "Likelihood of the two paralogs' Ka",
+            "surface",
+            "ka_first",
+            "ka_second",
+            "fall",
+            label="Log-likelihood below the best",
+            limits=(0, 12),
+            x_axis=Axis("Ka of the first"),
+            y_axis=Axis("Ka of the second"),
+            layers=[Diagonal(label="Equal Ka"), summit],
+        ),
+        caption="The other five parameters stay at their estimates. The test asks how far "
+        "below the summit the diagonal lies.",
+    ),
+    Tab(
+        "Power",
+        Plot(
+            "How long must a gene be?",
+            Line("true_power", "codons", "power", by="null"),
+            Line("power", "codons", "power", by="null"),
+            Rule(x="codons_used", label="This gene"),
+            x=Axis("Codons", log=True, tight=True),
+            y=Axis("Chance of rejecting at 5%", limits=(0, 1)),
+        ),
+        caption="By large-sample theory, at the true values of a simulation or the estimates "
+        "from data.",
+    ),
+    numbers=["p_ka", "ka_first", "ka_second", "p_omega"],
+)

@@ -1,0 +1,66 @@
+from evoloom import Result
+from evoloom_app.charts import Axis, Line, Page, Plot, Points, Rule, Scene, Tab, TreeChart
+
+
+def divergence(scene: Scene, result: Result) -> None:
+    simulated = "true_divergence" in result.columns
+    table = "true_divergence" if simulated else "divergence"
+    Line(table, "time", "without_conversion", label="No conversion", color="muted", dash="dashed")(
+        scene, result
+    )
+    if simulated:
+        Line(table, "time", "difference", label="True τ", color=0)(scene, result)
+    Line("divergence", "time", "difference", label="Fitted τ", color=1)(scene, result)
+
+
+PAGE = Page(
+    Tab(
+        "Concerted evolution",
+        TreeChart(
+            "Do copies group by paralog or by species?", "gene_tree", nodes="tips", unit="per site"
+        ),
+        Plot(
+            "Conversion caps divergence",
+            divergence,
+            x=Axis("Age of the duplication (changes per site)", tight=True),
+            y=Axis("Share of sites that differ", limits=(0, 0.75)),
+        ),
+    ),
+    Tab(
+        "Fit",
+        Plot(
+            "Profile of τ",
+            Line("profile", "tau", "fall"),
+            Points("profile", "tau", "fall"),
+            Rule(y=-1.92, label="95% limit"),
+            x=Axis("Conversion rate τ"),
+            y=Axis("Log-likelihood below the best", limits=(-8, 0.3)),
+        ),
+        TreeChart(
+            "Share of changes due to conversion",
+            "estimate",
+            nodes="branches",
+            label="Share",
+            unit="changes",
+        ),
+        table="branches",
+    ),
+    Tab(
+        "Shared changes",
+        Plot(
+            "Where a species departs from the commonest base",
+            Points(
+                "changes",
+                "site",
+                "species",
+                by="change",
+                size=10,
+                colors={"Shared by both copies": 1, "In one copy": 0},
+            ),
+            x=Axis("Site (the first 60 that vary)"),
+            y=Axis(flipped=True),
+        ),
+        caption="The same rare base in both copies of one species is the mark of conversion.",
+    ),
+    numbers=["tau", "p", "share", "sisters"],
+)

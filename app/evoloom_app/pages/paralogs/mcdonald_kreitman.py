@@ -1,0 +1,98 @@
+import numpy as np
+
+from evoloom import Result
+from evoloom_app.charts import Axis, Page, Plot, Points, Rule, Scene, Tab
+
+
+def mosaic(scene: Scene, result: Result) -> None:
+    """Areas in proportion to the counts. Under neutrality both columns divide at one height."""
+    counts = result.columns["counts"]["count"].reshape(2, 2)
+    totals = counts.sum(1)
+    widths = np.maximum(totals / max(totals.sum(), 1), 0.12)
+    left = np.array([0, widths[0] + 0.02])
+    right, split = left + widths, counts[:, 0] / np.maximum(totals, 1)
+    for effect, (name, low, high) in enumerate([("Replacement", 0, split), ("Silent", split, 1)]):
+        scene.boxes(
+            left,
+            right,
+            low,
+            high,
+            label=name,
+            color=1 - effect,
+            hatched=True,
+            value=counts[:, effect],
+        )
+        roomy = np.broadcast_to(high - low > 0.035, 2)
+        ink = scene.readable_on(scene.rgba(1 - effect))
+        scene.text(
+            ((left + right) / 2)[roomy],
+            np.add(low, high)[roomy] / 2,
+            counts[roomy, effect],
+            color=ink,
+            size=17,
+        )
+    scene.text((left + right) / 2, 1.05, ["Fixed", "Polymorphic"], size=15)
+    scene.guide(
+        y=counts[:, 0].sum() / max(totals.sum(), 1), label="Expected if neutral", color="ink"
+    )
+
+
+def sites(scene: Scene, result: Result) -> None:
+    table = result.columns["sites"]
+    rows = np.where(
+        table["shared"], "Shared", np.where(table["polymorphic"], "Polymorphic", "Fixed")
+    )
+    scene.y.place(["Fixed", "Polymorphic", "Shared"])
+    for name, color, own in (
+        ("Silent", 0, ~table["nonsynonymous"]),
+        ("Replacement", 1, table["nonsynonymous"]),
+    ):
+        scene.points(
+            table["site"][own],
+            rows[own],
+            label=name,
+            color=color,
+            size=10,
+            tip=table["alleles"][own],
+        )
+
+
+def genes(scene: Scene, result: Result) -> None:
+    if result.columns["genes"]["p"].size > 1:
+        Points("genes", "direction_of_selection", "p", tip="gene")(scene, result)
+        Rule(y=0.05, label="p = 0.05")(scene, result)
+
+
+PAGE = Page(
+    Tab(
+        "The table",
+        Plot(
+            "Are replacements as common between groups as within?",
+            mosaic,
+            x=Axis(hidden=True, tight=True),
+            y=Axis("Share of changes", limits=(0, 1.1), tight=True),
+        ),
+    ),
+    Tab(
+        "Sites",
+        Plot(
+            "Variable sites along the gene",
+            sites,
+            x=Axis("Position in the alignment"),
+            y=Axis(flipped=True),
+            height=280,
+        ),
+        table="sites",
+    ),
+    Tab(
+        "Genes",
+        Plot(
+            "Each gene's own test",
+            genes,
+            x=Axis("Direction of selection"),
+            y=Axis("Fisher's p", log=True, flipped=True),
+        ),
+        table="genes",
+    ),
+    numbers=["p", "alpha", "direction_of_selection", "pn_ps", "shared_polymorphisms"],
+)

@@ -1,0 +1,41 @@
+"""What the sequences of two paralogs tell: distances, asymmetry, conversion and selection."""
+
+from evoloom.paralogs.asymmetry_model import Asymmetry
+from evoloom.paralogs.codes import NUCLEOTIDES, genetic_code
+from evoloom.paralogs.codon_model import CodonModel, base_frequencies
+from evoloom.paralogs.conversion import ConversionLikelihood, fit_conversion, pack, profile_tau
+from evoloom.paralogs.conversion_model import GeneConversion
+from evoloom.paralogs.conversion_simulation import simulate_family
+from evoloom.paralogs.families import match_family
+from evoloom.paralogs.frames import codon_columns
+from evoloom.paralogs.ka_ks_model import KaKs
+from evoloom.paralogs.pairwise import fit_pair, nei_gojobori, pair_counts, simulate_pair
+from evoloom.paralogs.polymorphism import fisher_p, neutrality_index
+from evoloom.paralogs.polymorphism_model import McDonaldKreitman
+from evoloom.paralogs.triplet import Triplet, simulate_triplet
+
+__all__ = [
+    "NUCLEOTIDES",
+    "Asymmetry",
+    "CodonModel",
+    "ConversionLikelihood",
+    "GeneConversion",
+    "KaKs",
+    "McDonaldKreitman",
+    "Triplet",
+    "base_frequencies",
+    "codon_columns",
+    "fisher_p",
+    "fit_conversion",
+    "fit_pair",
+    "genetic_code",
+    "match_family",
+    "nei_gojobori",
+    "neutrality_index",
+    "pack",
+    "pair_counts",
+    "profile_tau",
+    "simulate_family",
+    "simulate_pair",
+    "simulate_triplet",
+]

@@ -1,0 +1,297 @@
+"""Interlocus gene conversion by the model of Ji, Griffing and Thorne (2016)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from evoloom.core.arrays import Bools, Floats, Ints
+from evoloom.core.progress import Progress, silent
+from evoloom.numerics.ascent import Summit, ascend, root_information
+from evoloom.numerics.markov import ReversibleChain
+from evoloom.paralogs.codes import Code
+from evoloom.paralogs.codon_model import base_frequencies, by_change, generator, state_frequencies
+from evoloom.paralogs.families import ParalogFamily
+from evoloom.paralogs.pair_process import PairProcess
+from evoloom.trees import Tree
+from evoloom.trees.pruning import prune, site_patterns
+
+# A point is the frequencies of A, C and G relative to T; κ; ω; τ; and each branch's length.
+KAPPA, OMEGA, TAU, BRANCHES = 3, 4, 5, 6
+MOST_TAU, LONGEST_BRANCH = 100.0, 10.0
+PATTERNS_AT_ONCE = 320
+
+
+def pack(bases: Floats, kappa: float, omega: float, tau: float, lengths: Floats) -> Floats:
+    """A point, from the four base frequencies and the length above each node but the root."""
+    return np.array([*np.divide(bases[:3], bases[3]), kappa, omega, tau, *lengths], float)
+
+
+def point_process(code: Code, point: Floats) -> tuple[Floats, Floats]:
+    """The rates of the code's changes, scaled to one per unit time, and the states' frequencies."""
+    bases, changes = np.append(point[:3], 1), code.changes
+    frequencies = state_frequencies(code, np.tile(bases, (code.bases.shape[1], 1)))
+    rates = bases[changes.new_base] * point[KAPPA] ** changes.transition
+    rates *= point[OMEGA] ** changes.nonsynonymous
+    return rates / (rates @ frequencies[changes.source]), frequencies
+
+
+def _through_point_process(
+    code: Code, point: Floats, by_rate: Floats, by_frequency: Floats
+) -> Floats:
+    """Carry gradients for `point_process`'s results back to the point; the function is cheap."""
+    gradient = np.zeros(point.size)
+    for index in range(TAU):
+        nudged = point[:TAU].astype(complex)
+        nudged[index] += 1e-30j  # a complex step is exact
+        rates, frequencies = point_process(code, nudged)
+        gradient[index] = (rates @ by_rate + frequencies @ by_frequency).imag * 1e30
+    return gradient
+
+
+@dataclass(frozen=True, eq=False)
+class _Block:
+    """Some site patterns, compressed again below every node."""
+
+    counts: Ints
+    outgroup: Ints
+    tips: dict[int, Floats]
+    below: dict[int, Ints]  # for each pattern of a node's parent, the node's own
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    log_likelihood: float
+    gradient: Floats
+    events: Floats  # (branches, 2): the expected point changes and conversions
+
+
+class ConversionLikelihood:
+    """Both paralogs' codons at a position evolve jointly; positions are independent.
+
+    Each copy is overwritten by the other at rate τ, or τω where that changes the protein.
+    Branch lengths are point changes per codon and paralog.
+    """
+
+    def __init__(self, family: ParalogFamily) -> None:
+        self.family, self.tree, self.code = family, family.tree, family.code
+        self._paired = [n for n in range(self.tree.root) if n != family.outgroup]
+        self._columns, self._counts, _ = site_patterns(
+            family.states.reshape(-1, family.states.shape[2])
+        )
+
+    def _blocks(self) -> Iterator[_Block]:
+        tree, size = self.tree, self.code.size
+        allowed = np.vstack([np.eye(size, dtype=np.float32), np.ones(size, np.float32)])
+        for start in range(0, self._counts.size, PATTERNS_AT_ONCE):
+            columns = self._columns[:, start : start + PATTERNS_AT_ONCE].reshape(tree.n_tips, 2, -1)
+            pattern: dict[int, Ints] = {}
+            example, tips = {tree.root: np.arange(columns.shape[2])}, {}
+            for node in self._paired:
+                own = (
+                    columns[node]
+                    if node < tree.n_tips
+                    else np.array([pattern[c] for c in tree.children[node]])
+                )
+                distinct, _, pattern[node] = site_patterns(own)
+                example[node] = np.unique(pattern[node], return_index=True)[1]
+                if node < tree.n_tips:
+                    first, second = allowed[distinct]
+                    tips[node] = (first[:, :, None] * second[:, None]).reshape(len(first), -1)
+            below = {node: pattern[node][example[tree.parent[node]]] for node in self._paired}
+            counts = self._counts[start : start + PATTERNS_AT_ONCE]
+            yield _Block(counts, columns[self.family.outgroup or 0, 0], tips, below)
+
+    def log_likelihood(self, point: Floats) -> float:
+        return self.evaluate(point, gradient=False).log_likelihood
+
+    def objective(self, point: Floats) -> tuple[float, Floats]:
+        evaluation = self.evaluate(point)
+        return evaluation.log_likelihood, evaluation.gradient
+
+    def evaluate(self, point: Floats, gradient: bool = True) -> Evaluation:
+        """ln L and, from one reverse pass, all derivatives and the expected events."""
+        tree, code, outgroup, lengths = self.tree, self.code, self.family.outgroup, point[BRANCHES:]
+        rates, frequencies = point_process(code, point)
+        process = PairProcess(code, rates, point[TAU] * np.array([point[OMEGA], 1]))
+        single = ReversibleChain.from_generator(generator(code, rates), frequencies)
+        to_outgroup = np.ones((code.size, code.size))
+        if outgroup is not None:
+            to_outgroup = np.maximum(single.transitions(lengths[outgroup]), 1e-30)
+        ingroup = next(child for child in tree.children[-1] if child != outgroup)
+        value, by_rate = 0.0, np.zeros((tree.root, process.rates.size))
+        by_frequency, by_outgroup = np.zeros(code.size), np.zeros(to_outgroup.shape)
+        for block in self._blocks():
+            partials, messages, scales = self._upward(block, process, lengths)
+            inside = messages[ingroup][:, :: code.size + 1][block.below[ingroup]]
+            outside = to_outgroup.T[block.outgroup]
+            sites = (inside * outside) @ frequencies
+            value += float(block.counts @ (np.log(sites) + scales[ingroup][block.below[ingroup]]))
+            if gradient:
+                weight = (block.counts / sites)[:, None]
+                by_frequency += (weight * inside * outside).sum(0)
+                np.add.at(by_outgroup.T, block.outgroup, weight * inside * frequencies)
+                top = np.zeros(messages[ingroup].shape)
+                np.add.at(
+                    top[:, :: code.size + 1], block.below[ingroup], weight * outside * frequencies
+                )
+                self._downward(block, process, lengths, partials, messages, {ingroup: top}, by_rate)
+        if not gradient:
+            return Evaluation(float(value), np.empty(0), np.empty(0))
+
+        by_point, by_conversion = process.split_gradient(by_rate.sum(0))
+        by_length = by_rate @ process.rates / lengths
+        if outgroup is not None:
+            by_length[outgroup], by_generator = single.gradient(lengths[outgroup], by_outgroup)
+            by_point += by_change(code, by_generator)
+        slopes = _through_point_process(code, point, by_point, by_frequency)
+        slopes[OMEGA] += point[TAU] * by_conversion[0]
+        slopes[TAU], slopes[BRANCHES:] = by_conversion @ [point[OMEGA], 1], by_length
+        return Evaluation(float(value), slopes, np.array([*map(process.events, by_rate)]))
+
+    def _upward(
+        self, block: _Block, process: PairProcess, lengths: Floats
+    ) -> tuple[dict[int, Floats], ...]:
+        partials = dict(block.tips)
+        messages: dict[int, Floats] = {}
+        scales: dict[int, Floats] = {}
+        for node in self._paired:
+            if node in partials:
+                scales[node] = np.zeros(len(partials[node]))
+            else:
+                product: Any = np.float32(1)
+                inherited: Any = 0.0
+                for child in self.tree.children[node]:
+                    product = product * messages[child][block.below[child]]
+                    product /= (largest := product.max(1, keepdims=True))
+                    inherited = (
+                        inherited
+                        + scales[child][block.below[child]]
+                        + np.log(largest[:, 0], dtype=float)
+                    )
+                partials[node], scales[node] = product, inherited
+            messages[node] = process.expect(partials[node], lengths[node])
+        return partials, messages, scales
+
+    def _downward(
+        self,
+        block: _Block,
+        process: PairProcess,
+        lengths: Floats,
+        partials: dict[int, Floats],
+        messages: dict[int, Floats],
+        by_message: dict[int, Floats],
+        by_rate: Floats,
+    ) -> None:
+        for node in reversed(self._paired):
+            by_partial, own = process.pull_back(partials[node], lengths[node], by_message.pop(node))
+            by_rate[node] += own
+            # A partial is a scaled product of messages, so its gradient divides among them.
+            by_log = by_partial * partials[node]
+            for child in self.tree.children[node]:
+                members = np.arange(len(messages[child]))[:, None] == block.below[child]
+                by_message[child] = members.astype(np.float32) @ by_log / messages[child]
+
+    @cached_property
+    def _gene_tree(self) -> tuple[Tree, Ints, Ints]:
+        """Both paralogs' trees under one root: with each node's branch, and each tip's row."""
+        tree, outgroup = self.tree, self.family.outgroup
+        nodes = [(n, copy) for n in range(tree.root) for copy in range(1 if n == outgroup else 2)]
+        parent = [
+            len(nodes) if tree.parent[n] == tree.root else nodes.index((tree.parent[n], copy))
+            for n, copy in nodes
+        ]
+        gene_tree = Tree.from_parents([*parent, -1])
+        rows = [2 * n + copy for n, copy in nodes[: gene_tree.n_tips]]
+        return gene_tree, np.array([n for n, _ in nodes]), np.array(rows)
+
+    def objective_without_conversion(self, point: Floats) -> tuple[float, Floats]:
+        """As `objective` at τ = 0, by ordinary pruning, which is far cheaper."""
+        code, (tree, branch, rows) = self.code, self._gene_tree
+        rates, frequencies = point_process(code, point)
+        chain = ReversibleChain.from_generator(generator(code, rates), frequencies)
+        lengths = np.append(point[BRANCHES:][branch], 0)
+        tips = np.vstack([np.eye(code.size), np.ones(code.size)])[self._columns[rows]]
+        pruned = prune(tree, tips, np.maximum(chain.transitions(lengths), 1e-30), frequencies)
+        by_transition, by_frequency = pruned.gradient(self._counts)
+        by_length, by_generator = chain.gradient(lengths, by_transition[:, 0])
+        slopes = _through_point_process(code, point, by_change(code, by_generator), by_frequency)
+        slopes[BRANCHES:] = np.bincount(branch, by_length[:-1])
+        return pruned.log_likelihood(self._counts), slopes
+
+    def free(self, tau: bool) -> Bools:
+        free = np.ones(BRANCHES + self.tree.root, bool)
+        free[OMEGA], free[TAU] = self.code.changes.nonsynonymous.any(), tau
+        return free
+
+    @property
+    def upper(self) -> Floats:
+        return np.array([100, 100, 100, 1000, 100, MOST_TAU, *[LONGEST_BRANCH] * self.tree.root])
+
+
+@dataclass(frozen=True, eq=False)
+class ConversionFit:
+    null: Summit
+    best: Summit
+    information: Floats  # a guide for further searches
+
+    @property
+    def likelihood_ratio(self) -> float:
+        return max(0.0, 2 * (self.best.value - self.null.value))
+
+
+def fit_conversion(likelihood: ConversionLikelihood, progress: Progress = silent) -> ConversionFit:
+    """Fit without conversion, and then with it, using the first fit's curvature."""
+    family, upper = likelihood.family, likelihood.upper
+    bases = base_frequencies(family.states[family.states >= 0], family.code, "F1x4")[0]
+    start = pack(bases, 2, 0.3, 0, np.full(family.tree.root, 0.07))
+    columns = family.states.shape[2]
+    guess = columns * np.array([3, 3, 3, 0.1, 2, 1, *[6] * family.tree.root])
+    objective, free = likelihood.objective_without_conversion, likelihood.free(tau=False)
+    null = ascend(objective, start, upper, guess, free)
+    start = np.maximum(null.point, 2e-3)
+    information = root_information(objective, start, free)
+    # A branch that the first fit shrank to nothing may return; its curvature says little.
+    information += np.diag(0.05 * guess)
+    start[TAU], information[TAU, TAU] = 1.0, 10 + 0.3 * columns * null.point[BRANCHES:].sum()
+    best = ascend(
+        likelihood.objective, start, upper, information, likelihood.free(tau=True), 0.02, progress
+    )
+    return ConversionFit(null, best if best.value > null.value else null, information)
+
+
+def profile_tau(
+    likelihood: ConversionLikelihood, fit: ConversionFit, progress: Progress = silent
+) -> tuple[Floats, Floats]:
+    """Values of τ from 0 to past its 95% limit, and the greatest ln L at each."""
+    best, free = fit.best, likelihood.free(tau=False)
+    found = {0.0: fit.null, float(best.point[TAU]): best}
+    root = np.sqrt(best.point[TAU])
+    # In √τ the profile is nearly a parabola, whose width the null's likelihood suggests.
+    step = root / np.sqrt(fit.likelihood_ratio) if fit.likelihood_ratio > 4 else 0.25
+    for direction in (-1, 1):
+        last, earlier, reach = best, None, 1.3 * step
+        for number in range(6):
+            at = min(root + direction * reach, np.sqrt(MOST_TAU))
+            if at <= 0 or last.value < best.value - 2.2 or at**2 in found:
+                break
+            progress(min(0.95, 0.2 * len(found) - 0.4), f"τ = {at**2:.3g}")
+            start = last.point.copy()
+            if earlier is not None:  # carry on along the ridge
+                roots = np.sqrt(last.point), np.sqrt(earlier.point)
+                start = (
+                    roots[0]
+                    + (roots[0] - roots[1]) * (at - roots[0][TAU]) / (roots[0] - roots[1])[TAU]
+                ) ** 2
+            start[TAU] = at**2
+            earlier, last = (
+                last,
+                ascend(likelihood.objective, start, likelihood.upper, fit.information, free, 0.08),
+            )
+            found[float(at**2)] = last
+            fall = max(best.value - last.value, 0.05)
+            reach *= np.clip(np.sqrt(3.0 / fall), 1.25, 3 + number)
+    values = np.array(sorted(found))
+    return values, np.array([found[value].value for value in values])

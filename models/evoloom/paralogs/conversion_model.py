@@ -1,0 +1,310 @@
+"""The `gene-conversion` model."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtrc
+
+from evoloom import LIVE, InputError, Model, Output, Value, stage
+from evoloom import parameters as p
+from evoloom.core.arrays import Floats
+from evoloom.core.progress import Progress
+from evoloom.io.alignments import read_sequences
+from evoloom.io.trees import read_tree
+from evoloom.numerics.multistart import likelihood_interval
+from evoloom.paralogs.codes import CODES, NUCLEOTIDES, genetic_code
+from evoloom.paralogs.conversion import (
+    BRANCHES,
+    KAPPA,
+    MOST_TAU,
+    OMEGA,
+    TAU,
+    ConversionFit,
+    ConversionLikelihood,
+    fit_conversion,
+    pack,
+    profile_tau,
+)
+from evoloom.paralogs.conversion_simulation import expected_difference, simulate_family
+from evoloom.paralogs.families import ParalogFamily, match_family
+from evoloom.paralogs.frames import fasta
+from evoloom.trees import Tree, caterpillar, neighbor_joining, root_on
+
+SHOWN_SITES = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    family: ParalogFamily
+    truth: Floats | None = None
+    true_share: float | None = None
+
+    @property
+    def seconds(self) -> float:
+        """About how long a fit takes."""
+        species, _, columns = self.family.states.shape
+        return 0.15 + species * min(columns, 4**species) * (
+            3e-3 if self.family.code.size > 4 else 3e-5
+        )
+
+
+def _in_codons(model: Any) -> bool:
+    return model.level == "codon" or (model.level == "automatic" and model.data is not None)
+
+
+def _share(events: Floats) -> Floats:
+    return events[..., 1] / np.maximum(events.sum(-1), 1e-300)
+
+
+def _gene_tree(family: ParalogFamily) -> tuple[Tree, dict[str, Any], int]:
+    """The NJ tree, its tips' paralogs, and how many species have their two copies as sisters."""
+    sequences = family.sequences()
+    bases = family.code.bases[np.array(list(sequences.values()))].reshape(len(sequences), -1)
+    differing = np.minimum((bases[:, None] != bases).mean(2), 0.74)
+    tree = neighbor_joining(np.abs(0.75 * np.log1p(-differing / 0.75)), list(sequences))
+    species, copy = np.nonzero(family.states[:, :, 0] >= 0)
+    tips = np.array([tree.index(name) for name in sequences])
+    sisters = int(np.sum((np.diff(species) == 0) & (np.diff(tree.parent[tips]) == 0)))
+    if family.outgroup is not None:
+        tree = root_on(tree, [list(sequences)[int(np.argmax(species == family.outgroup))]])
+    groups = np.where(species == family.outgroup, "Outgroup", np.array(family.paralogs)[copy])
+    return tree, {"node": [tree.index(name) for name in sequences], "group": groups}, sisters
+
+
+def _shared_changes(family: ParalogFamily) -> dict[str, Any]:
+    """At the first variable sites, the species in which one copy or both have the rarer base."""
+    paired = (family.states[:, :, 0] >= 0).all(1)
+    bases = family.code.bases[family.states[paired]].reshape(paired.sum(), 2, -1)
+    commonest = np.array([(bases == base).sum((0, 1)) for base in range(4)]).argmax(0)
+    sites = np.flatnonzero((bases != commonest).any((0, 1)))[:SHOWN_SITES]
+    changed, alike = (bases != commonest)[:, :, sites], (bases[:, 0] == bases[:, 1])[:, sites]
+    species, site = np.nonzero(changed.any(1))
+    return {
+        "species": np.array(family.tree.tip_names)[paired][species],
+        "site": sites[site] + 1,
+        "change": np.where(alike[species, site], "Shared by both copies", "In one copy"),
+    }
+
+
+class GeneConversion(Model):
+    """Two paralogs that overwrite each other, followed over a species tree."""
+
+    data = p.data(
+        "Coding sequences",
+        read_sequences,
+        kind="codons",
+        doc="Named by species and then paralog, as in cerevisiae_A.",
+    )
+    tree = p.data(
+        "Species tree",
+        read_tree,
+        kind="paralog-tree tree",
+        shown=lambda m: m.data is not None,
+        doc="Rooted, with at most one single-copy outgroup.",
+    )
+    tau = p.number(
+        1.4,
+        "Conversion rate",
+        symbol="τ",
+        soft=(0, 20),
+        bounds=(0, MOST_TAU),
+        simulation=True,
+        truth=True,
+        doc="Relative to the rate of point changes.",
+    )
+    age = p.number(
+        0.4,
+        "Age of the duplication",
+        unit="changes per site",
+        soft=(0.05, 2),
+        bounds=(1e-3, 5),
+        log=True,
+        simulation=True,
+        truth=True,
+    )
+    species = p.integer(
+        5, "Species with both copies", bounds=(2, 19), soft=(2, 10), simulation=True
+    )
+    length = p.integer(
+        500, "Sites or codons", bounds=(20, 20_000), soft=(50, 2000), log=True, simulation=True
+    )
+    level = p.choice(
+        "automatic",
+        "Model",
+        {
+            "automatic": "Automatic",
+            "nucleotide": "Nucleotides (16 states)",
+            "codon": "Codons (3,721 states)",
+        },
+        doc="Automatic takes codons for data, and nucleotides, which are far faster, for a "
+        "simulation.",
+    )
+    kappa = p.number(
+        2,
+        "Transition bias",
+        symbol="κ",
+        soft=(0.5, 15),
+        bounds=(0.01, 100),
+        log=True,
+        simulation=True,
+        truth=True,
+        advanced=True,
+    )
+    omega = p.number(
+        0.2,
+        "Ka/Ks",
+        symbol="ω",
+        soft=(0.01, 5),
+        bounds=(1e-4, 10),
+        log=True,
+        simulation=True,
+        truth=True,
+        advanced=True,
+        shown=_in_codons,
+    )
+    code = p.choice("standard", "Genetic code", CODES, advanced=True, shown=_in_codons)
+    seed = p.seed()
+
+    presets = {
+        "No conversion": {"tau": 0},
+        "Concerted evolution": {"tau": 15},
+        "Simulated codons": {"level": "codon", "length": 200},
+        "Yeast YDR418W and YEL054C": {"data": "ydr418w", "tree": "yeast-tree"},
+        "Yeast YER074W and YIL069C": {"data": "yer074w", "tree": "yeast-tree"},
+        "Primate EDN and ECP": {"data": "edn-ecp", "tree": "edn-ecp-tree"},
+    }
+
+    @stage(
+        "tau",
+        "age",
+        "species",
+        "length",
+        "level",
+        "kappa",
+        "omega",
+        "code",
+        "seed",
+        cost=lambda m, data: (
+            LIVE if data else 4e-3 + 1e-6 * m.length * m.species * (1 + m.age * (1 + m.tau / 4))
+        ),
+    )
+    def sample(self, data: dict[str, str] | None, tree: Tree | None) -> Output[Sample]:
+        code = genetic_code(self.code) if _in_codons(self) else NUCLEOTIDES
+        tables: dict[str, Any] = {}
+        notes: list[str] = []
+        files: dict[str, Any] = {}
+        if data is not None:
+            if tree is None:
+                raise InputError("Choose or upload the species tree of these sequences as well.")
+            family, notes = match_family(data, tree, code)
+            sample = Sample(family)
+        else:
+            shape, names = caterpillar(self.species + 1), [f"S{n + 1}" for n in range(self.species)]
+            shape = shape.replace(
+                names=[*names, "Out", *[""] * self.species], length=shape.length * self.age
+            )
+            truth = pack(np.ones(4), self.kappa, self.omega, self.tau, shape.length[:-1])
+            family, events = simulate_family(
+                shape, code, truth, self.length, np.random.default_rng(self.seed)
+            )
+            sample = Sample(family, truth, float(_share(events.sum(0))))
+            tables["true_divergence"] = self._curves(self.tau, self.age)
+            sequences = family.sequences()
+            files = {
+                "paralogs.fasta": partial(fasta, list(sequences), list(sequences.values()), code),
+                "species.nwk": shape.newick,
+            }
+        gene_tree, tips, sisters = _gene_tree(family)
+        paired = int((family.states[:, :, 0] >= 0).all(1).sum())
+        return Output(
+            sample,
+            summary={"sisters": Value(sisters, "Copies pair by species", f"of {paired} species")},
+            tables=tables | {"tips": tips, "changes": _shared_changes(family)},
+            trees={"gene_tree": gene_tree},
+            notes=notes,
+            files=files,
+        )
+
+    @staticmethod
+    def _curves(tau: float, age: float) -> dict[str, Floats]:
+        time = np.linspace(0, max(1.0, 1.2 * age), 101)
+        return {
+            "time": time,
+            "difference": expected_difference(time, tau),
+            "without_conversion": expected_difference(time, 0),
+        }
+
+    @stage(cost=lambda m, sample: sample.seconds, label="fitting")
+    def fit(self, sample: Sample, progress: Progress) -> Output[ConversionFit]:
+        likelihood, tree = ConversionLikelihood(sample.family), sample.family.tree
+        fit = fit_conversion(likelihood, progress)
+        point, ratio = fit.best.point, fit.likelihood_ratio
+        events = likelihood.evaluate(point).events
+        nodes = np.array([n for n in range(tree.root) if n != sample.family.outgroup])
+        truth: Any = [None] * BRANCHES if sample.truth is None else sample.truth
+        summary = {
+            "log_likelihood": Value(fit.best.value, "Log-likelihood"),
+            "log_likelihood_null": Value(fit.null.value, "Log-likelihood at τ = 0"),
+            "tau": Value(point[TAU], "Conversion rate τ", truth=truth[TAU]),
+            # τ = 0 is a boundary, so half of the null's ratios are exactly 0.
+            "p": Value(chdtrc(1, ratio) / 2 if ratio > 1e-3 else 1.0, "p for no conversion"),
+            "share": Value(
+                _share(events.sum(0)), "Changes by conversion", "share", truth=sample.true_share
+            ),
+            "kappa": Value(point[KAPPA], "κ", truth=truth[KAPPA]),
+        }
+        if sample.family.code.size > 4:
+            summary["omega"] = Value(point[OMEGA], "ω", truth=truth[OMEGA])
+        shares = _share(events[nodes])
+        branches = {
+            "node": nodes,
+            "clade": [", ".join(tree.clade(node)) for node in nodes],
+            "length": point[BRANCHES + nodes],
+            "point_changes": events[nodes, 0],
+            "conversions": events[nodes, 1],
+            "value": shares,
+            "label": [f"{share:.0%}" for share in shares],
+        }
+        estimate = tree.replace(
+            length=np.append(point[BRANCHES:], np.nan),
+            names=[*tree.tip_names, *[""] * (tree.n_nodes - tree.n_tips)],
+        )
+        notes = ["The fit did not converge; treat its values with care."] * (not fit.best.converged)
+        notes += ["τ is at its upper bound: the copies hardly differ."] * bool(
+            point[TAU] > 0.99 * MOST_TAU
+        )
+        return Output(
+            fit,
+            summary=summary,
+            tables={
+                "branches": branches,
+                "divergence": self._curves(point[TAU], estimate.depths().max()),
+            },
+            trees={"estimate": estimate},
+            notes=notes,
+        )
+
+    @stage(cost=lambda m, sample: sample.seconds, label="profile of τ")
+    def profile(self, sample: Sample, fit: ConversionFit, progress: Progress) -> Output[None]:
+        values, heights = profile_tau(ConversionLikelihood(sample.family), fit, progress)
+        low, high = likelihood_interval(np.sqrt(values), heights)
+        truth = None if sample.truth is None else sample.truth[TAU]
+        return Output(
+            summary={
+                "tau": Value(
+                    fit.best.point[TAU],
+                    "Conversion rate τ",
+                    interval=(low**2, high**2),
+                    truth=truth,
+                )
+            },
+            tables={
+                "profile": {
+                    "tau": values,
+                    "log_likelihood": heights,
+                    "fall": heights - heights.max(),
+                }
+            },
+        )

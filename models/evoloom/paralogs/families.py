@@ -1,0 +1,97 @@
+"""Two paralogs in several species: matching sequence names to a species tree."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from evoloom.core.arrays import Ints
+from evoloom.core.errors import InputError, check_limit
+from evoloom.paralogs.codes import Code
+from evoloom.paralogs.frames import codon_columns
+from evoloom.trees import Tree, subset
+
+MAX_SPECIES = 20
+
+
+@dataclass(frozen=True, eq=False)
+class ParalogFamily:
+    """The tree's root is the duplication. An `outgroup` tip hangs from it and has one copy.
+
+    `states` is (species, 2, columns), with -1 for a copy that a species lacks.
+    """
+
+    tree: Tree
+    states: Ints
+    code: Code
+    paralogs: tuple[str, str]
+    outgroup: int | None
+
+    def sequences(self) -> dict[str, Ints]:
+        return {
+            f"{species}_{paralog}": self.states[tip, copy]
+            for tip, species in enumerate(self.tree.tip_names)
+            for copy, paralog in enumerate(self.paralogs)
+            if self.states[tip, copy, 0] >= 0
+        }
+
+
+def _split_name(name: str, species: tuple[str, ...]) -> tuple[str, str]:
+    for tip in sorted(species, key=len, reverse=True):
+        if name.startswith(tip) or name.endswith(tip):
+            rest = name.removeprefix(tip) if name.startswith(tip) else name.removesuffix(tip)
+            return tip, rest.strip("_-|.@ ")
+    raise InputError(
+        f"The sequence {name!r} belongs to no species of the tree ({', '.join(species)}). Name "
+        f"each after its species and then its paralog, as in {species[0]}_A."
+    )
+
+
+def match_family(
+    sequences: Mapping[str, str], tree: Tree, code: Code
+) -> tuple[ParalogFamily, list[str]]:
+    """The family, and notes. A sequence's name is its species followed by its paralog."""
+    parts = {name: _split_name(name, tree.tip_names) for name in sequences}
+    copies = Counter(species for species, _ in parts.values())
+    check_limit(len(copies), MAX_SPECIES, "Species", "Use fewer.")
+    paired = [species for species, count in copies.items() if count > 1]
+    labels = Counter(label for species, label in parts.values() if species in paired)
+    if len(labels) != 2 or max(Counter(parts.values()).values()) > 1:
+        odd = labels.most_common()[-1][0] if labels else None
+        example = next((f", such as {n!r}" for n, (_, label) in parts.items() if label == odd), "")
+        raise InputError(
+            "Exactly two paralogs are needed, named alike in every species, but "
+            f"{len(labels)} were "
+            f"found{example}. Name them as in {tree.tip_names[0]}_A and {tree.tip_names[0]}_B."
+        )
+    if len(copies) < 2:
+        raise InputError("Conversion can be seen only across species. Give at least two.")
+    states, notes = codon_columns(sequences, list(sequences), code)
+    if absent := [name for name in tree.tip_names if name not in copies]:
+        notes.append(f"Left out of the tree for want of sequences: {', '.join(absent)}.")
+        tree = subset(tree, [name for name in tree.tip_names if name in copies])
+    tree, outgroup = _root_at_duplication(tree, paired)
+
+    first, second = labels
+    table = np.full((tree.n_tips, 2, states.shape[1]), -1)
+    for row, (name, (species, label)) in zip(states, parts.items(), strict=True):
+        tip = tree.index(species)
+        if label not in labels and tip != outgroup:
+            raise InputError(f"{name!r} is neither {first} nor {second}. Rename it after one.")
+        table[tip, int(label == second and tip != outgroup)] = row
+    return ParalogFamily(tree, table, code, (first, second), outgroup), notes
+
+
+def _root_at_duplication(tree: Tree, paired: list[str]) -> tuple[Tree, int | None]:
+    if len(tree.children[-1]) != 2:
+        raise InputError("The species tree must be rooted, with two branches at its base. Root it.")
+    if tree.mrca(paired) == tree.root:
+        parent = np.append(np.where(tree.parent < 0, tree.n_nodes, tree.parent), -1)
+        return Tree.from_parents(parent, np.append(tree.length, np.nan), [*tree.names, ""]), None
+    outside = next(child for child in tree.children[-1] if paired[0] not in tree.clade(child))
+    if outside >= tree.n_tips:
+        raise InputError(
+            f"{', '.join(tree.clade(outside))} all lie outside the duplication. Keep one of them."
+        )
+    return tree, outside

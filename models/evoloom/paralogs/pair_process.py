@@ -1,0 +1,215 @@
+"""The joint process of two paralogs' codons: point changes in either, and conversion of both.
+
+Its 3,721 states have about twenty moves each, so exp(Gt) is applied to vectors by uniformisation,
+exp(Gt)v = Σ Poisson(n; λt) Bⁿv with B = I + G/λ, sixteen vectors at a time. Every term is
+positive, so single precision loses nothing to cancellation.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.special import pdtrik
+
+from evoloom.core.arrays import Floats, Ints
+from evoloom.core.compiler import kernel
+from evoloom.numerics.lanes import WIDTH, load, spread, store, zeros
+from evoloom.paralogs.codes import Code
+
+TAIL = 1e-10  # the Poisson mass left out
+LONGEST_STEP = 20.0  # λt; a longer branch is crossed in several steps, to stay in range
+
+
+@dataclass(frozen=True, eq=False)
+class Moves:
+    """B as a sparse matrix whose entries are looked up among a few hundred rates.
+
+    The rates are: each single-base change; minus each codon's exit rate; the nonsynonymous and
+    synonymous conversion rates; and minus twice those, and zero, for the diagonal.
+    """
+
+    starts: Ints
+    columns: Ints  # times WIDTH
+    slots: Ints
+
+
+@cache
+def pair_moves(code: Code) -> Moves:
+    size, changes = code.size, code.changes
+    first, second = np.divmod(states := np.arange(size**2), size)
+    change, other = np.divmod(np.arange(changes.source.size * size), size)
+    exits = changes.source.size
+    conversions = exits + size
+    kind = np.where(first == second, 2, code.synonymous[first, second])
+    differ = states[first != second]
+    entries = [
+        (changes.source[change] * size + other, changes.target[change] * size + other, change),
+        (other * size + changes.source[change], other * size + changes.target[change], change),
+        (states, states, exits + first),
+        (states, states, exits + second),
+        (differ, first[differ] * (size + 1), conversions + kind[differ]),
+        (differ, second[differ] * (size + 1), conversions + kind[differ]),
+        (states, states, conversions + 2 + kind),
+    ]
+    rows, columns, slots = map(np.concatenate, zip(*entries, strict=True))
+    order = np.argsort(rows, kind="stable")
+    starts = np.searchsorted(rows[order], np.arange(size**2 + 1))
+    return Moves(*(a.astype(np.uint32) for a in (starts, columns[order] * WIDTH, slots[order])))
+
+
+class PairProcess:
+    """The process at given point rates and (nonsynonymous, synonymous) conversion rates."""
+
+    def __init__(self, code: Code, point_rates: Floats, conversion: Floats) -> None:
+        self._code, self._moves = code, pair_moves(code)
+        exits = np.bincount(code.changes.source, point_rates)
+        self.rates = np.concatenate([point_rates, -exits, conversion, -2 * conversion, [0]])
+        self._fastest = 2 * exits.max() + 2 * conversion.max()
+        jumps = self.rates / self._fastest
+        jumps[-3:] += 1
+        self._jumps = jumps.astype(np.float32)
+
+    def _steps(self, time: float) -> tuple[int, float, int]:
+        steps = int(self._fastest * time / LONGEST_STEP) + 1
+        mean = self._fastest * time / steps
+        return steps, mean, max(int(pdtrik(1 - TAIL, mean)) + 1, 6)
+
+    def expect(self, values: Floats, time: float) -> Floats:
+        """exp(Gt) applied to each row of `values`, whose largest entries should be near 1."""
+        steps, mean, terms = self._steps(time)
+        moves, work = self._moves, zeros(3, values.shape[1], WIDTH)
+        for _ in range(steps):
+            values = np.array(values, np.float32)
+            _expect(
+                moves.starts, moves.columns, moves.slots, self._jumps, mean, terms, values, work
+            )
+        return values
+
+    def pull_back(self, values: Floats, time: float, by_result: Floats) -> tuple[Floats, Floats]:
+        """From a gradient with respect to `expect(values, time)`, those for values and `rates`."""
+        steps, mean, terms = self._steps(time)
+        inputs = [np.asarray(values, np.float32)]
+        for _ in range(steps - 1):
+            inputs.append(self.expect(inputs[-1], time / steps * (1 - 1e-12)))
+        moves, work = self._moves, zeros(terms + 4, values.shape[1], WIDTH)
+        adjoint, by_jump = np.array(by_result, np.float32), np.zeros(self.rates.size)
+        for start in reversed(inputs):
+            arrays = start, adjoint, by_jump, work, zeros(self.rates.size, WIDTH)
+            _pull_back(moves.starts, moves.columns, moves.slots, self._jumps, mean, terms, *arrays)
+        return adjoint, by_jump / self._fastest
+
+    def split_gradient(self, by_rate: Floats) -> tuple[Floats, Floats]:
+        """A gradient with respect to `rates`, as one for the point and the conversion rates."""
+        source = self._code.changes.source
+        by_point, by_exit = by_rate[: source.size], by_rate[source.size : -5]
+        return by_point - by_exit[source], by_rate[-5:-3] - 2 * by_rate[-3:-1]
+
+    def events(self, by_rate: Floats) -> tuple[float, float]:
+        """The expected point changes and conversions behind a gradient of ln L."""
+        expected = by_rate * self.rates
+        return float(expected[: self._code.changes.source.size].sum()), float(expected[-5:-3].sum())
+
+
+@kernel
+def _gather(rows: Floats, first: int, block: Floats) -> None:
+    for lane in range(WIDTH):
+        row = rows[min(first + lane, len(rows) - 1)]
+        for state in range(len(block)):
+            # The floor keeps the arithmetic clear of denormal numbers, which are slow.
+            block[state, lane] = (row[state] if first + lane < len(rows) else 0) + np.float32(1e-18)
+
+
+@kernel
+def _scatter(block: Floats, scale: float, rows: Floats, first: int) -> None:
+    for lane in range(min(WIDTH, len(rows) - first)):
+        for state in range(len(block)):
+            rows[first + lane, state] = scale * block[state, lane]
+
+
+@kernel
+def _horner(
+    starts: Ints,
+    columns: Ints,
+    slots: Ints,
+    jumps: Floats,
+    scale: float,
+    base: Floats,
+    last: Floats,
+    out: Floats,
+) -> None:
+    """out = base + scale × B last."""
+    one = np.uint32(1)
+    for state in range(len(base)):
+        even = odd = spread(0.0)
+        entry, stop = np.uint64(starts[state]), np.uint64(starts[state + 1])
+        while entry + one < stop:  # two sums, so that one need not wait for the other
+            even = even + spread(jumps[slots[entry]]) * load(last, columns[entry])
+            odd = odd + spread(jumps[slots[entry + one]]) * load(last, columns[entry + one])
+            entry += one + one
+        if entry < stop:
+            even = even + spread(jumps[slots[entry]]) * load(last, columns[entry])
+        store(out, state * WIDTH, load(base, state * WIDTH) + spread(scale) * (even + odd))
+
+
+@kernel
+def _expect(
+    starts: Ints,
+    columns: Ints,
+    slots: Ints,
+    jumps: Floats,
+    mean: float,
+    terms: int,
+    values: Floats,
+    work: Floats,
+) -> None:
+    for first in range(0, len(values), WIDTH):
+        _gather(values, first, work[2])
+        last = work[2]
+        for term in range(terms, 0, -1):
+            _horner(starts, columns, slots, jumps, mean / term, work[2], last, work[term % 2])
+            last = work[term % 2]
+        _scatter(last, np.exp(-mean), values, first)
+
+
+@kernel
+def _pull_back(
+    starts: Ints,
+    columns: Ints,
+    slots: Ints,
+    jumps: Floats,
+    mean: float,
+    terms: int,
+    values: Floats,
+    adjoint: Floats,
+    by_jump: Floats,
+    work: Floats,
+    sums: Floats,
+) -> None:
+    """Run Horner's rule again, keeping every term, then differentiate it from the outside in."""
+    for first in range(0, len(values), WIDTH):
+        _gather(values, first, work[terms])
+        for term in range(terms, 1, -1):
+            _horner(
+                starts, columns, slots, jumps, mean / term, work[terms], work[term], work[term - 1]
+            )
+        total, current, following = work[terms + 1], work[terms + 2], work[terms + 3]
+        _gather(adjoint, first, current)
+        _gather(adjoint, first, total)
+        for term in range(1, terms + 1):
+            inner = work[term]
+            for at in range(0, total.size, WIDTH):
+                store(following, at, spread(0.0))
+            for state in range(len(total)):
+                weight = spread(mean / term) * load(current, state * WIDTH)
+                for entry in range(np.uint64(starts[state]), np.uint64(starts[state + 1])):
+                    at, slot = columns[entry], slots[entry]
+                    store(following, at, load(following, at) + spread(jumps[slot]) * weight)
+                    store(sums, slot * WIDTH, load(sums, slot * WIDTH) + weight * load(inner, at))
+            for at in range(0, total.size, WIDTH):
+                store(total, at, load(total, at) + load(following, at))
+            current, following = following, current
+            for slot in range(len(sums)):
+                for lane in range(WIDTH):
+                    by_jump[slot] += np.exp(-mean) * sums[slot, lane]
+                    sums[slot, lane] = 0
+        _scatter(total, np.exp(-mean), adjoint, first)

@@ -1,0 +1,162 @@
+"""Ka and Ks between two sequences."""
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import permutations
+
+import numpy as np
+
+from evoloom.core.arrays import Floats, Ints
+from evoloom.numerics.ascent import ascend, root_information, root_intervals
+from evoloom.paralogs.codes import Code
+from evoloom.paralogs.codon_model import CodonModel, base_frequencies
+
+MOST_KAPPA, MOST_DISTANCE = 1000.0, 100.0
+SATURATED_KS = 20.0
+
+
+@dataclass(frozen=True)
+class Counted:
+    """Nei and Gojobori's counts and distances. A saturated distance is NaN."""
+
+    synonymous_sites: float
+    nonsynonymous_sites: float
+    synonymous_differences: float
+    nonsynonymous_differences: float
+
+    @property
+    def ks(self) -> float:
+        return _jukes_cantor(self.synonymous_differences, self.synonymous_sites)
+
+    @property
+    def ka(self) -> float:
+        return _jukes_cantor(self.nonsynonymous_differences, self.nonsynonymous_sites)
+
+
+def _jukes_cantor(differences: float, sites: float) -> float:
+    if differences >= 0.75 * sites:
+        return np.nan
+    return abs(0.75 * float(np.log1p(-differences / sites / 0.75)))
+
+
+@cache
+def _path_steps(code: Code) -> Floats:
+    """(2, states, states): synonymous and other steps, averaged over the paths that avoid stops."""
+    source, target = np.indices((code.size, code.size))
+    steps, paths = np.zeros((2, code.size, code.size)), np.zeros((code.size, code.size))
+    for order in permutations(range(3)):
+        state: Ints = source
+        bases, valid, taken = code.bases[source], np.ones(source.shape, bool), np.zeros_like(steps)
+        for position in order:
+            bases[..., position] = code.bases[target, position]
+            reached = code.state_of[bases @ np.array([16, 4, 1])]
+            silent = code.synonymous[state, reached]
+            taken += (reached != state) * np.array([silent, ~silent])
+            state, valid = reached, valid & (reached >= 0)
+        steps, paths = steps + valid * taken, paths + valid
+    # Some codes leave a pair no path; all its differences then change the protein.
+    steps[1] += (paths == 0) * (code.bases[source] != code.bases[target]).sum(2)
+    return steps / np.maximum(paths, 1)
+
+
+def pair_counts(first: Ints, second: Ints, code: Code) -> Floats:
+    """(states, states): how many columns have each pair of codons."""
+    cells = first.astype(int) * code.size + second
+    return np.bincount(cells, minlength=code.size**2).reshape(code.size, -1).astype(float)
+
+
+def nei_gojobori(counts: Floats, code: Code) -> Counted:
+    """Nei and Gojobori's (1986) method on `pair_counts`, with PAML's treatment of stop codons.
+
+    It takes all changes as equally likely, so an excess of transitions makes it overstate Ks.
+    """
+    changes = code.changes
+    usage = (counts.sum(0) + counts.sum(1))[changes.source]
+    share, sites = usage @ ~changes.nonsynonymous / usage.sum(), 3 * counts.sum()
+    return Counted(share * sites, (1 - share) * sites, *(_path_steps(code) * counts).sum((1, 2)))
+
+
+def starting_distances(counted: Counted) -> tuple[float, float]:
+    """Ks and Ka from which to start a likelihood search: finite, and never quite zero."""
+    floor = 0.5 / (counted.synonymous_sites + counted.nonsynonymous_sites)
+    ks, ka = (np.clip(np.nan_to_num(k, nan=2.5), floor, 2.5) for k in (counted.ks, counted.ka))
+    return float(ks), float(ka)
+
+
+def distance_information(distance: Floats, sites: Floats) -> Floats:
+    """The information in a distance's square root, by Jukes and Cantor's variance."""
+    same = np.exp(-4 * distance / 3)
+    return 4 * distance * sites * same**2 / (0.1875 * (1 - same) * (1 + 3 * same))
+
+
+def settled(point: Floats, codons: int) -> Floats:
+    """A distance of under a hundredth of a substitution in the whole gene is at its bound, 0."""
+    return np.where(point * codons < 0.003, 0.0, point)
+
+
+@dataclass(frozen=True)
+class PairFit:
+    """`saturated` means that the data set no upper limit to Ks."""
+
+    log_likelihood: float
+    kappa: float
+    ks: float
+    ka: float
+    substitutions_per_codon: float
+    saturated: bool
+    intervals: dict[str, tuple[float, float]] | None = None
+
+
+def fit_pair(
+    first: Ints,
+    second: Ints,
+    code: Code,
+    form: str = "GY",
+    frequencies: str = "F3x4",
+    intervals: bool = False,
+) -> PairFit:
+    """Maximum-likelihood Ks, Ka and κ (Goldman and Yang 1994), as codeml's pairwise mode.
+
+    One ω holds for all codons. The cost is a few milliseconds, whatever the length.
+    """
+    model = CodonModel.of(
+        code, base_frequencies(np.array([first, second]), code, frequencies), form
+    )
+    counts = pair_counts(first, second, code)
+    constant = counts.sum(1) @ np.log(model.frequencies)
+    seen = np.nonzero(counts)
+
+    def objective(point: Floats) -> tuple[float, Floats]:
+        chain = model.branch(*point)
+        chances = np.maximum(chain.transitions(1.0), 1e-30)
+        value = constant + counts[seen] @ np.log(chances[seen])
+        return value, model.branch_gradient(point[0], point[1], point[2], chain, counts / chances)
+
+    counted = nei_gojobori(counts, code)
+    start = np.array([2.0, *starting_distances(counted)])
+    differences = counted.synonymous_differences + counted.nonsynonymous_differences
+    sites = np.array([counted.synonymous_sites, counted.nonsynonymous_sites]) + 1
+    guess = [0.1 + 0.25 * differences / (1 + start[1]), *distance_information(start[1:], sites)]
+    upper = np.array([MOST_KAPPA, MOST_DISTANCE, MOST_DISTANCE])
+    summit = ascend(objective, start, upper, guess, tolerance=2e-3)
+    kappa, ks, ka = settled(summit.point, first.size).tolist()
+    saturated = ks > SATURATED_KS or (
+        ks > 1 and objective(summit.point * [1, 10, 1])[0] > summit.value - 0.01
+    )
+    limits = None
+    if intervals:
+        low, high = root_intervals(summit.point, root_information(objective, summit.point), upper)
+        limits = {name: (low[i], high[i]) for i, name in enumerate(("kappa", "ks", "ka"))}
+    share = model.synonymous_share(summit.point[0])
+    length = 3 * (share * ks + (1 - share) * ka)
+    return PairFit(summit.value, kappa, ks, ka, length, bool(saturated), limits)
+
+
+def simulate_pair(
+    model: CodonModel, kappa: float, ks: float, ka: float, codons: int, rng: np.random.Generator
+) -> Ints:
+    """(2, codons): two sequences that are `ks` and `ka` apart."""
+    joint = model.frequencies[:, None] * model.branch(kappa, ks, ka).transitions(1.0)
+    cumulative = joint.cumsum()
+    cells = np.searchsorted(cumulative, rng.random(codons) * cumulative[-1])
+    return np.array(np.divmod(cells, model.code.size))

@@ -1,0 +1,191 @@
+"""Conant and Wagner's (2003) test: have two paralogs evolved at different rates?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc, ndtr
+
+from evoloom.core.arrays import Floats, Ints
+from evoloom.numerics.ascent import Summit, ascend, root_information
+from evoloom.numerics.markov import ReversibleChain
+from evoloom.paralogs.codon_model import CodonModel
+from evoloom.paralogs.pairwise import (
+    MOST_DISTANCE,
+    MOST_KAPPA,
+    distance_information,
+    nei_gojobori,
+    pair_counts,
+    starting_distances,
+)
+from evoloom.trees import star
+from evoloom.trees.pruning import evolve_states, prune, site_patterns
+
+# A point is κ, then Ks and Ka of the first paralog, the second and the outgroup.
+KS, KA = np.array([1, 3, 5]), np.array([2, 4, 6])
+NULLS = {"ka": "Equal Ka", "ks": "Equal Ks", "omega": "Equal Ka/Ks"}
+_STAR = star(3)
+# Under each null, row i gives the powers of the six free values whose product is coordinate i.
+_TIES = {
+    "ka": np.eye(6)[[0, 1, 2, 3, 2, 4, 5]],
+    "ks": np.eye(6)[[0, 1, 2, 1, 3, 4, 5]],
+    "omega": np.eye(6)[[0, 1, 1, 3, 3, 4, 5]] + np.outer([0, 0, 1, 0, 1, 0, 0], np.eye(6)[2]),
+}
+
+
+def _transitions(model: CodonModel, point: Floats) -> tuple[list[ReversibleChain], Floats]:
+    chains = [model.branch(point[0], point[s], point[a]) for s, a in zip(KS, KA, strict=True)]
+    matrices = [chain.transitions(1.0) for chain in chains]
+    return chains, np.maximum([*matrices, matrices[0]], 1e-30)
+
+
+def simulate_triplet(
+    model: CodonModel, point: Floats, codons: int, rng: np.random.Generator
+) -> Ints:
+    """(3, codons): the two paralogs and the outgroup."""
+    return evolve_states(_STAR, _transitions(model, point)[1], model.frequencies, codons, rng)[:3]
+
+
+@dataclass(frozen=True, eq=False)
+class TripletTest:
+    free: Summit
+    nulls: dict[str, Summit]
+
+    def ratio(self, null: str) -> float:
+        return max(0.0, 2 * (self.free.value - self.nulls[null].value))
+
+    def p(self, null: str) -> float:
+        return float(chdtrc(1, self.ratio(null)))
+
+
+class Triplet:
+    """Three sequences that meet at one node. Each branch has its own Ks and Ka; κ is shared."""
+
+    def __init__(self, states: Ints, model: CodonModel) -> None:
+        self.model, self.states = model, states
+        self._patterns, self._counts, _ = site_patterns(states)
+        self._tips = np.eye(model.code.size)[self._patterns]
+
+    def objective(self, point: Floats) -> tuple[float, Floats]:
+        """ln L and its gradient."""
+        chains, transitions = _transitions(self.model, point)
+        pruned = prune(_STAR, self._tips, transitions, self.model.frequencies)
+        by_transition, gradient = pruned.gradient(self._counts)[0][:, 0], np.zeros(7)
+        for branch, (s, a) in enumerate(zip(KS, KA, strict=True)):
+            own = point[0], point[s], point[a]
+            gradient[[0, s, a]] += self.model.branch_gradient(
+                *own, chains[branch], by_transition[branch]
+            )
+        return pruned.log_likelihood(self._counts), gradient
+
+    def _guess_information(self, point: Floats) -> Floats:
+        codons, guess = self.states.shape[1], np.empty(7)
+        guess[KS] = distance_information(
+            point[KS] + 0.4 * np.median(point[KS]) + 1e-3, 0.6 * codons
+        )
+        guess[KA] = distance_information(
+            point[KA] + 0.4 * np.median(point[KA]) + 1e-3, 1.9 * codons
+        )
+        guess[0] = 0.1 + 0.5 * (self.states != self.states[[1, 2, 0]]).sum() / 3 / point[0]
+        return np.maximum(guess, 0.05)
+
+    def fit(self) -> Summit:
+        """The seven free parameters, started from Nei and Gojobori's distances."""
+        code, rows = self.model.code, self.states
+        opposite = np.array(
+            [
+                starting_distances(nei_gojobori(pair_counts(rows[i], rows[j], code), code))
+                for i, j in ((1, 2), (0, 2), (0, 1))
+            ]
+        )
+        start = np.append(2.0, np.maximum(opposite.sum(0) / 2 - opposite, opposite.min(0) / 8))
+        upper = [MOST_KAPPA, *[MOST_DISTANCE] * 6]
+        return ascend(self.objective, start, upper, self._guess_information(start), tolerance=3e-3)
+
+    def fit_null(self, null: str, free: Summit) -> Summit:
+        """The fit with the paralogs' Ka, Ks or Ka/Ks tied, started from the free one."""
+        powers, near = _TIES[null], np.maximum(free.point, 2e-3)
+        ks, ka = near[KS[:2]].sum(), near[KA[:2]].sum()
+        if null == "omega":
+            shares = near[KS[:2]] + 3 * near[KA[:2]]
+            near[KS[:2]], near[KA[:2]] = np.outer([ks, ka], shares / shares.sum())
+        else:
+            near[(KA if null == "ka" else KS)[:2]] = (ka if null == "ka" else ks) / 2
+        start = np.exp(np.linalg.lstsq(powers, np.log(near))[0])
+
+        def spread(values: Floats) -> Floats:
+            return (values**powers).prod(1)
+
+        def objective(values: Floats) -> tuple[float, Floats]:
+            value, gradient = self.objective(spread(values))
+            return value, (gradient * spread(values)) @ powers / values
+
+        jacobian = powers * np.sqrt(near[:, None] / start)
+        guess = jacobian.T * self._guess_information(near) @ jacobian
+        upper = np.where(
+            np.isin(range(6), [0, 2] if null == "omega" else [0]), MOST_KAPPA, MOST_DISTANCE
+        )
+        summit = ascend(objective, start, upper, guess, tolerance=3e-3)
+        return Summit(spread(summit.point), summit.value, summit.converged)
+
+    def test(self) -> TripletTest:
+        """All three likelihood-ratio tests, each on one degree of freedom."""
+        free = self.fit()
+        nulls = {null: self.fit_null(null, free) for null in NULLS}
+        best = max(nulls.values(), key=lambda summit: summit.value)
+        if best.value > free.value:  # near saturation the surface can have a second summit
+            upper = np.maximum([MOST_KAPPA, *[MOST_DISTANCE] * 6], 1.1 * best.point)
+            again = ascend(self.objective, best.point, upper, self._guess_information(best.point))
+            free = max(again, best, key=lambda summit: summit.value)
+        return TripletTest(free, nulls)
+
+    def saturated(self, fit: Summit) -> list[int]:
+        """The branches whose Ks could be ten times as large at no cost in likelihood."""
+
+        def stretched(branch: int) -> float:
+            return self.objective(fit.point * np.where(np.arange(7) == KS[branch], 10, 1))[0]
+
+        return [b for b in range(3) if fit.point[KS[b]] > 1 and stretched(b) > fit.value - 0.01]
+
+    def surface(self, point: Floats, values: Floats) -> Floats:
+        """ln L over the paralogs' Ka, as (first, second), with all else held at `point`."""
+        kappa, frequencies = point[0], self.model.frequencies
+
+        def toward(branch: int, ka: float) -> Floats:
+            chances = self.model.branch(kappa, point[KS[branch]], ka).transitions(1.0)
+            return np.maximum(chances, 1e-30).T[self._patterns[branch]]
+
+        outside = frequencies * toward(2, point[KA[2]])
+        first = np.stack([toward(0, ka) * outside for ka in values], 1)
+        second = np.stack([toward(1, ka) for ka in values], 2)
+        return np.tensordot(self._counts.astype(float), np.log(first @ second), 1)
+
+
+def power(model: CodonModel, point: Floats, codons: Floats) -> dict[str, Floats]:
+    """The chance that each test rejects at 5%, for genes of these lengths, if `point` is true.
+
+    This is large-sample theory, with the information taken from one long simulated gene.
+    """
+    level, length, point = 1.959964, 6000, np.maximum(point, 1e-3)
+    long_gene = Triplet(simulate_triplet(model, point, length, np.random.default_rng(0)), model)
+    covariance, roots = np.linalg.inv(root_information(long_gene.objective, point)), np.sqrt(point)
+    _, ks1, ka1, ks2, ka2, _, _ = roots
+    # Each null as a contrast in the square roots that is zero when it holds, with its gradient.
+    contrasts = {
+        "ka": (ka1 - ka2, [0, 0, 1, 0, -1, 0, 0]),
+        "ks": (ks1 - ks2, [0, 1, 0, -1, 0, 0, 0]),
+        "omega": (
+            np.arctan2(ka1, ks1) - np.arctan2(ka2, ks2),
+            [
+                0,
+                *np.array([-ka1, ks1]) / (ks1**2 + ka1**2),
+                *np.array([ka2, -ks2]) / (ks2**2 + ka2**2),
+                0,
+                0,
+            ],
+        ),
+    }
+    curves = {}
+    for null, (effect, slope) in contrasts.items():
+        shift = abs(effect) * np.sqrt(codons / length / (np.array(slope) @ covariance @ slope))
+        curves[null] = ndtr(shift - level) + ndtr(-shift - level)
+    return curves
