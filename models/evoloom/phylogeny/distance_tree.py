@@ -242,7 +242,7 @@ class DistanceTree(SimulatedSequences):
         )
 
     @stage(
-        cost=lambda model, sample: 1e-3 + sample.taxa * (2e-5 * sample.taxa + 2e-9 * sample.cells),
+        cost=lambda model, sample: 1e-3 + sample.taxa * (1e-5 * sample.taxa + 3e-9 * sample.cells),
         when=lambda model, sample: sample.taxa <= MAX_LISTED_TAXA,
     )
     def pairs(self, sample: Sample, distances: DistanceMatrix, fit: DistanceFit) -> Output[None]:

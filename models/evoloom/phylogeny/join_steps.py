@@ -18,7 +18,7 @@ GAPS = {"criterion.score": "A node is not joined to itself, and the last joins h
 
 
 def join_steps(distances: DistanceMatrix, method: DistanceMethod, fit: DistanceFit) -> Playback:
-    """One step for each join, then the whole tree. Three unrooted nodes can meet in only one way."""
+    """One step for each join that is a choice, then the whole tree."""
     return Playback(
         fit.tree.n_nodes - fit.tree.n_tips + fit.tree.rooted, partial(_step, distances, method, fit)
     )

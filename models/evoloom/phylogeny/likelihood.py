@@ -64,7 +64,9 @@ class SitePatterns:
 
     def parsimony_tree(self, rng: np.random.Generator) -> Tree:
         """A peak of parsimony, climbed from a random tree."""
-        counts = self.counts.astype(int) * ~self.tips.all(0).any(1)  # constant sites are no help
+        counts = self.counts.astype(int) * ~np.any(
+            self.tips.all(0), axis=-1
+        )  # constant sites are no help
         return parsimony_search(self.random_tree(rng), self.tips.repeat(counts, axis=1))[0]
 
     def starting_model(self, name: str, like: SubstitutionModel | None = None) -> SubstitutionModel:
@@ -198,13 +200,13 @@ def _fit(
         search.refit(0.5)
         radius = {"thorough": RADIUS, "quick": QUICK_RADIUS, "nni": 1}[effort]
         search.climb(radius)
-        rng, steps, n = np.random.default_rng(seed), len(search.trace), tree.n_tips
+        rng, steps, n = np.random.default_rng(seed), search.recorded, tree.n_tips
         restarts = {"thorough": min(1 + n // 8, 8), "quick": 1 + (n > 30), "nni": 0}[effort]
         for _ in range(restarts):
             search.restart(patterns.parsimony_tree(rng))
         if effort == "thorough":
             search.explore(min(n / 8, 8), rng)
-        if len(search.trace) > steps:
+        if search.recorded > steps:
             search.refit(0.1)
             search.climb(radius)
     converged = search.refit()

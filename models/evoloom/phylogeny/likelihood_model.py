@@ -122,7 +122,8 @@ class LikelihoodTree(SimulatedSequences):
         return Output(tree, trees={"rooted": rooted_for_drawing(tree, ())[0]})
 
     def _search_seconds(self, patterns: SitePatterns) -> float:
-        effort = {"thorough": 2 + len(patterns.names) / 3, "none": 0.6}.get(self.search, 1)
+        taxa = len(patterns.names)
+        effort = {"thorough": 1 + taxa / 5, "quick": 1 + taxa / 150}.get(self.search, 1)
         return _sweep_seconds(patterns) * (effort + 7 * (self.substitution == "auto"))
 
     @stage("substitution", "search", "seed", cost=_search_seconds, label="search")

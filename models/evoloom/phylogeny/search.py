@@ -14,6 +14,7 @@ from evoloom.trees import Tree
 
 RADIUS = 12
 QUICK_RADIUS = 5
+MAX_TRACED_ENDS = 2_000_000  # past this, each step of the trace replaces the last
 # In lnL, times `Search.unit`: how far below the present a place is still pursued, and how near
 # a move must come to have more branches fitted. The many trial climbs are stricter.
 SWEEP_SLACK, SWEEP_NEAR = 30.0, 2.0
@@ -36,7 +37,7 @@ class Search:
     def __init__(self, workspace: Workspace, family: str, progress: Progress = silent) -> None:
         self.workspace, self.family, self.progress = workspace, family, progress
         self.trace: list[Visit] = []
-        self.fraction = 0.0
+        self.fraction, self.recorded = 0.0, 0
 
     @property
     def unit(self) -> float:
@@ -45,6 +46,9 @@ class Search:
         return max(1.0, float(changes / 30) ** 0.5)
 
     def record(self, action: str) -> None:
+        if len(self.trace) * len(self.workspace.ends.back) > MAX_TRACED_ENDS:
+            self.trace.pop()
+        self.recorded += 1
         self.trace.append(Visit(action, self.workspace.value, self.workspace.snapshot()))
         self.report()
 
@@ -62,10 +66,10 @@ class Search:
     def sweep(self, radius: int) -> bool:
         """Try every subtree within `radius` branches of its place; say whether any moved."""
         self.workspace.ends.waiting[:] = True
-        before, unit = len(self.trace), self.unit
+        before, unit = self.recorded, self.unit
         for _ in self.workspace.moves(radius, SWEEP_SLACK * unit, SWEEP_NEAR * unit):
             self.record("NNI" if radius == 1 else "SPR")
-        return len(self.trace) > before
+        return self.recorded > before
 
     def climb(self, radius: int) -> None:
         """Sweep until nothing moves."""
@@ -92,13 +96,13 @@ class Search:
         workspace, unit, failures = self.workspace, self.unit, 0.0
         while failures < (patience := effort * (weakness := self._weakness(unit)).sum() / 2):
             self.fraction = max(self.fraction, 0.1 + 0.9 * failures / patience)
-            value, steps = workspace.value, len(self.trace)
+            value, steps = workspace.value, self.recorded
             with self._trial("Scramble and climb"):
                 self._scramble(weakness, rng)
                 self._climb_quietly(unit)
                 if workspace.value > value - 2 * unit:
                     workspace.fit_branches(2)
-            failures = failures / 2 if len(self.trace) > steps else failures + 1
+            failures = failures / 2 if self.recorded > steps else failures + 1
 
     @contextmanager
     def _trial(self, action: str) -> Iterator[None]:

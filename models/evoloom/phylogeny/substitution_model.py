@@ -1,5 +1,6 @@
 """The `substitution` model."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,12 @@ from evoloom.core.errors import InputError, check_limit
 from evoloom.io.alignments import BASES, IUPAC, Alignment, read_alignment
 from evoloom.phylogeny.distances import Correction
 from evoloom.phylogeny.simulation import cells
-from evoloom.phylogeny.substitution import FAMILIES, SubstitutionModel, dna_patterns
+from evoloom.phylogeny.substitution import (
+    FAMILIES,
+    SubstitutionModel,
+    dna_patterns,
+    empirical_frequencies,
+)
 from evoloom.trees import Tree, parse_newick
 
 # The distance that is right for each family, and those that are shown beside it.
@@ -150,8 +156,8 @@ class Substitution(Model):
         }
         differ = 1 - process.chain.frequencies @ now.diagonal()
         summary = {
-            "p_distance": Value(differ, "Sites that differ"),
-            "hidden_share": Value(100 * (1 - differ / self.time), "Changes hidden", "%"),
+            "p_distance": Value(differ, "Share differing at t"),
+            "hidden_share": Value(100 * (1 - differ / self.time), "Changes hidden at t", "%"),
         }
         return Output(summary=summary, tables=tables)
 
@@ -216,7 +222,8 @@ class Substitution(Model):
         shared = joint.sum((1, 2)) > 0
         if not shared.any():
             raise InputError("No two sequences share a known base. Give two or more aligned ones.")
-        joint, names, right = joint[shared], np.array(data.names), self._correction(process)
+        joint, names = joint[shared], np.array(data.names)
+        right = replace(self._correction(process), frequencies=empirical_frequencies(data))
         tally = right.tally(joint)
         shares = _differences(right.distance(tally), joint / joint.sum((1, 2), keepdims=True))
         times = np.linspace(0, 1.1 * max(shares["time"].max(), 0.01), 80)
@@ -228,7 +235,7 @@ class Substitution(Model):
         }
         table |= {"se": np.sqrt(right.variance(tally)), **shares}
         return Output(
-            summary={"distance": Value(table["distance"].mean(), "Mean distance")},
+            summary={"distance": Value(table["distance"].mean(), "Mean distance in data")},
             tables={"distances": table, "differences": _differences(times, expected)},
         )
 

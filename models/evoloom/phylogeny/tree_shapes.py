@@ -10,6 +10,7 @@ from evoloom.core.errors import check_limit
 from evoloom.core.progress import Progress
 from evoloom.io.trees import read_tree
 from evoloom.trees import Tree, balance
+from evoloom.trees.beta_estimate import pooled_beta
 
 PROCESSES = {
     "yule": "Yule (pure birth)",
@@ -43,6 +44,7 @@ class TreeShapes(Model):
         soft=(-1.95, 10),
         bounds=(-1.999, 1000),
         symbol="β",
+        truth=True,
         shown=lambda model: model.process == "beta",
         doc="0 is Yule's shape, −1.5 is uniform on labelled trees, and large values are balanced.",
     )
@@ -106,6 +108,10 @@ class TreeShapes(Model):
             notes.append("Lineages through time and γ need three or more tips at one depth.")
         if not _is_binary(tree):
             notes.append("The tree is unrooted or has polytomies, so its balance is not tested.")
+        elif tree.n_tips > 3:
+            beta, interval = pooled_beta(tree.sizes()[np.array(tree.children[tree.n_tips :])])
+            truth = None if data else self.beta if self.process == "beta" else 0.0
+            summary["beta"] = Value(beta, "Balance β", interval=interval, truth=truth)
         return Output(dated, summary, tables, {"tree": tree}, notes=notes)
 
     @stage(

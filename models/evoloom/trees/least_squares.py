@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve, cholesky, solve_triangular
+from scipy.linalg import LinAlgError, cho_solve, cholesky, solve_triangular
 
 from evoloom.core.arrays import Floats
 from evoloom.core.errors import InputError, check_limit
@@ -92,7 +92,13 @@ class LeastSquares:
             paths = self.whitener @ (below[:, self.pairs[0]] != below[:, self.pairs[1]]).T
             observed = self.whitener @ self.matrix[self.pairs]
             normal, target, total = paths.T @ paths, paths.T @ observed, observed @ observed
-        factor = np.triu(cho_factor(normal, check_finite=False)[0])
+        try:
+            factor = cholesky(normal, check_finite=False)
+        except LinAlgError:
+            raise InputError(
+                "The distances' weights differ too widely to fit, as when some are saturated. "
+                "Use ordinary least squares, or remove the most distant taxa."
+            ) from None
         lengths = cho_solve((factor, False), target, check_finite=False)
         if self.nonnegative and lengths.min() < 0:
             lengths = _nonnegative(normal, target, lengths)

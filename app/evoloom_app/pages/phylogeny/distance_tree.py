@@ -48,7 +48,16 @@ PAGE = Page(
     Tab(
         "Join by join",
         TreeChart("The tree so far", "growing", nodes="joined", unit=unit),
-        HeatMap("Distances", "matrix", "column", "row", "distance", annotate=True, marked="chosen"),
+        HeatMap(
+            "Distances",
+            "matrix",
+            "column",
+            "row",
+            "distance",
+            annotate=True,
+            marked="chosen",
+            label=lambda result: "" if "criterion" in result.columns else "Distance",
+        ),
         HeatMap(
             lambda result: CRITERIA.get(result.parameters["method"], "The closest pair joins"),
             "criterion",

@@ -41,5 +41,5 @@ PAGE = Page(
         caption="Yule, birth–death and coalescent trees have the same balance. Only their timing "
         "differs.",
     ),
-    numbers=["colless", "imbalance_p_value", "sackin", "cherries", "gamma"],
+    numbers=["colless", "imbalance_p_value", "beta", "cherries", "gamma"],
 )
