@@ -34,6 +34,7 @@ def saved(tmp_path):
         "format gap=~ matchchar=. interleave;\nmatrix\nHomo ACGTAC\n'Pan' ....T.\nMus AGGTAC\n\n"
         "Homo GTAC~T [end]\nPan GT{AG}CGT\nMus GTACGT\n;\nend;",
         "CLUSTAL\n\nHomo ACGTACGTAC-T 11\nPan  ACGTTCGTRCGT 12\nMus  AGGTACGTACGT 12\n     * **\n",
+        "# STOCKHOLM 1.0\n#=GF ID x\nHomo ACGTACGTAC.T\nPan ACGTTCGTRCGT\nMus AGGTACGTACGT\n//\n",
         "#MEGA\n!Title x;\n#Homo\nACGTACGTAC-T\n#Pan\n....T...R.G.\n#Mus\n.G........G.\n",
     ],
 )
@@ -86,6 +87,7 @@ def test_any_text_gives_sequences_or_a_message(start, text):
         "3\na\nb 0,25\nc 0,5 1,75\n",
         "3\na 0.25 0.5\nb 1.75\nc\n",
         ";a;b;c\na;0;0,25;0,5\nb;0,25;0;1,75\nc;0,5;1,75;0\n",
+        '"","a","b","c"\n"a","0",".25",".5"\n"b",".25","0","1.75"\n"c",".5","1.75","0"\n',
         ",a,b,c\na,0,,\nb,0.25,0,\nc,0.5,1.75,0\n",
         ",c,a,b\na,0.5,0,0.25\nb,1.75,0.25,0\nc,0,0.5,1.75\n",
         "#NEXUS\nbegin distances; dimensions ntax=3; matrix\na 0\n'b' 0.25 0\nc 0.5 1.75 0; end;",

@@ -70,7 +70,7 @@ def read_sequences_or_distances(source: Any) -> dict[str, str] | DistanceMatrix:
         return _nexus(text, name)
     if header := re.match(r"(?:[^\d\n]*\n){0,5}?\s*(\d+)[ \t]*\n", text):
         return _from_rows(text[header.end() :], int(header[1]), name)
-    if not re.search(r"\d[\s,;]+[-.\d]", text):
+    if not re.search(r'\d"?[\s,;]+"?[-.\d]', text):
         alignments.parse_sequences(text, name)  # raises, naming the formats
     return _from_table(parse_table(text, name, min_columns=2))
 
