@@ -172,3 +172,10 @@ def test_bad_files_are_named():
         read_duplicates(table.assign(TPCA=1))
     with pytest.raises(InputError, match="add an expression table"):
         DuplicateFate(data=pd.DataFrame({"Parent": ["a"], "Child": ["b"], "Outgroup": ["c"]})).run()
+
+
+def test_clouds_columns_are_found_in_any_order_and_spelling():
+    table = pd.DataFrame({"E A1": [100.0], "tpca": 2, "EP_1": 1.0, "tpc": 1, "ec1": 10.0})
+    triplets = read_duplicates(table).triplets
+    np.testing.assert_allclose(triplets.values.ravel(), [0, 1, 2], atol=1e-4)
+    assert triplets.ages.tolist() == [0.5]

@@ -75,7 +75,11 @@ def read_duplicates(source: Any) -> Duplicates:
         )
     names = np.array(table.text(labels[0])) if labels else np.arange(1, len(table) + 1).astype(str)
     named = bool(table.find("eP1"))
-    tissues = sum(name.lower().startswith("ep") for name in numeric) if named else len(numeric) // 3
+    tissues = len(numeric) // 3
+    if named:
+        tissues = next(
+            count for count in range(len(numeric) + 1) if not table.find(f"eP{count + 1}")
+        )
     check_limit(tissues, MAX_TISSUES, f"Tissues in {table.name}", "Use fewer.")
     if not named and len(numeric) % 3:
         raise InputError(f"{table.name} needs as many columns for parent, child and ancestor each.")
