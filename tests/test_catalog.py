@@ -164,4 +164,6 @@ def test_declaration(name):
     assert "<math" in to_html(page.theory) and "$" not in to_html(page.theory)
     used = {input for stage in model.stages().values() for input in stage.parameters + stage.needs}
     assert set(model.fields()) <= used, "a parameter that no stage reads"
-    assert len({tab.title for tab in page.tabs} | {"Tables", "Theory"}) == len(page.tabs) + 2
+    assert (
+        len({tab.title for tab in page.tabs} | {"Sweep", "Tables", "Theory"}) == len(page.tabs) + 3
+    )

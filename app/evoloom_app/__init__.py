@@ -4,9 +4,9 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from evoloom_app.notebook import dataset, explore
+    from evoloom_app.notebook import dataset, explore, plot_sweep
 
-__all__ = ["dataset", "explore"]
+__all__ = ["dataset", "explore", "plot_sweep"]
 
 
 def __getattr__(name: str) -> Any:

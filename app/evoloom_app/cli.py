@@ -4,7 +4,7 @@ import argparse
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -16,6 +16,8 @@ from evoloom.core.catalog import TOPICS
 if TYPE_CHECKING:
     from evoloom import Model
     from evoloom.core.progress import Progress
+
+SWEEP_OPTIONS = ("replicates", "points", "plot", "jobs", "scheduler", "within")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -68,7 +70,43 @@ def _parser(words: list[str]) -> _Parser:
     run.add_argument("--out", type=Path, metavar="DIR", help="save the JSON, tables and trees")
     _add_model_options(run, words[1:] if words[:1] == ["run"] else [])
 
+    sweep = command("sweep", _sweep)
+    sweep.epilog = "Sweep a parameter with LOW:HIGH, LOW:HIGH:STEP or A,B,C in place of its value."
+    sweep.add_argument("--replicates", type=int, default=1, dest="runs_per_point", metavar="N")
+    sweep.add_argument(
+        "--points", type=int, metavar="N", help="in LOW:HIGH; default: 11, or every integer"
+    )
+    sweep.add_argument(
+        "--out", type=Path, metavar="CSV", help="with this, an interrupted sweep resumes"
+    )
+    sweep.add_argument(
+        "--plot", metavar="NUMBER", help="draw this summary value, as HTML beside the CSV"
+    )
+    sweep.add_argument(
+        "--jobs", type=int, metavar="N", help="processes; default: all cores if it pays"
+    )
+    sweep.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    sweep.add_argument(
+        "--within",
+        type=float,
+        default=float("inf"),
+        metavar="SECONDS",
+        help="leave out costlier stages",
+    )
+    _add_model_options(sweep, words[1:] if words[:1] == ["sweep"] else [])
+
+    lessons = commands.add_parser("lessons", help="List lessons, print their answers, or mark.")
+    actions = lessons.add_subparsers(required=True, metavar="ACTION")
+    key = command("key", _print_key, actions)
+    key.add_argument("names", nargs="*", metavar="LESSON", help="default: all")
+    key.add_argument("--student", metavar="TOKEN", help="for the mysteries of one hand-in")
+    command("mark", _mark, actions).add_argument("files", nargs="+", type=Path, metavar="HAND-IN")
+
     serve = command("serve", _serve)
+    for reader in serve, key, command("list", _list_lessons, actions):
+        reader.add_argument(
+            "--lessons", type=Path, metavar="DIR", help="a folder of your own lessons"
+        )
     serve.add_argument("--port", type=int, default=5006)
     serve.add_argument("--no-browser", action="store_true", help="do not open a browser")
     serve.add_argument("--address", default="127.0.0.1", help="default: this computer only")
@@ -119,6 +157,9 @@ def _add_model_options(parser: _Parser, words: list[str]) -> None:
         if isinstance(field, fields.ChoiceField):
             about += f" One of: {', '.join(map(str, field.options))}."
         about += f" Default: {field.format(field.default)[:60] or 'none'}."
+        # A parameter that shares its name with an option of the command is reached as --model-NAME.
+        if parameter in SWEEP_OPTIONS and parser.prog.endswith("sweep"):
+            flags = [f"--model-{parameter}"]
         how: dict[str, Any] = {"dest": f"set:{parameter}", "default": argparse.SUPPRESS}
         if isinstance(field, fields.SwitchField):
             group.add_argument(
@@ -176,6 +217,7 @@ def _run(options: argparse.Namespace) -> None:
     from evoloom_app.workbench.readout import key_number
 
     model = _model(options, _given(options))
+    _warn_of_unused(model, _given(options))
     with _progress_bar() as progress:
         result = model.run(progress)
     if options.out:
@@ -194,6 +236,81 @@ def _run(options: argparse.Namespace) -> None:
         print(f"Note: {note}")
 
 
+def _warn_of_unused(model: "Model", given: Iterable[str]) -> None:
+    for name in set(given) - set(model.applicable(model.values())):
+        print(f"evoloom: {name} has no effect with these settings.", file=sys.stderr)
+
+
+def _sweep(options: argparse.Namespace) -> None:
+    """Run a model over a grid of one or two parameters, and write a CSV row for each run."""
+    from evoloom.core.sweeps import parse_values
+    from evoloom.io.writers import check_not_input, csv_text
+
+    given, out = _given(options), options.out
+    ranges = {
+        n: parse_values(catalog[options.model].field(n), t, options.points)
+        for n, t in given.items()
+    }
+    grid = {name: values for name, values in ranges.items() if values is not None}
+    if not grid and options.runs_per_point == 1:
+        raise InputError("Give one or two parameters a range, as in --regions 2:10.")
+    if options.plot and not out:
+        raise InputError("--plot needs --out, beside which the picture is saved.")
+    model = _model(options, {name: text for name, text in given.items() if name not in grid})
+    if len(grid) == 1:
+        _warn_of_unused(model, grid)
+    check_not_input(type(model), model.values(), [out] if out else [])
+    journal = out and out.with_name(out.name + ".unfinished")
+    with _progress_bar() as progress:
+        how = {name: getattr(options, name) for name in ("jobs", "scheduler", "within")}
+        table = evoloom.sweep(
+            model, grid, options.runs_per_point, journal=journal, progress=progress, **how
+        )
+    text = csv_text({name: column.to_numpy() for name, column in table.items()})
+    if failed := (table["error"] != "").sum():
+        print(f"evoloom: {failed} of {len(table)} runs failed; see `error`.", file=sys.stderr)
+    if not out:
+        return print(text, end="")
+    try:
+        out.write_text(text, "utf-8", newline="")
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}. The runs are kept.") from error
+    journal.unlink()
+    if options.plot:
+        import holoviews as hv
+
+        from evoloom_app.charts.sweep import plot_sweep
+
+        hv.save(
+            plot_sweep(table, options.plot),
+            out.with_suffix(".html"),
+            backend="bokeh",
+            resources="inline",
+        )
+
+
+def _list_lessons(options: argparse.Namespace) -> None:
+    """List the lessons."""
+    from evoloom_app.lessons.reading import library
+
+    for name, lesson in library(options.lessons).items():
+        print(f"{name:<28}{lesson.title}")
+
+
+def _print_key(options: argparse.Namespace) -> None:
+    """Compute and print the answers. This also finds any mistake in a lesson."""
+    from evoloom_app.lessons.commands import chosen, print_key
+
+    print_key(chosen(options.names, options.lessons), options.student)
+
+
+def _mark(options: argparse.Namespace) -> None:
+    """Print a line of CSV for each hand-in, and whether this server signed it."""
+    from evoloom_app.lessons.commands import print_marks
+
+    print_marks(options.files)
+
+
 def _serve(options: argparse.Namespace) -> None:
     """Start the dashboard."""
     from evoloom_app.site.server import serve
@@ -210,6 +327,7 @@ def _serve(options: argparse.Namespace) -> None:
         options.allow_origin,
         options.prefix,
         not options.no_browser,
+        options.lessons,
         **{name: value for name, value in login.items() if value},
     )
 

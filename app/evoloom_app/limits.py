@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from platformdirs import user_cache_path
+from platformdirs import user_state_path
 
 
 def _limit(name: str, default: int) -> int:
@@ -20,9 +20,10 @@ UPLOAD_MEGABYTES = _limit("UPLOAD_MEGABYTES", 100)
 VISITOR_MEGABYTES = _limit("VISITOR_MEGABYTES", 300)
 STORE_MEGABYTES = _limit("STORE_MEGABYTES", 5000)
 UPLOAD_DAYS = _limit("UPLOAD_DAYS", 14)
+SWEEP_RUNS = _limit("SWEEP_RUNS", 1000)
 WARM_UP = _limit("WARM_UP", 1)  # 0 compiles each page only when it is first opened
 
 
 def state_folder() -> Path:
     """Where the server keeps uploads and what else must outlive it."""
-    return Path(os.environ.get("EVOLOOM_STATE") or user_cache_path("evoloom"))
+    return Path(os.environ.get("EVOLOOM_STATE") or user_state_path("evoloom"))

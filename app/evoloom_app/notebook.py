@@ -7,6 +7,7 @@ import panel as pn
 
 from evoloom import Model, Result, catalog
 from evoloom_app.charts import Page
+from evoloom_app.charts.sweep import plot_sweep as plot_sweep
 from evoloom_app.charts.theme import THEMES
 from evoloom_app.pages import page_of
 from evoloom_app.workbench.board import Board
@@ -60,7 +61,10 @@ def overview(result: Result) -> pn.Column:
 def set_up(shell: Any) -> None:
     """Load Panel into a notebook, from this installation, and give Results their display."""
     if hasattr(shell, "kernel"):
+        import holoviews as hv
+
         pn.extension(inline=True)
+        hv.extension("bokeh", inline=True, logo=False)
         shell.display_formatter.mimebundle_formatter.for_type(
             Result, lambda result, **_: overview(result)._repr_mimebundle_()
         )

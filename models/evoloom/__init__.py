@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from evoloom.core.model import Model
     from evoloom.core.result import Output, Playback, Result, Step, Value
     from evoloom.core.stages import LIVE, LONG, QUICK, stage
+    from evoloom.core.sweeps import sweep
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,12 +33,14 @@ __all__ = [
     "parameters",
     "register",
     "stage",
+    "sweep",
 ]
 
 _HOMES = {
     "model": ("Model",),
     "result": ("Output", "Playback", "Result", "Step", "Value"),
     "stages": ("LIVE", "LONG", "QUICK", "stage"),
+    "sweeps": ("sweep",),
 }
 
 

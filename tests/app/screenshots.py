@@ -30,7 +30,7 @@ def photograph(visitor, query, options):
         visitor.settle()
     files = []
     for title in page.get_by_role("tab").all_inner_texts()[: options.tabs]:
-        if title != "Tables":
+        if title not in ("Sweep", "Tables"):
             visitor.press(title, "tab").page.wait_for_timeout(300)
             files.append(options.folder / f"{name}-{len(files)}.png")
             clip = {"x": 0, "y": 0, "width": 1366, "height": 1100 if title == "Theory" else 2600}

@@ -77,7 +77,7 @@ def test_view_settings_and_tabs_recompute_nothing():
     client = Client().set("view.log_y", "true").do("tab", title="Line")
     assert CALLS == ["sample", "fit"]
     assert client.shown["link"] == "?page=Toy&view.log_y=true&tab=Line"
-    assert client.session.board.shown[0].scene.y.log
+    assert client.session.display.board.shown[0].scene.y.log
 
 
 def test_long_stages_wait_for_run_and_again_after_a_change():
@@ -131,7 +131,7 @@ def test_a_job_past_its_time_is_stopped(monkeypatch):
 def test_errors_show_in_place_and_clear():
     client = Client().set("scale", "7")
     assert client.status["alerts"] == ["That scale is too large. Lower it."]
-    assert client.session.board.shown
+    assert client.session.display.board.shown
     assert "must be a number" in client.set("scale", "1,5").status["alerts"][0]
     assert client.set("scale", "2").status["alerts"] == []
 
@@ -169,9 +169,9 @@ def test_uploads_have_a_quota_and_expire(monkeypatch):
 def test_pin_steps_presets_and_tables():
     client = Client().do("pin").do("preset", name="Far")
     assert "pinned" in client.status["numbers"][0]["aside"]
-    assert client.session.board.shown[0].scene.marks[0].label == "Pinned run"
+    assert client.session.display.board.shown[0].scene.marks[0].label == "Pinned run"
     assert client.do("step", index=1).shown["player"]["caption"] == "first 2"
-    assert client.session.board.shown[0].scene.marks[-1].size == 2
+    assert client.session.display.board.shown[0].scene.marks[-1].size == 2
     client.do("preset").do("tab", title="Tables")
     client.do("browse", table="sample", search="G4", sort="index", descending=True)
     assert [row[3] for row in client.shown["content"]["table"]["rows"][:2]] == ["g49", "g48"]

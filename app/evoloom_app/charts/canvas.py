@@ -104,7 +104,7 @@ def _same(old: Any, new: Any) -> bool:
     return old == new
 
 
-def _font(prefix: str, size: int, color: str, style: str = "normal") -> dict[str, str]:
+def font(prefix: str, size: int, color: str, style: str = "normal") -> dict[str, str]:
     names = ("font", "font_size", "color", "font_style")
     return {
         f"{prefix}text_{n}": v
@@ -128,11 +128,11 @@ class Canvas:
             padding=2,
             spacing=10,
             glyph_width=26,
-            **_font("label_", 13, theme.ink),
+            **font("label_", 13, theme.ink),
         )
         tools = [bk.BoxZoomTool(), bk.PanTool(), bk.ResetTool(), self._hover]
         self.figure = bk.Plot(
-            title=bk.Title(**_font("", 15, theme.ink, "bold")),
+            title=bk.Title(**font("", 15, theme.ink, "bold")),
             x_range=bk.Range1d(syncable=False),
             y_range=bk.Range1d(syncable=False),
             x_scale=bk.LogScale() if scene.x.log else bk.LinearScale(),
@@ -176,8 +176,8 @@ class Canvas:
             major_tick_line_color=theme.muted,
             major_tick_in=0,
             minor_tick_line_color=None,
-            **_font("axis_label_", 14, theme.ink),
-            **_font("major_label_", 13, theme.ink),
+            **font("axis_label_", 14, theme.ink),
+            **font("major_label_", 13, theme.ink),
         )
         self.figure.add_layout(guide, "left" if side else "below")
         if not axis.names:
@@ -192,8 +192,8 @@ class Canvas:
             padding=6,
             background_fill_color=None,
             major_tick_line_color=None,
-            **_font("title_", 13, theme.ink),
-            **_font("major_label_", 12, theme.ink),
+            **font("title_", 13, theme.ink),
+            **font("major_label_", 12, theme.ink),
         )
         self.figure.add_layout(bar, "right")
         return bar

@@ -73,7 +73,7 @@ class NetworkChart(Chart):
         if labelled and max(map(len, names)) <= 3:
             scene.text(at.real, at.imag, names, color=scene.readable_on(fill), size=0.4 * size)
         elif labelled:
-            above = np.where(at.imag >= 0, 1, -1) * (sizes / 2 + 10)
+            above = np.where(at.imag > 1, 1, -1) * (sizes / 2 + 10)
             scene.text(at.real, at.imag + above, names)
 
     def _links(

@@ -52,6 +52,10 @@ class Pipeline:
         self._allowed = set(self._keys.values())
         self._done = {key: done for key, done in self._done.items() if not isinstance(done, str)}
 
+    def identity(self) -> str:
+        """The same for the same model, values and data."""
+        return digest(*self._keys.values())
+
     def cancel(self) -> None:
         self._allowed = set()
         for name in list(self._jobs):
@@ -99,15 +103,13 @@ class Pipeline:
         result = Result.merge(catalog.name_of(self.model), values, shown)
         return Snapshot(result, next(iter(errors), ""), waiting, held)
 
+    def suppliers(self, names: Set[str]) -> list[str]:
+        """The stages that last gave any of these summary values, tables or trees."""
+        return [name for name in self.model.stages() if names & self._offers.get(name, set())]
+
     def _unseen(self, on_screen: Set[str]) -> set[str]:
-        unseen, needed = set(), set[str]()
-        for name, stage in reversed(self.model.stages().items()):
-            offers = self._offers.get(name, {STEPS})
-            if name in needed or STEPS in offers or not offers.isdisjoint(on_screen):
-                needed.update(stage.needs)
-            else:
-                unseen.add(name)
-        return unseen
+        seen = self.model.with_needs(self.suppliers(on_screen | {STEPS}))
+        return {name for name in self.model.stages() if name in self._offers} - seen
 
     def _needs(self, name: str) -> tuple[str, ...]:
         stage = self.model.stages().get(name)

@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from evoloom import catalog
 from evoloom.core.catalog import TOPICS, Entry
+from evoloom_app.lessons.reading import Lesson
 from evoloom_app.pages import page_file
 
 
@@ -48,3 +49,17 @@ def home() -> str:
             for topic, entries in _topics().items()
         },
     )
+
+
+def lesson_list(lessons: dict[str, Lesson]) -> str:
+    cards = [
+        card(
+            f"?lesson={quote(name)}",
+            lesson.title,
+            lesson.summary.strip().split("\n\n")[0],
+            lesson.steps[0].page,
+        )
+        for name, lesson in lessons.items()
+    ]
+    lead = "Predict, run the model, and explain what it did. Your answers stay with this browser."
+    return gallery("Lessons", lead, {"": cards})

@@ -14,8 +14,10 @@ from evoloom import InputError, catalog
 from evoloom_app import limits
 from evoloom_app.charts.theme import THEMES
 from evoloom_app.computing.warm import warm_in_background
+from evoloom_app.lessons.exercise import Exercise
+from evoloom_app.lessons.reading import library
 from evoloom_app.pages import page_of
-from evoloom_app.site.home import home, menu
+from evoloom_app.site.home import home, lesson_list, menu
 from evoloom_app.workbench.component import Workbench, static
 
 _HERE = Path(__file__).parent
@@ -30,8 +32,8 @@ _LOGO = (
 _open_pages: WeakSet[Workbench] = WeakSet()
 
 
-def build_document() -> None:
-    """Fill the current Bokeh document for the visitor who asked for it."""
+def build_document(lessons: Path | None = None) -> None:
+    """Fill the current Bokeh document. `lessons` is a folder of the instructor's own."""
     warm_in_background()
     document: Any = pn.state.curdoc
     query = {
@@ -41,13 +43,20 @@ def build_document() -> None:
     visitor = cookies.get("evoloom_visitor", "")
     if not re.fullmatch(r"[0-9a-f]{32}", visitor):
         visitor = secrets.token_hex(16)
+    # A shared password lets anyone type any name, so only an OAuth login says who someone is.
+    owner = f"user {pn.state.user}" if pn.config.oauth_provider and pn.state.user else visitor
     chosen = query.pop("theme", "") or cookies.get("evoloom_theme", "")
     theme = chosen if chosen in THEMES else "light"
 
     document.title, body = "evoloom", ""
     try:
-        if "page" in query:
-            _open_page(document, query, theme, visitor)
+        if query.get("lesson") == "all":
+            body = lesson_list(library(lessons))
+        elif "lesson" in query:
+            exercise = _exercise(query.pop("lesson"), lessons, owner)
+            _open_page(document, exercise.step.page, query, theme, owner, exercise)
+        elif "page" in query:
+            _open_page(document, query.pop("page"), query, theme, owner)
         else:
             body = home()
     except InputError as error:
@@ -65,12 +74,27 @@ def build_document() -> None:
     )
 
 
-def _open_page(document: Any, query: dict[str, str], theme: str, visitor: str) -> None:
-    entry = catalog.entry(query.pop("page"))
+def _exercise(link: str, folder: Path | None, owner: str) -> Exercise:
+    name, _, number = link.partition(":")
+    lesson = library(folder).get(name)
+    if lesson is None or (number or "1") not in map(str, range(1, len(lesson.steps) + 1)):
+        raise InputError(f"There is no lesson step {link[:80]!r}. Choose one under Lessons.")
+    return Exercise(lesson, int(number or 1), owner)
+
+
+def _open_page(
+    document: Any,
+    name: str,
+    query: dict[str, str],
+    theme: str,
+    owner: str,
+    exercise: Exercise | None = None,
+) -> None:
+    entry = catalog.entry(name)
     if sum(not page.closed for page in _open_pages) >= limits.OPEN_PAGES:
         raise InputError(
             "This server has as many open pages as it can take. Please try again soon."
         )
-    workbench = Workbench(catalog[entry.name](), page_of(entry.name), theme, visitor, query)
+    workbench = Workbench(catalog[name](), page_of(name), theme, owner, query, exercise)
     _open_pages.add(workbench)
     workbench.server_doc(document, title=f"{entry.title} · evoloom", location=False)

@@ -1,11 +1,13 @@
 """`evoloom serve`."""
 
+from pathlib import Path
 from typing import Any
 
 import panel as pn
 from threadpoolctl import threadpool_limits
 
 from evoloom import InputError
+from evoloom_app.lessons.commands import check, chosen
 from evoloom_app.site.routes import build_document
 from evoloom_app.workbench.uploads import remove_expired
 
@@ -19,13 +21,16 @@ def serve(
     origins: list[str],
     prefix: str,
     show: bool,
+    lessons: Path | None,
     **login: Any,
 ) -> None:
     """Serve until interrupted. `login` holds Panel's own authentication options."""
     threadpool_limits(1)  # visitors share the cores; one visitor's algebra must not take them all
     remove_expired()
+    if lessons:
+        check(chosen([], lessons))
     own = LOOPBACK if address in (*LOOPBACK, "0.0.0.0", "::") else (*LOOPBACK, address)
-    routes: Any = {"/": build_document}
+    routes: Any = {"/": lambda: build_document(lessons)}
     try:
         server = pn.io.server.get_server(
             routes,

@@ -36,8 +36,12 @@ class Board:
         pinned: Result | None,
         view: Mapping[str, Any],
         keep: bool,
+        extra: Any = None,
     ) -> None:
-        """With `keep`, a chart that has nothing to draw just now stays as it was, dimmed."""
+        """With `keep`, a chart that has nothing to draw just now stays as it was, dimmed.
+
+        `extra` is a finished Bokeh figure to show after the charts.
+        """
         slots: list[Slot] = []
         for chart in charts:
             if chart.has_content(result, view) or (keep and (chart, False) in self._canvases):
@@ -54,7 +58,7 @@ class Board:
                     column, opacity = "1 / -1" if full else "auto", "1" if scene.marks else "0.4"
                     canvas.style({"grid-column": column, "opacity": opacity})
                     self.shown.append(canvas)
-            figures = [canvas.figure for canvas in self.shown]
+            figures = [canvas.figure for canvas in self.shown] + ([extra] if extra else [])
             if figures != list(self.layout.children):
                 self.layout.children = figures
 

@@ -15,6 +15,7 @@ from panel.viewable import Child
 
 from evoloom import Model
 from evoloom_app.charts import Page
+from evoloom_app.lessons.exercise import Exercise
 from evoloom_app.workbench.session import Session
 
 STATIC = Path(__file__).parent / "static"
@@ -34,7 +35,7 @@ class Workbench(JSComponent):
     charts = Child()
     initial = param.String()  # as JSON text, which costs Bokeh far less than a nested dict
 
-    _esm = static("dom.js", "controls.js", "display.js", "workbench.js")
+    _esm = static("dom.js", "controls.js", "display.js", "lesson.js", "workbench.js")
     _stylesheets = [static("colors.css", "workbench.css")]  # noqa: RUF012
 
     def __init__(
@@ -44,19 +45,20 @@ class Workbench(JSComponent):
         theme: str = "light",
         owner: str = "notebook",
         query: Mapping[str, str] | None = None,
+        exercise: Exercise | None = None,
     ) -> None:
         document = pn.state.curdoc
         self._served = document if document and document.session_context else None
         self._lock = threading.RLock()
         self._busy = self._woken = self.closed = False
-        self.session = Session(model, page, theme, owner, self._wake)
         with self._lock:
             self._busy = True
+            self.session = Session(model, page, theme, owner, self._wake, exercise)
             if query is not None:
                 self.session.open_link(query)
             super().__init__(
                 initial=json.dumps(self.session.refresh() | {"served": query is not None}),
-                charts=pn.pane.Bokeh(self.session.board.layout, autodispatch=False),
+                charts=pn.pane.Bokeh(self.session.display.board.layout, autodispatch=False),
                 sizing_mode="stretch_width",
                 margin=0,
             )
@@ -89,7 +91,7 @@ class Workbench(JSComponent):
 
     def _handle_msg(self, data: Any) -> None:
         if data.get("do") == "leave":
-            self.session.pipeline.cancel()
+            self.session.close()
         else:
             self._refresh(data)
 

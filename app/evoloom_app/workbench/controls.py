@@ -1,6 +1,7 @@
 """Each kind of parameter as the description of a control, for `static/controls.js` to build."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from evoloom.core import fields
@@ -37,7 +38,9 @@ def describe(
     control |= {key: getattr(field, key) for key in ("label", "doc", "unit", "symbol", "advanced")}
     offered = choices.get(name, ())
     if len(offered) and not isinstance(offered, range):
-        control["names"] = [*map(str, offered[:MAX_NAMES])]
+        control["names"] = [*map(str, islice(offered, MAX_NAMES))]
+        if isinstance(offered, Mapping):
+            control["labels"] = offered
     if isinstance(field, fields.NumberField):
         control |= _slider(field) | {"none": field.none}
         if isinstance(offered, range):

@@ -11,7 +11,7 @@ from evoloom_app.workbench import links
 def python_script(model: type[Model], values: Mapping[str, Any]) -> str:
     """An upload appears under its own file name, so the script runs beside that file."""
     arguments = []
-    for name in links.write(model.fields(), values):
+    for name in links.write(model.fields(), values, model.defaults()):
         field, value = model.field(name), values[name]
         if isinstance(field, DataField):
             value = field.names(value) if field.many else field.names(value)[0]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from evoloom import InputError
+from evoloom import InputError, Model
 from evoloom.core.fields import DataField, Field, join_list, split_list
 from evoloom.core.sources import Published, Upload
 from evoloom_app.workbench.uploads import UploadStore
@@ -33,11 +33,23 @@ def from_text(field: Field, text: str, uploads: UploadStore) -> Any:
     return sources if field.many else next(iter(sources), None)
 
 
-def write(fields: Mapping[str, Field], values: Mapping[str, Any]) -> dict[str, str]:
-    """The values that differ from their defaults."""
+def preset_values(model: type[Model], name: str) -> dict[str, Any]:
+    """A preset's values. Its data sets are published ones, whatever files lie about."""
+    values = {name: model.field(name).check(v) for name, v in model.presets[name].items()}
+    for parameter, field in model.data_fields().items():
+        if parameter in values:
+            sources = tuple(map(Published, field.sources(values[parameter])))
+            values[parameter] = sources if field.many else next(iter(sources), None)
+    return values
+
+
+def write(
+    fields: Mapping[str, Field], values: Mapping[str, Any], start: Mapping[str, Any]
+) -> dict[str, str]:
+    """The values that differ from those at the start."""
     texts = {name: to_text(field, values[name]) for name, field in fields.items()}
     return {
-        name: t for name, t in texts.items() if t != to_text(fields[name], fields[name].default)
+        name: text for name, text in texts.items() if text != to_text(fields[name], start[name])
     }
 
 

@@ -48,10 +48,12 @@ class Catalog(Mapping[str, "type[Model]"]):
     def __init__(self) -> None:
         self._classes: dict[str, type[Model]] = {}
         self.entries: dict[str, Entry] = {}
+        root = Path(__file__).parents[1]
         for topic in TOPICS:
-            for file in Path(__file__).parents[1].glob(f"{topic}/catalog.toml"):
+            for file in root.glob(f"{topic}/**/catalog.toml"):
+                package = ".".join(file.parent.relative_to(root.parent).parts)
                 for name, entry in tomllib.loads(file.read_text("utf-8")).items():
-                    path = f"evoloom.{topic}:{entry['class']}"
+                    path = f"{package}:{entry['class']}"
                     self.entries[name] = Entry(name, topic, entry["title"], entry["question"], path)
 
     def register(self, name: str, model: type[Model], title: str = "", question: str = "") -> None:

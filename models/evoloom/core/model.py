@@ -1,7 +1,7 @@
 """The base class of every model."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from typing import Any, ClassVar
 
@@ -81,17 +81,32 @@ class Model(param.Parameterized):
     def values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.fields()}
 
+    def read_data(self) -> dict[str, Any]:
+        return {name: f.read(getattr(self, name)) for name, f in self.data_fields().items()}
+
     def run(self, progress: Progress | None = None, *, within: float = LONG) -> Result:
         """Do every stage. The same parameters always give the same numbers.
 
         `within` leaves out the stages that cost more seconds than that, and those that need them.
         """
-        cls, values = type(self), self.values()
-        earlier = {name: field.read(values[name]) for name, field in cls.data_fields().items()}
+        return self.compute(self.values(), self.read_data(), progress or silent, within)
+
+    @classmethod
+    def compute(
+        cls,
+        values: Mapping[str, Any],
+        contents: Mapping[str, Any],
+        progress: Progress = silent,
+        within: float = LONG,
+        only: Collection[str] | None = None,
+    ) -> Result:
+        """As `run`, for checked values and data already read; `only` names the stages wanted."""
+        wanted = cls.stages() if only is None else cls.with_needs(only)
+        stages = {name: stage for name, stage in cls.stages().items() if name in wanted}
+        earlier = dict(contents)
         outputs: list[Output[Any]] = []
-        stages = cls.stages()
         for index, (name, stage) in enumerate(stages.items()):
-            report = portion(progress or silent, index / len(stages), (index + 1) / len(stages))
+            report = portion(progress, index / len(stages), (index + 1) / len(stages))
             report(0.0, stage.label)
             inputs = stage.inputs(cls, values)
             if any(need not in earlier for need in stage.needs):
@@ -101,5 +116,13 @@ class Model(param.Parameterized):
             elif stage.seconds(inputs, earlier) <= within:
                 outputs.append(stage.run(inputs, earlier, report))
                 earlier[name] = outputs[-1].value
-        (progress or silent)(1.0)
+        progress(1.0)
         return Result.merge(catalog.name_of(cls), values, outputs)
+
+    @classmethod
+    def with_needs(cls, stages: Iterable[str]) -> set[str]:
+        """These stages, and all that they depend on."""
+        needed = set(stages)
+        for name, stage in reversed(cls.stages().items()):
+            needed.update(stage.needs if name in needed else ())
+        return needed

@@ -39,7 +39,7 @@ def register() -> dict[str, Dataset]:
     """Every published data set, by name."""
     return {
         name: Dataset(name=name, **fields)
-        for file in sorted(Path(__file__).parents[1].glob("*/datasets.toml"))
+        for file in sorted(Path(__file__).parents[1].glob("**/datasets.toml"))
         for name, fields in tomllib.loads(file.read_text("utf-8")).items()
     }
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -76,16 +76,20 @@ def _newick(tree: Any) -> str:
     return tree.newick() + "\n"
 
 
-def write_result(model: type[Model], result: Result, folder: Path) -> None:
-    """Save a result in a folder, without ever writing over one of the run's own inputs."""
-    files = {folder / Path(name).name: text for name, text in result_files(model, result).items()}
+def check_not_input(model: type[Model], values: Mapping[str, Any], paths: Iterable[Path]) -> None:
     inputs = {
         Path(name).resolve()
         for parameter, field in model.data_fields().items()
-        for name in field.names(result.parameters[parameter])
+        for name in field.names(values[parameter])
     }
-    if clash := next((path for path in files if path.resolve() in inputs), None):
-        raise InputError(f"{clash} is an input and would be overwritten. Choose another folder.")
+    if clash := next((path for path in paths if path.resolve() in inputs), None):
+        raise InputError(f"{clash} is an input and would be overwritten. Choose another place.")
+
+
+def write_result(model: type[Model], result: Result, folder: Path) -> None:
+    """Save a result in a folder, without ever writing over one of the run's own inputs."""
+    files = {folder / Path(name).name: text for name, text in result_files(model, result).items()}
+    check_not_input(model, result.parameters, files)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for path, text in files.items():

@@ -197,7 +197,7 @@ class Asymmetry(Model):
             not all(s.converged for s in (test.free, *test.nulls.values()))
         )
         ka = np.linspace(0.6 * low[KA[:2]].min(), 1.3 * high[KA[:2]].max(), 34)[1:]
-        fall = test.free.value - triplet.surface(point, ka)
+        fall = triplet.surface(point, ka) - test.free.value
         return Output(
             point,
             summary=summary,

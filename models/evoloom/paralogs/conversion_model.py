@@ -258,14 +258,13 @@ class GeneConversion(Model):
         if sample.family.code.size > 4:
             summary["omega"] = Value(point[OMEGA], "ω", truth=truth[OMEGA])
         shares = _share(events[nodes])
+        marks = {"node": nodes, "value": shares, "label": [f"{share:.0%}" for share in shares]}
         branches = {
-            "node": nodes,
             "clade": [", ".join(tree.clade(node)) for node in nodes],
             "length": point[BRANCHES + nodes],
             "point_changes": events[nodes, 0],
             "conversions": events[nodes, 1],
-            "value": shares,
-            "label": [f"{share:.0%}" for share in shares],
+            "share": shares,
         }
         estimate = tree.replace(
             length=np.append(point[BRANCHES:], np.nan),
@@ -280,6 +279,7 @@ class GeneConversion(Model):
             summary=summary,
             tables={
                 "branches": branches,
+                "nodes": marks,
                 "divergence": self._curves(point[TAU], estimate.depths().max()),
             },
             trees={"estimate": estimate},

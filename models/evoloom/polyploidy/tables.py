@@ -33,7 +33,7 @@ def fate_tables(history: History) -> dict[str, Table]:
             "time": np.tile(times, used.size),
             "chance": chances[:, used].T.ravel(),
         },
-        "states": {"name": names, "x": across, "y": level, "group": names},
+        "states": {"name": names, "x": across, "y": level},
         "moves": {
             "source": names[source],
             "target": names[target],

@@ -65,7 +65,7 @@ PAGE = Page(
             "ka_second",
             "fall",
             label="Log-likelihood below the best",
-            limits=(0, 12),
+            limits=(-12, 0),
             x_axis=Axis("Ka of the first"),
             y_axis=Axis("Ka of the second"),
             layers=[Diagonal(label="Equal Ka"), summit],

@@ -39,7 +39,7 @@ PAGE = Page(
         TreeChart(
             "Share of changes due to conversion",
             "estimate",
-            nodes="branches",
+            nodes="nodes",
             label="Share",
             unit="changes",
         ),

@@ -19,7 +19,6 @@ def mosaic(scene: Scene, result: Result) -> None:
             high,
             label=name,
             color=1 - effect,
-            hatched=True,
             value=counts[:, effect],
         )
         roomy = np.broadcast_to(high - low > 0.035, 2)

@@ -162,7 +162,7 @@ PAGE = Page(
             "States, with thicker arrows for faster moves",
             "states",
             "moves",
-            legend=False,
+            height=300,
             signs=("", ""),
         ),
         table="rates",

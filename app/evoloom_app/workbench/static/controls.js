@@ -54,7 +54,7 @@ function namePicker(spec, id, pick) {
   const names = spec.names ?? []
   if (names.length && names.length <= 80) {
     const blank = h("option", {value: ""})
-    const menu = h("select", {id, onchange: () => pick(menu.value)}, blank, options(names.map((n) => [n, n])))
+    const menu = h("select", {id, onchange: () => pick(menu.value)}, blank, options(names.map((n) => [n, spec.labels?.[n] ?? n])))
     return [[menu], (value, hint) => { blank.textContent = hint; menu.value = value }]
   }
   const field = h("input", {id, type: "text", list: `${id}-names`, onchange: () => pick(field.value)})
@@ -90,13 +90,13 @@ const BUILDERS = {
 
   text(spec, id, set) {
     const field = spec.lines > 1 ? h("textarea", {rows: spec.lines}) : h("input", {type: "text"})
-    Object.assign(field, {id, spellcheck: false, onchange: () => set(field.value)})
+    Object.assign(field, {id, title: spec.doc, spellcheck: false, onchange: () => set(field.value)})
     return [[label(spec, id), field], ({value}) => hasFocus(field) || (field.value = value)]
   },
 
   name(spec, id, set) {
     const [picker, show] = namePicker(spec, id, set)
-    return [[label(spec, id), picker], ({value, chosen}) => show(value, chosen ? `${chosen} (automatic)` : "Automatic")]
+    return [[label(spec, id), picker], ({value, chosen}) => show(value, spec.labels ? chosen : chosen ? `${chosen} (automatic)` : "Automatic")]
   },
 
   names(spec, id, set) {

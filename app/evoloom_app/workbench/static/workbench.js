@@ -92,12 +92,13 @@ export function render({model, el}) {
   const [downloads, showDownloads] = downloadMenu(bench)
   const charts = h(".charts", {}, model.get_child("charts"))
   const [caption, empty, prose, notes] = [h("p.caption"), h(".empty"), h(".prose"), h("ul.notes.card")]
-  const side = h("aside.side.card", {"aria-label": "Controls"},
+  const [lesson, showLesson] = lessonPanel(bench)
+  const side = h("aside.side.card", {"aria-label": "Controls"}, lesson,
     h(".row", {}, presets, reset), places.basic, h("details.more", {}, h("summary", {}, "More"), places.more))
   fill(root,
     h(".top", {}, h("", {}, title, question), h(".row.wrap", {}, draw, pin, copy, downloads)),
     h(".columns", {}, side, h("section.results", {}, alerts, numbers,
-      h(".card", {}, h(".strip", {}, tabs, work), h(".pane", {role: "tabpanel"}, steps, charts, empty, places.views, caption, table, prose)),
+      h(".card", {}, h(".strip", {}, tabs, work), h(".pane", {role: "tabpanel"}, steps, places.views, charts, empty, caption, table, prose)),
       notes)))
 
   const SHOW = {
@@ -105,12 +106,13 @@ export function render({model, el}) {
       root.classList.add(page.theme)
       title.textContent = page.title
       question.textContent = page.question
-      if (!presets.children.length) fill(presets, h("option", {value: "", hidden: true}, "Presets"), options(page.presets.map((name) => [name, name])))
+      if (presets.length != page.presets.length + 1) fill(presets, h("option", {value: "", hidden: true}, "Presets"), options(page.presets.map((name) => [name, name])))
       presets.hidden = !page.presets.length
       draw.hidden = !page.random
       pin.textContent = page.pinned ? "Unpin" : "Pin"
       pin.setAttribute("aria-pressed", page.pinned)
     },
+    lesson: showLesson,
     controls: controls.describe,
     status(status) {
       showNumbers(status)

@@ -1,0 +1,239 @@
+"""Run a model over a grid of one or two parameters, with replicates."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import os
+import time
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import evoloom
+from evoloom.core.catalog import catalog
+from evoloom.core.errors import InputError, check_limit
+from evoloom.core.fields import ChoiceField, Field, NumberField, SwitchField, split_list
+from evoloom.core.model import Model
+from evoloom.core.progress import Progress, silent
+from evoloom.core.stages import LONG
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_RUNS = 1_000_000
+WORTH_WORKERS = 8.0  # seconds of work left; starting processes costs a few
+Row = dict[str, Any]
+
+
+def spread(field: NumberField, low: float, high: float, points: int) -> list[Any]:
+    """Values from `low` to `high`, evenly spaced on the parameter's own scale."""
+    check_limit(points, MAX_RUNS, "Points", "Use fewer.")
+    values = (np.geomspace if field.log and min(low, high) > 0 else np.linspace)(low, high, points)
+    return list(dict.fromkeys(round(v) if field.whole else float(f"{v:.12g}") for v in values))
+
+
+def parse_values(field: Field, text: str, points: int | None = None) -> list[Any] | None:
+    """`low:high`, `low:high:step` or `a,b,c` as a list; None if the text is a single value."""
+    if isinstance(field, NumberField) and ":" in text:
+        low, high = (field.parse(end) for end in text.split(":")[:2])
+        step = text.split(":", 2)[2:] or (["1"] if field.whole and not points else [])
+        if low is None or high is None:
+            field.refuse(text, "a range with both ends, such as 2:10")
+        if not step:
+            return spread(field, low, high, points or 11)
+        size = NumberField(label="The step", soft=(0, 1), log=True).parse(step[0])
+        check_limit(abs(high - low) / size, MAX_RUNS, "Points", "Use a larger step.")
+        steps = range(int(abs(high - low) / size + 1e-9) + 1)
+        return [
+            field.check(float(f"{low + math.copysign(size, high - low) * k:.12g}")) for k in steps
+        ]
+    if isinstance(field, NumberField | ChoiceField | SwitchField) and "," in text:
+        return [field.parse(item) for item in split_list(text)]
+    return None
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@dataclass(frozen=True, eq=False)
+class _Plan:
+    """All that a worker needs. Data travels already read, so a cluster needs no files."""
+
+    model: type[Model]
+    values: Mapping[str, Any]
+    contents: Mapping[str, Any]
+    within: float
+    stages: Collection[str] | None
+
+    def run(self, point: Row) -> Row:
+        values = {name: point.get(name, value) for name, value in self.values.items()}
+        try:
+            # One thread, so that sums add up in one order wherever they run.
+            with _thread_pools().limit(limits=1):
+                result = self.model.compute(
+                    values, self.contents, within=self.within, only=self.stages
+                )
+        except Exception as error:
+            cause = str(error) if isinstance(error, InputError) else repr(error)
+            return point | {"error": cause}
+        found = {f"{n}_estimate" if n in point else n: v for n, v in result.summary.items()}
+        return point | found | {"error": ""}
+
+
+def _points(model: Model, grid: Mapping[str, Iterable[Any]], replicates: int) -> list[Row]:
+    axes = {name: list(dict.fromkeys(map(model.field(name).check, v))) for name, v in grid.items()}
+    if len(axes) > 2 or not all(axes.values()) or replicates < 1:
+        raise InputError("Sweep one or two parameters, each over some values, at least once.")
+    if fixed := [name for name in axes if name in model.data_fields() or name == "seed"]:
+        raise InputError(f"{fixed[0]!r} cannot be swept. For other seeds, use replicates.")
+    check_limit(replicates * math.prod(map(len, axes.values())), MAX_RUNS, "Runs", "Use fewer.")
+    points = [
+        dict(zip([*axes, "replicate"], values, strict=True))
+        for values in product(*axes.values(), range(1, replicates + 1))
+    ]
+    if "seed" in model.fields():
+        # A run's seed depends on its own values alone, not on the grid or the order of work.
+        for point in points:
+            text = repr((model.values()["seed"], sorted(point.items())))
+            point["seed"] = int.from_bytes(hashlib.sha256(text.encode()).digest()[:4])
+    return points
+
+
+def _finish(
+    plan: _Plan, points: list[Row], jobs: int | None, scheduler: str | None
+) -> Iterator[Row]:
+    """The rows, as they are done."""
+    if scheduler:
+        yield from _on_cluster(plan, points, scheduler)
+        return
+    started = time.monotonic()
+    for done, point in enumerate(points, 1):
+        yield plan.run(point)
+        if done == 1:
+            started = time.monotonic()  # the first run loaded or compiled the kernels
+        left = (time.monotonic() - started) / max(done - 1, 1) * (len(points) - done)
+        if (jobs or 0) > 1 or (jobs is None and left > WORTH_WORKERS):
+            import joblib
+
+            pool = joblib.Parallel(jobs or -1, return_as="generator_unordered")
+            yield from pool(joblib.delayed(plan.run)(point) for point in points[done:])
+            return
+
+
+def _on_cluster(plan: _Plan, points: list[Row], scheduler: str) -> Iterator[Row]:
+    try:
+        from distributed import Client, as_completed
+    except ImportError:
+        raise InputError(
+            "A cluster needs Dask. Install evoloom with its `cluster` extra."
+        ) from None
+    try:
+        client = Client(scheduler, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {scheduler}. Check it.") from error
+    with client:
+        shared = client.scatter(plan, broadcast=True, hash=False)
+        futures = client.map(_Plan.run, [shared] * len(points), points, pure=False)
+        point_of = dict(zip(futures, points, strict=True))
+        for future in as_completed(futures):
+            lost = future.exception()
+            yield point_of[future] | {"error": repr(lost)} if lost else future.result()
+
+
+def _open_journal(path: Path, heading: Row, stack: ExitStack) -> tuple[list[Row], Any]:
+    """The rows that an earlier attempt finished, and the file to which to add more."""
+    try:
+        file = stack.enter_context(path.open("a+b", buffering=0))
+        file.seek(0)
+        whole = file.read().rpartition(b"\n")[0]  # a line cut short is not a row
+        lines = [json.loads(line) for line in whole.split(b"\n") if line]
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot use {path} to record finished runs: {error}.") from error
+    if lines and lines[0] != heading:
+        raise InputError(
+            f"{path} holds an unfinished sweep with other settings. Repeat that one to finish it, "
+            "delete the file, or choose another name."
+        )
+    file.truncate(len(whole) + bool(whole))
+    if not lines:
+        file.write(json.dumps(heading).encode() + b"\n")
+    return lines[1:], file
+
+
+def _identity(model: Model, swept: Collection[str], within: float) -> Row:
+    import joblib
+
+    def content(source: Any) -> Any:
+        is_file = isinstance(source, str | os.PathLike) and os.path.isfile(source)
+        return Path(source).read_bytes() if is_file else source
+
+    values = {name: value for name, value in model.values().items() if name not in swept}
+    for name, field in model.data_fields().items():
+        values[name] = [*map(content, field.sources(values[name]))]
+    settings = joblib.hash((values, sorted(swept), within, evoloom.__version__))
+    return {"format": 1, "model": catalog.name_of(type(model)), "settings": settings}
+
+
+def sweep(
+    model: Model,
+    grid: Mapping[str, Iterable[Any]],
+    replicates: int = 1,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    journal: str | os.PathLike[str] | None = None,
+    within: float = LONG,
+    stages: Collection[str] | None = None,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """One row for each run: the swept values, `replicate`, `seed`, every summary value, `error`.
+
+    A failed run is a row with its reason. A summary value that shares a swept parameter's name
+    is called `<name>_estimate`. The numbers do not depend on where the runs are done.
+
+    Parameters
+    ----------
+    jobs : processes to use; by default all cores, once the work is seen to be worth it.
+    scheduler : the address of a Dask scheduler, to run there instead.
+    journal : a file that records each finished run, so that an interrupted sweep resumes.
+    within, stages : leave out the costlier stages, or all but these and what they need.
+    """
+    import pandas as pd
+
+    points, report = _points(model, grid, replicates), progress or silent
+    plan = _Plan(type(model), model.values(), model.read_data(), within, stages)
+
+    def key(row: Row) -> str:
+        return json.dumps([row[name] for name in points[0]])
+
+    with ExitStack() as stack:
+        earlier, file = (
+            _open_journal(Path(journal), _identity(model, grid, within), stack)
+            if journal
+            else ([], None)
+        )
+        rows = {key(row): row for row in earlier}
+        left = [point for point in points if key(point) not in rows]
+        for done, row in enumerate(
+            _finish(plan, left, jobs, scheduler), len(points) - len(left) + 1
+        ):
+            rows[key(row)] = row
+            if file:
+                file.write(json.dumps(row).encode() + b"\n")
+            report(done / len(points), f"{done:,} of {len(points):,} runs")
+    table = pd.DataFrame([rows[key(point)] for point in points])
+    table = table[[*table.columns.drop("error"), "error"]]
+    table.attrs = {"model": catalog.name_of(type(model)), "swept": list(grid)}
+    return table
