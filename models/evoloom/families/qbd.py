@@ -97,6 +97,8 @@ class Qbd:
         The whole family passes to both daughters at a speciation.
         """
         below: dict[int, tuple[Floats, Floats, Ints]] = {}
+        # Going forwards down the stem serves every family at once.
+        at_root = self.chain.propagate(self.start, species.tree.length[-1])[0]
         for node, children in enumerate(species.tree.children):
             keys = [below[child][2] for child in children] or [counts[:, node]]
             patterns, which = np.unique(np.column_stack(keys), axis=0, return_inverse=True)
@@ -108,15 +110,18 @@ class Qbd:
                         vector * below[child][0][index],
                         scales[row] + below[child][1][index],
                     )
-                vector = self.chain.expectation(vector, species.tree.length[node])[0] + 1e-150
+                if node == species.tree.root:
+                    vector = np.full(1, at_root @ vector + 1e-150)
+                else:
+                    vector = self.chain.expectation(vector, species.tree.length[node])[0] + 1e-150
                 vectors[row], scales[row] = (
                     vector / vector.max(),
                     scales[row] + np.log(vector.max()),
                 )
             below = {key: item for key, item in below.items() if key not in children}
             below[node] = vectors, scales, which.ravel()
-        at_top, shift, pattern_of = below[species.tree.root]
-        return (np.log(at_top[:, self.start]) + shift)[pattern_of]
+        _, logs, pattern_of = below[species.tree.root]
+        return logs[pattern_of]
 
     def history_likelihood(self, species: SpeciesTree, history: CountHistory) -> float:
         """ln density of dated gains and losses on every branch. It does not say which gene."""
