@@ -201,11 +201,14 @@ def _fit(
         radius = {"thorough": RADIUS, "quick": QUICK_RADIUS, "nni": 1}[effort]
         search.climb(radius)
         rng, steps, n = np.random.default_rng(seed), search.recorded, tree.n_tips
-        restarts = {"thorough": min(1 + n // 8, 8), "quick": 1 + (n > 30), "nni": 0}[effort]
+        tries = int(
+            np.clip(max(n / 8, n * len(patterns.counts) / 800), 2, 8)
+        )  # more data, more peaks
+        restarts = {"thorough": tries, "quick": 1 + (tries > 4), "nni": 0}[effort]
         for _ in range(restarts):
             search.restart(patterns.parsimony_tree(rng))
         if effort == "thorough":
-            search.explore(min(n / 8, 8), rng)
+            search.explore(tries, rng)
         if search.recorded > steps:
             search.refit(0.1)
             search.climb(radius)

@@ -123,7 +123,7 @@ class LikelihoodTree(SimulatedSequences):
 
     def _search_seconds(self, patterns: SitePatterns) -> float:
         taxa = len(patterns.names)
-        effort = {"thorough": 1 + taxa / 5, "quick": 1 + taxa / 150}.get(self.search, 1)
+        effort = {"thorough": 3 + taxa / 5, "quick": 1 + taxa / 150}.get(self.search, 1)
         return _sweep_seconds(patterns) * (effort + 7 * (self.substitution == "auto"))
 
     @stage("substitution", "search", "seed", cost=_search_seconds, label="search")
