@@ -120,3 +120,14 @@ def test_panel_serve_works(visit, request):
         visitor = visit("?page=ou-process", at=f"http://127.0.0.1:{port}/app")
         assert visitor.number("correlation")
         visitor.context.close()
+
+
+def test_a_page_sweeps_one_parameter_or_two_and_caps_the_size(visit):
+    visitor = visit("?page=subfunctionalization&tab=Sweep&view.sweep_replicates=2")
+    assert visitor.press("Run sweep").download("sweep.csv").count(b"\n") == 1 + 9 * 2
+    assert b"<svg" in visitor.download("Sweep as SVG")
+    visitor.control("view.sweep_y").locator("select").select_option("coding_rate")
+    assert visitor.settle().press("Run sweep").page.locator(".charts .bk-Figure").count() == 1
+    assert (
+        "past the limit" in visitor.type("view.sweep_replicates", 99).press("Run sweep").alerts()[0]
+    )

@@ -221,7 +221,8 @@ class Canvas:
 
     def style(self, styles: dict[str, str]) -> None:
         """Set the CSS of the figure's box."""
-        self._set(self.figure, styles=styles)
+        # Chromium can leave a stray column of pixels at the edge of a resized canvas.
+        self._set(self.figure, styles=styles | {"clip-path": "inset(0 0 0 1px)"})
 
     def paint(self, scene: Scene) -> None:
         self.scene = scene

@@ -86,7 +86,7 @@ class TreeChart(Chart):
         if tips <= 150:
             scene.height = max(self.height, min(MAX_HEIGHT, 100 + 130 * math.ceil(tips / 10)))
         row_pixels = (scene.height - 110) / tips
-        font = min(14.0 if scene.width > 500 else 11.0, row_pixels * 0.95)
+        font = min(14.0 if scene.width > 400 else 11.0, row_pixels * 0.95)
         table = result.columns.get(self.nodes, {})
         extra = max((len(str(label)) + 3 for label in table.get("label", [])), default=0)
         longest = max(len(name) for tree in trees for name in tree.tip_names) + extra

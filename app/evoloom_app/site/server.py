@@ -1,5 +1,7 @@
 """`evoloom serve`."""
 
+import json
+import secrets
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,20 @@ from evoloom_app.site.routes import build_document
 from evoloom_app.workbench.uploads import remove_expired
 
 LOOPBACK = ("127.0.0.1", "localhost")
+
+
+def _complete(login: dict[str, Any]) -> dict[str, Any]:
+    """Panel's login options, with fresh secrets for those not given."""
+    login = {"cookie_secret": secrets.token_hex(32)} | login
+    if "oauth_provider" not in login:
+        return login | {"login_template": str(Path(__file__).with_name("login.html"))}
+    from cryptography.fernet import Fernet
+
+    try:
+        pn.state.encryption = Fernet(login.get("oauth_encryption_key") or Fernet.generate_key())
+        return login | {"oauth_extra_params": json.loads(login.get("oauth_extra_params", "{}"))}
+    except ValueError as error:
+        raise InputError(f"An OAuth option is malformed: {error}") from error
 
 
 def serve(
@@ -30,6 +46,7 @@ def serve(
     if lessons:
         check(chosen([], lessons))
     own = LOOPBACK if address in (*LOOPBACK, "0.0.0.0", "::") else (*LOOPBACK, address)
+    login = _complete(login) if login else {}
     routes: Any = {"/": lambda: build_document(lessons)}
     try:
         server = pn.io.server.get_server(

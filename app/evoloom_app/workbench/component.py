@@ -91,7 +91,7 @@ class Workbench(JSComponent):
 
     def _handle_msg(self, data: Any) -> None:
         if data.get("do") == "leave":
-            self.session.close()
+            self.close()
         else:
             self._refresh(data)
 

@@ -1,0 +1,62 @@
+"""`evoloom serve` as a lab runs it: behind nginx, with a login, and with limits."""
+
+import os
+import re
+import shutil
+
+import pytest
+
+from tests.app.browser import free_port, listening, server
+
+NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
+
+
+@pytest.fixture(scope="module")
+def address():
+    """These tests start servers of their own."""
+
+
+def test_the_documented_nginx_setup_carries_pages_uploads_and_a_login(visit, tmp_path, request):
+    if not NGINX:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("nginx is not installed")
+    inner, outer = free_port(), free_port()
+    manual = (request.config.rootpath / "docs/serving.md").read_text("utf-8")
+    location = re.search(r"(?s)```nginx\n(.*?)```", manual)[1].replace("5006", str(inner))
+    folders = "".join(
+        f"{kind}_temp_path {tmp_path};"
+        for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
+    (tmp_path / "nginx.conf").write_text(
+        f"daemon off; master_process off; pid {tmp_path}/pid; events {{}} http {{ {folders} "
+        f"access_log off; server {{ listen 127.0.0.1:{outer}; {location} }} }}"
+    )
+    values = tmp_path / "large.txt"  # several pieces, and past nginx's default limit of 1 MB
+    values.write_text("".join(f"{0.02 + (n % 997) / 500:.18f}\n" for n in range(120_000)))
+    options = ["--prefix", "/evoloom", "--allow-origin", f"127.0.0.1:{outer}", "--processes", "2"]
+    with (
+        server(*options, "--basic-auth", "open sesame", port=inner),
+        listening([NGINX, "-e", "stderr", "-c", str(tmp_path / "nginx.conf")], outer),
+    ):
+        visitor = visit("", at=f"http://127.0.0.1:{outer}/evoloom/")
+        visitor.page.goto(visitor.address + "?page=ks-mixture&peaks=0")
+        visitor.page.locator("input[name=username]").fill("student")
+        visitor.page.locator("input[name=password]").fill("open sesame")
+        visitor.page.keyboard.press("Enter")
+        assert (
+            "120,000"
+            in visitor.settle().upload("data", values).page.locator(".numbers").inner_text()
+        )
+        visitor.page.reload()
+        assert "120,000" in visitor.settle().page.locator(".numbers").inner_text()
+        visitor.context.close()
+
+
+def test_a_full_server_refuses_politely_until_a_page_closes(visit):
+    with server(env={"EVOLOOM_OPEN_PAGES": "1"}) as address:
+        first, second = visit("?page=expression-cost", at=address), visit("", at=address)
+        second.page.goto(address + "?page=expression-cost")
+        assert "try again" in second.page.locator(".refusal").inner_text()
+        first.page.goto("about:blank")
+        second.page.wait_for_timeout(300)
+        assert second.open("?page=expression-cost").page.locator(".number").count()
+        second.context.close()
