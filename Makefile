@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 TESTS = $(BIN)/pytest -n 2 --dist loadfile
 
-.PHONY: serve notebooks test test-slow lint bench pictures
+.PHONY: serve notebooks test test-slow lint bench docs
 
 serve: $(VENV)/.installed
 	$(BIN)/evoloom serve $(OPTIONS)
@@ -30,8 +30,9 @@ bench: $(VENV)/.installed-dev
 		$(BIN)/python -m benchmarks.$$(basename $$file .py) || exit 1; \
 	done
 
-# Redraw the home page's pictures from the models.
-pictures: $(VENV)/.installed
+# What is generated from the models: the parameter tables and the home page's pictures.
+docs: $(VENV)/.installed
+	$(BIN)/python docs/parameters.py
 	$(BIN)/python -m evoloom_app.site.pictures
 
 $(BIN)/python:

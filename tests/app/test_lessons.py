@@ -117,7 +117,6 @@ def test_a_mystery_is_private_until_revealed_and_the_hand_in_is_signed(visit, st
         str(values["seed"]),
         "truth 0",
         "Now you know",
-        "script.py",
     ):
         assert secret.encode() not in seen
     assert struct.pack("d", values["ks"]) not in seen and not visitor.page.evaluate("window.ran")

@@ -5,6 +5,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from bokeh.document import Document
+from bokeh.settings import settings
+
 from evoloom import InputError, Model, Output, Result, sweep
 from evoloom import parameters as p
 from evoloom.core import fields
@@ -52,8 +55,8 @@ def _run(
 ) -> Output[Any]:
     """The sweep and its figure, both made in the worker: HoloViews is slow to load and to draw."""
     import holoviews as hv
-    from bokeh.document import Document
 
+    settings.simple_ids.set_value(False)  # counted ids would clash with those in the server
     table = sweep(model(**values), grid, replicates, jobs=1, stages=stages, progress=progress)
     figure = hv.render(plot_sweep(table, number[0], label=number[1], theme=theme), "bokeh")
     colors = THEMES[theme]
@@ -115,9 +118,9 @@ class SweepTab:
         if x in labels and number in numbers:
             swept = {x: "x"} | ({y: "y"} if y in labels and y != x else {})
             replicates = view["sweep_replicates"] if "seed" in values else 1
-            settings = swept, [view[name] for name in SWEEP.views], number, self._theme
+            asked = swept, [view[name] for name in SWEEP.views], number, self._theme
             stages = self._pipeline.suppliers({number})
-            self.errand.follow(digest(self._pipeline.identity(), stages, settings))
+            self.errand.follow(digest(self._pipeline.identity(), stages, asked))
             self._task = lambda: partial(
                 _run,
                 model,
@@ -166,8 +169,6 @@ class SweepTab:
             self.errand.start(jobs.LONG, self._task())
 
     def figure(self) -> Any:
-        from bokeh.document import Document
-
         done = self.errand.output if self._task else None
         if done and done is not self._drawn[0]:
             document = Document.from_json(done.value)

@@ -8,7 +8,7 @@ function h(selector, properties = {}, ...children) {
     if (name.includes("-") || name == "list" || name == "role") element.setAttribute(name, value)
     else element[name] = value
   }
-  fill(element, children)
+  if (children.length) fill(element, children)
   return element
 }
 
