@@ -1,0 +1,72 @@
+from evoloom_app.charts import Axis, Bars, HeatMap, Line, NetworkChart, Page, Plot, Points, Tab
+from evoloom_app.pages.networks.network_inference import fit
+
+
+def ranked(title: str, column: str, label: str, low: str = "", high: str = "") -> Plot:
+    bars = Bars("ranking", "method", column, horizontal=True, low=low, high=high)
+    return Plot(title, bars, x=Axis(label, limits=(0, None)), y=Axis(), height=340)
+
+
+def trend(title: str, table: str, x: str, y: str, label: str, log: bool = False) -> Plot:
+    return Plot(
+        title,
+        Line(table, x, y, by="method", width=2, colors={"Random search": "muted"}),
+        Points(table, x, y, by="method", colors={"Random search": "muted"}),
+        x=Axis("Noise (%)" if x == "noise" else "Genes"),
+        y=Axis(label, log=log),
+        height=460,
+    )
+
+
+PAGE = Page(
+    Tab(
+        "Ranking",
+        ranked(
+            "Wiring",
+            "average_precision",
+            "Average precision: mean and range",
+            "lowest_precision",
+            "highest_precision",
+        ),
+        ranked("Prediction of new series", "held_out_error", "Median error (%)"),
+        fit,
+        NetworkChart("The network to find", "genes", "true_network"),
+        table="ranking",
+    ),
+    Tab(
+        "Noise",
+        trend("Wiring", "by_noise", "noise", "average_precision", "Average precision"),
+        trend("Fit", "by_noise", "noise", "error", "Median error (%)", log=True),
+    ),
+    Tab(
+        "Repeatability",
+        HeatMap(
+            "How often each edge is called (true ones outlined)",
+            "frequencies",
+            "edge",
+            "method",
+            "share",
+            label="Share of runs",
+            limits=(0, 1),
+            marked="true_edge",
+            wide=True,
+        ),
+        ranked("Parameters against the truth", "parameter_error", "Root mean squared error"),
+        ranked("Parameters between runs", "parameter_spread", "Standard deviation"),
+    ),
+    Tab(
+        "Cost",
+        ranked("Evaluations used", "evaluations", "Simulations of the whole network"),
+        ranked("Time", "seconds", "Seconds a run"),
+        trend(
+            "Wiring of larger networks",
+            "by_size",
+            "genes",
+            "average_precision",
+            "Average precision",
+        ),
+        trend("Time for larger networks", "by_size", "genes", "seconds", "Seconds", log=True),
+        caption="The searches share one budget. Least squares stops when it has converged.",
+    ),
+    numbers=["best_method", "best_average_precision", "middle_noise", "true_edges"],
+)

@@ -1,0 +1,53 @@
+from evoloom_app.charts import Axis, HeatMap, Line, NetworkChart, Page, Plot, Points, Rule, Tab
+
+STABILITY: dict[str, int | str] = {"Stable": "ink", "Unstable": "alert", "Neutral": "muted"}
+
+course = Plot(
+    "Time course",
+    Line("course", "time", "value", by="gene"),
+    x=Axis("Time", tight=True),
+    y=Axis("Expression"),
+    height=340,
+)
+portrait = Plot(
+    "Phase portrait",
+    Line("paths", "x", "y", path="start", color="muted", width=1.2, label="Other starts"),
+    Points("starts", "x", "y", color="muted", size=5, marker="circle"),
+    Points("nullclines", "x", "y", by="gene", label="{} at rest", size=3),
+    Line("path", "x", "y", label="This start", color=2, dash="solid"),
+    Points("rests", "x", "y", by="stability", colors=STABILITY, size=13, marker="diamond"),
+    x=Axis(lambda result: result.chosen["across"]),
+    y=Axis(lambda result: result.chosen["up"]),
+    height=340,
+)
+parameters = HeatMap(
+    "Parameters (click one to change it)",
+    "parameters",
+    "term",
+    "gene",
+    "value",
+    diverging=True,
+    annotate=True,
+    click="edits",
+    wide=True,
+    height=260,
+)
+
+PAGE = Page(
+    Tab("Dynamics", course, portrait, parameters),
+    Tab(
+        "Steady states",
+        NetworkChart("Wiring, and levels at the end", "genes", "edges", label="Expression"),
+        Plot(
+            "Eigenvalues at the steady states",
+            Points("eigenvalues", "real", "imaginary", by="stability", colors=STABILITY, size=11),
+            Rule(x=0),
+            x=Axis("Real part: growth rate"),
+            y=Axis("Imaginary part: angular frequency"),
+        ),
+        caption="A steady state is stable if all of its eigenvalues lie left of the line. Pairs "
+        "off the horizontal axis make the approach oscillate.",
+        table="steady_states",
+    ),
+    numbers=["steady_states", "stable_states", "growth_rate", "period"],
+)

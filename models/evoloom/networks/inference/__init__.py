@@ -1,0 +1,37 @@
+"""Rate equations of gene networks, and their inference from time series."""
+
+from evoloom.networks.inference.averaging import average_models
+from evoloom.networks.inference.budget import Settings
+from evoloom.networks.inference.comparison_model import InferenceComparison
+from evoloom.networks.inference.dynamics_model import NetworkDynamics
+from evoloom.networks.inference.equations import Equations, example
+from evoloom.networks.inference.experiments import Experiment, simulate_experiment
+from evoloom.networks.inference.inference_model import NetworkInference
+from evoloom.networks.inference.methods import METHODS, infer_network
+from evoloom.networks.inference.reading import read_edges, read_time_series, wiring_of
+from evoloom.networks.inference.ridge import lagged_ridge
+from evoloom.networks.inference.scoring import area_under_roc, average_precision, precision_recall
+from evoloom.networks.inference.series import Inferred, TimeSeries
+
+__all__ = [
+    "METHODS",
+    "Equations",
+    "Experiment",
+    "InferenceComparison",
+    "Inferred",
+    "NetworkDynamics",
+    "NetworkInference",
+    "Settings",
+    "TimeSeries",
+    "area_under_roc",
+    "average_models",
+    "average_precision",
+    "example",
+    "infer_network",
+    "lagged_ridge",
+    "precision_recall",
+    "read_edges",
+    "read_time_series",
+    "simulate_experiment",
+    "wiring_of",
+]

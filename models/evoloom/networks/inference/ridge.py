@@ -1,0 +1,45 @@
+"""Lagged ridge regression: the yardstick that any method should beat."""
+
+import numpy as np
+
+from evoloom.core.arrays import Bools, Floats
+from evoloom.networks.inference.series import (
+    Inferred,
+    TimeSeries,
+    between_genes,
+    block_subsamples,
+    spread,
+    standardised,
+)
+
+
+def _strongest(weights: Floats) -> Bools:
+    sizes = np.abs(weights) * between_genes(len(weights))
+    return sizes > np.sort(sizes, axis=None)[-1 - round(1.5 * len(weights))]
+
+
+def lagged_ridge(
+    data: TimeSeries,
+    rng: np.random.Generator | None = None,
+    *,
+    penalty: float = 10.0,
+    resamples: int = 0,
+) -> Inferred:
+    """Regress every gene on all genes one step earlier, and score edges by coefficient size.
+
+    Both sides are standardised, and steps are taken to be equal. The method only ranks, so the
+    1.5 strongest edges per gene are the ones called. It costs one linear solve.
+    """
+    later = data.values[data.later]
+    before, after = standardised(data.values[data.later - 1]), standardised(later)
+
+    def solve(kept: Bools | slice) -> Floats:
+        gram = before[kept].T @ before[kept] + penalty * np.eye(len(data.genes))
+        return np.linalg.solve(gram, before[kept].T @ after[kept]).T
+
+    weights, fitted = solve(slice(None)), data.values.copy()
+    fitted[data.later] = before @ weights.T * spread(later) + later.mean(0)
+    subsamples = block_subsamples(len(later), resamples, np.random.default_rng(rng))
+    calls = [_strongest(solve(kept)) for kept in subsamples]
+    stability = np.mean(calls, 0) if calls else None
+    return Inferred(np.abs(weights), np.sign(weights), _strongest(weights), fitted, stability)
