@@ -32,3 +32,45 @@ def attractor(weights, state, rule):
         seen.append(tuple(state))
         state = next_state(weights, state, rule)
     return frozenset(seen[seen.index(tuple(state)) :])
+
+
+def develop_all(weights, start, steepness=100.0):
+    """Which of a stack settle under the sigmoid. Those that settle or cycle drop out early."""
+    stable, active = np.zeros(len(weights), bool), np.arange(len(weights))
+    window = np.tile(start, (10, len(weights), 1))
+    landmark = state = window[0].copy()
+    for now in range(1, 101):
+        following = np.tanh(steepness / 2 * np.einsum("kij,kj->ki", weights, state))
+        settled = np.abs(following - state).max(axis=1) < 1e-6
+        window[now % 10] = state = following
+        if now >= 9:
+            settled |= window.var(axis=0).mean(axis=1) / 4 < 1e-4
+        stable[active[settled]] = True
+        going = ~settled & (np.abs(state - landmark).max(axis=1) > 1e-6)
+        if now & (now - 1) == 0:
+            landmark = state
+        if not going.all():
+            active, weights, state = active[going], weights[going], state[going]
+            window, landmark = window[:, going], landmark[going]
+            if not active.size:
+                break
+    return stable
+
+
+def evolve(founder, start, size, generations, rng, mutation_rate=0.1):
+    """Siegal and Bergman's sexual population under stability selection, in whole-array steps."""
+    genes, (rows, columns) = len(founder), np.nonzero(founder)
+    adults = np.repeat(founder[None], size, axis=0)
+    for _ in range(generations):
+        born = adults[:0]
+        while len(born) < size:
+            count = int(1.15 * (size - len(born))) + 10
+            mothers, fathers = rng.integers(size, size=(2, count, 1))
+            donors = np.where(rng.random((count, genes)) < 0.5, mothers, fathers)
+            young = adults[donors, np.arange(genes)]
+            hit = np.repeat(np.arange(count), rng.poisson(mutation_rate, count))
+            sites = rng.integers(rows.size, size=hit.size)
+            young[hit, rows[sites], columns[sites]] = rng.standard_normal(hit.size)
+            born = np.concatenate([born, young[develop_all(young, start)]])
+        adults = born[:size]
+    return adults

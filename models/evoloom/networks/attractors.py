@@ -15,7 +15,15 @@ from evoloom.core.stages import LIVE, stage
 from evoloom.networks import wagner
 from evoloom.networks.basins import NO_REPEAT, Basins, find_basins
 from evoloom.networks.development import STEPS, phenotype_distance
-from evoloom.networks.state_space import basin_layout, principal_axes
+from evoloom.networks.state_space import principal_axes, state_graph
+from evoloom.networks.tables import (
+    attractor_label,
+    attractor_raster,
+    gene_names,
+    links,
+    raster,
+    weight_cells,
+)
 
 RULE_LABELS = {
     "sign": "Sign (Wagner)",
@@ -153,7 +161,7 @@ class Attractors(Model):
         else:
             weights = wagner.random_weights(self.genes, self.connectivity, rng)
             start = wagner.random_start(self.genes, self.rule, rng)
-        names = data[1] if data else tuple(f"G{i + 1}" for i in range(len(start)))
+        names = data[1] if data else gene_names(len(start))
         return Output(
             Network(weights, start, names, np.ones(len(start), bool), self.rule, self.steepness),
             choices=dict.fromkeys(("knockouts", "flipped", "edits"), names),
@@ -161,7 +169,7 @@ class Attractors(Model):
 
     @stage("knockouts", "edits", "flipped", cost=LIVE)
     def network(self, original: Network) -> Output[Network]:
-        weights, names = original.weights.copy(), np.array(original.names)
+        weights, names = original.weights.copy(), original.names
         for row, column, weight in self.edits:
             if max(row, column) >= len(names):
                 raise InputError(
@@ -174,20 +182,11 @@ class Attractors(Model):
             raise InputError("Every gene is knocked out. Leave at least one.")
         opposite = 1 + wagner.off_level(original.rule) - original.start
         start = np.where(original.among(self.flipped), opposite, original.start)
-        target, source = np.nonzero(weights * np.outer(active, active))
         return Output(
             replace(original, weights=weights, start=start, active=active),
             tables={
-                "weights": {
-                    "target": np.repeat(names, len(names)),
-                    "regulator": np.tile(names, len(names)),
-                    "weight": weights.ravel(),
-                },
-                "edges": {
-                    "source": names[source],
-                    "target": names[target],
-                    "weight": weights[target, source],
-                },
+                "weights": weight_cells(names, weights),
+                "edges": links(names, weights * np.outer(active, active)),
             },
         )
 
@@ -213,8 +212,8 @@ class Attractors(Model):
                 "change": Value(change, "Phenotype moved by"),
             },
             tables={
-                "expression": _raster(network, shown),
-                "original_expression": _raster(original, before.trajectory[: self.steps + 1]),
+                "expression": raster(network.names, shown),
+                "original_expression": raster(original.names, before.trajectory[: self.steps + 1]),
                 "genes": _nodes(network, final),
             },
             steps=Playback(len(shown), partial(_step, network, shown)),
@@ -247,14 +246,8 @@ class Attractors(Model):
             "basin_sizes": _basin_sizes(basins, labels),
         }
         if basins.attractors:
-            cycles = basins.attractors[:NAMED_BASINS]
-            rows = [
-                f"{chr(65 + index)}{step + 1 if len(cycle) > 1 else ''}"
-                for index, cycle in enumerate(cycles)
-                for step in range(min(len(cycle), 8))
-            ]
-            states = network.widen(np.concatenate([cycle[:8] for cycle in cycles]))
-            tables["attractor_states"] = _raster(network, states, np.array(rows), "state")
+            cycles = [*map(network.widen, basins.attractors[:NAMED_BASINS])]
+            tables["attractor_states"] = attractor_raster(network.names, cycles)
         found = here != NO_REPEAT
         return Output(
             basins,
@@ -329,17 +322,6 @@ def _basin_seconds(samples: int, network: Network) -> float:
     return min(samples, 2**genes) * steps * (genes**2 + 10 * genes) * 1e-9
 
 
-def _raster(
-    network: Network, states: Floats, times: Array | None = None, time: str = "step"
-) -> dict[str, Array]:
-    times = np.arange(len(states)) if times is None else times
-    return {
-        time: np.repeat(times, states.shape[1]),
-        "gene": np.tile(network.names, len(states)),
-        "level": states.ravel(),
-    }
-
-
 def _nodes(network: Network, state: Floats) -> dict[str, Array]:
     group = np.where(network.active, "", "Knocked out")
     return {"name": np.array(network.names), "value": state, "group": group}
@@ -355,9 +337,7 @@ def _labels(basins: Basins, named: int | None = None) -> Array:
     """A label for each attractor, and a last one for NO_REPEAT."""
 
     def label(index: int, period: int) -> str:
-        name = chr(65 + index) if index < 26 else str(index + 1)
-        kind = "fixed point" if period == 1 else f"{period}-cycle"
-        return "Others" if named is not None and index >= named else f"{name}: {kind}"
+        return "Others" if named is not None and index >= named else attractor_label(index, period)
 
     return np.array(
         [*map(label, range(len(basins.attractors)), map(len, basins.attractors)), "No repeat"]
@@ -388,16 +368,4 @@ def _transitions(network: Network, basins: Basins, labels: Array) -> dict[str, d
         fresh = b"".join(list(index)[len(successor) :])
         states = np.frombuffer(fresh, np.int8).reshape(-1, starts.shape[1]).astype(float)
         successor += number(wagner.next_states(network.working, states, network.rule))
-    following = np.array(successor)
-    position, basin = basin_layout(following, rings)
-    drawn = np.flatnonzero(basin >= 0)
-    drawn = drawn[np.argsort(basin[drawn], kind="stable")]
-
-    def place(states: Array, **columns: Array) -> dict[str, Array]:
-        x, y = position[states].T
-        return {"x": x, "y": y, "attractor": labels[basin[states]], **columns}
-
-    return {
-        "transitions": place(np.c_[drawn, following[drawn]].ravel(), path=np.repeat(drawn, 2)),
-        "cycle_states": place(np.concatenate(rings)),
-    }
+    return state_graph(np.array(successor), rings, labels)

@@ -18,7 +18,7 @@ UNSTABLE = -1
 WINDOW = 10  # Siegal and Bergman's τ
 SETTLED = 1e-4  # their bound on ψ
 # ψ is at least 1 / 2τ of any one step's distance, so a window with a larger step cannot pass.
-_LOUD = 2 * WINDOW * SETTLED
+LOUD = 2 * WINDOW * SETTLED
 
 
 @kernel(inline="always")
@@ -106,7 +106,7 @@ def develop_into(
             for i in range(genes):
                 phenotype[i] = history[now, i]
             return now - still
-        quiet = quiet + 1 if moved < 4 * genes * _LOUD else 0
+        quiet = quiet + 1 if moved < 4 * genes * LOUD else 0
         settling = rule == SIGMOID and quiet >= WINDOW - 1
         if settling and _window_spread(history, now, phenotype) < SETTLED:
             return now - WINDOW + 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evoloom.core.arrays import Floats, Ints
+from evoloom.core.arrays import Array, Floats, Ints
 
 
 def principal_axes(states: Floats) -> Floats:
@@ -48,3 +48,21 @@ def basin_layout(successor: Ints, cycles: list[list[int]]) -> tuple[Floats, Ints
         position[order, 1] = turn.imag - 2.2 * (index // across)
         basin[order] = index
     return position, basin
+
+
+def state_graph(
+    successor: Ints, cycles: list[list[int]], labels: Array
+) -> dict[str, dict[str, Array]]:
+    """The basins of `cycles` as two tables: each move as a two-point path, and the cycles."""
+    position, basin = basin_layout(successor, cycles)
+    drawn = np.flatnonzero(basin >= 0)
+    drawn = drawn[np.argsort(basin[drawn], kind="stable")]
+
+    def place(states: Array, **columns: Array) -> dict[str, Array]:
+        x, y = position[states].T
+        return {"x": x, "y": y, "attractor": labels[basin[states]], **columns}
+
+    return {
+        "transitions": place(np.c_[drawn, successor[drawn]].ravel(), path=np.repeat(drawn, 2)),
+        "cycle_states": place(np.concatenate(cycles)),
+    }

@@ -1,44 +1,18 @@
-from typing import Any
-
-from evoloom_app.charts import (
-    Axis,
-    Bars,
-    HeatMap,
-    Line,
-    NetworkChart,
-    Page,
-    Plot,
-    Points,
-    Rule,
-    Tab,
+from evoloom_app.charts import Axis, Bars, Line, NetworkChart, Page, Plot, Points, Tab
+from evoloom_app.pages.networks.shared import (
+    LEVEL,
+    REST,
+    attractor_states,
+    basin_sizes,
+    matrix,
+    raster,
+    state_graph,
 )
-
-LEVEL: dict[str, Any] = {"label": "Expression", "diverging": True, "limits": (-1, 1)}
-REST: dict[str, Any] = {"by": "attractor", "colors": {"Others": "muted", "No repeat": "muted"}}
-
-
-def raster(title: str, table: str) -> HeatMap:
-    now = Rule(x="now.step", color="ink", dash="solid")
-    return HeatMap(
-        title, table, "step", "gene", "level", x_axis=Axis("Step"), layers=[now], **LEVEL
-    )
-
 
 network = NetworkChart(
     "Network (click a gene to knock it out)", "genes", "edges", click="knockouts", **LEVEL
 )
-weights = HeatMap(
-    "Weights (click one to change it)",
-    "weights",
-    "regulator",
-    "target",
-    "weight",
-    label="Weight",
-    diverging=True,
-    x_axis=Axis("Regulator"),
-    y_axis=Axis("Target"),
-    click="edits",
-)
+weights = matrix("Weights (click one to change it)", "weights", click="edits")
 state_space = Plot(
     "Trajectories in state space",
     Line("paths", "x", "y", path="path", width=1, alpha=0.35, legend=False, **REST),
@@ -58,30 +32,6 @@ state_space = Plot(
     y=Axis("Second principal component"),
     wide=True,
     height=480,
-)
-transitions = Plot(
-    "Every path leads inwards, to an attractor",
-    Line("transitions", "x", "y", path="path", width=1, alpha=0.55, legend=False, **REST),
-    Points("cycle_states", "x", "y", size=9, **REST),
-    x=Axis(hidden=True),
-    y=Axis(hidden=True),
-    wide=True,
-    height=560,
-)
-sizes = Plot(
-    "Basins of attraction",
-    Bars("basin_sizes", "attractor", "percent", horizontal=True, legend=False, **REST),
-    x=Axis("Share of starts (%)"),
-    y=Axis(),
-)
-states = HeatMap(
-    "The attractors' states",
-    "attractor_states",
-    "state",
-    "gene",
-    "level",
-    x_axis=Axis("Attractor and step"),
-    **LEVEL,
 )
 knockouts = Plot(
     "Each knockout in turn (click to make it)",
@@ -113,9 +63,9 @@ PAGE = Page(
     ),
     Tab(
         "Basins",
-        transitions,
-        sizes,
-        states,
+        state_graph(wide=True, height=560),
+        basin_sizes,
+        attractor_states(LEVEL),
         caption="Each line is one update, from a state to its successor nearer the centre. Under "
         "the sign and sigmoid rules an attractor's mirror image is an attractor too.",
     ),

@@ -1,0 +1,220 @@
+"""Populations of Wagner networks: recombination, mutation, development and selection."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from evoloom.core.arrays import Bools, Floats, Ints
+from evoloom.core.errors import InputError, check_limit
+from evoloom.networks import breeding
+from evoloom.networks.development import UNSTABLE
+from evoloom.networks.wagner import MAX_GENES, as_weights, off_level, rule_code
+
+SAME = 1e-3  # phenotypes nearer than this count as one
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """Developed individuals. The phenotype of one that is not `stable` means nothing."""
+
+    columns: Floats  # as the kernels in `breeding` lay them out
+    phenotypes: Floats
+    path_lengths: Ints
+
+    @property
+    def weights(self) -> Floats:
+        """(individuals, targets, regulators)."""
+        return self.columns[:, :, : self.columns.shape[1]].swapaxes(1, 2).astype(float, order="C")
+
+    @property
+    def stable(self) -> Bools:
+        return self.path_lengths != UNSTABLE
+
+    def distances(self, phenotype: Floats) -> Floats:
+        """Each individual's D from a phenotype, or from one for each."""
+        gaps = self.phenotypes - phenotype
+        return np.einsum("ij,ij->i", gaps, gaps) / (4 * gaps.shape[1])
+
+    def shows(self, phenotype: Floats) -> Bools:
+        return self.stable & (self.distances(phenotype) < SAME)
+
+    def __getitem__(self, rows: Any) -> "Population":
+        return Population(self.columns[rows], self.phenotypes[rows], self.path_lengths[rows])
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+
+Fitness = Callable[[Population], Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Environment:
+    """How networks develop. `start` is shared, or has a row for each network.
+
+    `noise` is the SD added to each input at each step, and `flip` the chance that a gene starts
+    the other way.
+    """
+
+    start: Floats
+    rule: str = "sigmoid"
+    steepness: float = 100.0
+    noise: float = 0.0
+    flip: float = 0.0
+
+    @property
+    def settings(self) -> tuple[int, float, float]:
+        return rule_code(self.rule), float(self.steepness), float(self.noise)
+
+    def starts(self, count: int, rng: np.random.Generator) -> Floats:
+        """Padded as the kernels need, with one row if all are the same."""
+        start = np.atleast_2d(self.start)
+        if self.flip:
+            flipped = rng.random((count, start.shape[1])) < self.flip
+            start = np.where(flipped, 1 + off_level(self.rule) - start, start)
+        padded = np.zeros((len(start), breeding.padded(start.shape[1])), np.float32)
+        padded[:, : start.shape[1]] = start
+        return padded
+
+    def develop(self, weights: Floats, rng: np.random.Generator) -> Population:
+        """Develop each of a stack of networks."""
+        weights, start = np.asarray(weights), np.atleast_2d(self.start)
+        if weights.shape[1:] != start.shape[1:] * 2 or len(start) not in (1, len(weights)):
+            raise InputError("Give a stack of square weight matrices, and a start for each gene.")
+        if not np.isfinite(weights).all():
+            raise InputError("The weights must be finite. Write 0 where there is no interaction.")
+        return self.develop_columns(breeding.as_columns(weights), rng)
+
+    def develop_columns(self, columns: Floats, rng: np.random.Generator) -> Population:
+        count, genes, _ = columns.shape
+        found = np.empty((count, genes)), np.empty(count, np.int64)
+        starts, history = self.starts(count, rng), breeding.scratch(genes)
+        breeding.develop_each(columns, starts, *self.settings, rng, history, *found)
+        return Population(columns, *found)
+
+
+@dataclass(frozen=True)
+class LifeCycle:
+    """`mutation_rate` is per genome. A share `rewiring` of mutations also move their link."""
+
+    mutation_rate: float = 0.1
+    sexual: bool = True
+    rewiring: float = 0.0
+    unstable_die: bool = True
+
+
+def clones(founder: Floats, size: int) -> Floats:
+    return np.repeat(as_weights(founder)[None], size, axis=0)
+
+
+def evolve(
+    weights: Floats,
+    environment: Environment,
+    generations: int,
+    rng: np.random.Generator,
+    life_cycle: LifeCycle = LifeCycle(),
+    fitness: Fitness | None = None,
+    censuses: int = 20,
+) -> Iterator[tuple[int, Population]]:
+    """Evolve a stack of networks, and yield (generation, adults) at 0 and at each census.
+
+    An offspring takes each row of its matrix from one of two random parents, has a Poisson number
+    of its links redrawn from Normal(0, 1), and develops. Stable offspring fill the generation and
+    become adults in proportion to `fitness`; without one, stability alone is selected (Wagner
+    1996; Siegal & Bergman 2002). Costs O(individuals · generations · path length · genes²).
+    """
+    adults = environment.develop(weights, rng)
+    size, genes = adults.phenotypes.shape
+    check_limit(genes, MAX_GENES, "Genes", "Use a smaller network.")
+    check_limit(life_cycle.mutation_rate, 100, "Mutations per genome", "Lower the rate.")
+    if not adults.columns.any(axis=1).all(axis=0).any():
+        raise InputError("The network has no links to mutate. Raise its connectivity.")
+    due = set(census_times(generations, censuses).tolist())
+    breeders, history = np.arange(size), breeding.scratch(genes)
+    young = replace(adults[breeders], columns=breeding.as_columns(adults.weights))
+    starts = environment.starts(size, rng)
+    yield 0, adults[breeders]
+    settings = (
+        *environment.settings,
+        float(life_cycle.mutation_rate),
+        bool(life_cycle.sexual),
+        float(life_cycle.rewiring),
+        bool(life_cycle.unstable_die),
+    )
+    for generation in range(1, generations + 1):
+        if environment.flip:
+            starts = environment.starts(2 * size, rng)
+        brood = young.columns, young.phenotypes, young.path_lengths
+        alive = breeding.breed(adults.columns, breeders, starts, *settings, rng, history, *brood)
+        adults, young = young, adults
+        if alive and fitness is not None:
+            total = np.cumsum(fitness(adults))
+            alive = total[-1] > 0
+            # Evenly spaced picks, so that selection adds next to no drift of its own.
+            picks = (np.arange(size) + rng.random()) * total[-1] / size
+            breeders = np.minimum(np.searchsorted(total, picks, "right"), size - 1)
+        if not alive:
+            raise InputError(
+                f"The population died out in generation {generation}: too few offspring were "
+                "viable. Lower the mutation rate or the noise, or draw another founder."
+            )
+        if generation in due:
+            yield generation, adults[breeders]
+
+
+def census_times(generations: int, censuses: int) -> Ints:
+    return np.unique(np.linspace(0, generations, censuses + 1).round().astype(int))
+
+
+def stabilising(optimum: Floats, tolerance: float, squared: bool = False) -> Fitness:
+    """exp(−D/β) with β the `tolerance`; if `squared`, Wagner's exp(−D²/β). Unstable is D = 1."""
+
+    def fitness(population: Population) -> Floats:
+        load = np.where(population.stable, population.distances(optimum), 1.0) ** (1 + squared)
+        return np.exp((load.min() - load) / tolerance)
+
+    return fitness
+
+
+def commonest(phenotypes: Floats) -> tuple[int, int]:
+    """A row that has the commonest on/off pattern, and how many have it."""
+    codes = (phenotypes > 0) @ (1 << np.arange(phenotypes.shape[1]))
+    _, first, counts = np.unique(codes, return_index=True, return_counts=True)
+    return int(first[counts.argmax()]), int(counts.max())
+
+
+def stable_founders(
+    count: int,
+    genes: int,
+    connectivity: float,
+    rng: np.random.Generator,
+    rule: str = "sign",
+    steepness: float = 100.0,
+) -> tuple[Population, Floats]:
+    """Many random networks that settle, and the start of each."""
+    links, batch = round(connectivity * genes**2), min(12 * count, 400_000 // genes**2)
+    weights, starts, found = [], [], 0
+    for _ in range(20 + 2000 * count // batch):
+        drawn = np.zeros((batch, genes**2))
+        drawn[:, :links] = rng.standard_normal((batch, links))
+        drawn = rng.permuted(drawn, axis=1, out=drawn).reshape(batch, genes, genes)
+        start = np.where(rng.random((batch, genes)) < 0.5, off_level(rule), 1.0)
+        stable = Environment(start, rule, steepness).develop(drawn, rng).stable
+        weights.append(drawn[stable])
+        starts.append(start[stable])
+        found += int(stable.sum())
+        if found >= count:
+            kept = Environment(np.concatenate(starts)[:count], rule, steepness)
+            return kept.develop(np.concatenate(weights)[:count], rng), kept.start
+    raise InputError("Too few random networks are stable. Use fewer genes.")
+
+
+def founder_draws(genes: int) -> float:
+    """About how many random networks are drawn for each that settles, for estimating costs."""
+    return 3 * 1.16**genes
+
+
+def generation_seconds(size: int, genes: int, slowdown: float = 1.0) -> float:
+    return 3e-5 + size * (genes + 10) * breeding.padded(genes) * 1.2e-9 * slowdown

@@ -1,0 +1,81 @@
+"""Networks, their states and replicate runs as the columns that the pages draw."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from evoloom.core.arrays import Array, Floats
+from evoloom.core.result import Value
+
+Table = dict[str, Array]
+
+
+def gene_names(genes: int) -> tuple[str, ...]:
+    return tuple(f"G{i + 1}" for i in range(genes))
+
+
+def raster(
+    names: Sequence[str], states: Array, times: Array | None = None, time: str = "step"
+) -> Table:
+    """(times, genes) of expression, a row for each cell."""
+    times = np.arange(len(states)) if times is None else times
+    return {
+        time: np.repeat(times, len(names)),
+        "gene": np.tile(names, len(states)),
+        "level": states.ravel().astype(float),
+    }
+
+
+def weight_cells(names: Sequence[str], weights: Array) -> Table:
+    return {
+        "target": np.repeat(names, len(names)),
+        "regulator": np.tile(names, len(names)),
+        "weight": weights.ravel(),
+    }
+
+
+def links(names: Sequence[str], weights: Array) -> Table:
+    target, source = np.nonzero(weights)
+    labels = np.array(names)
+    return {"source": labels[source], "target": labels[target], "weight": weights[target, source]}
+
+
+def attractor_name(index: int) -> str:
+    return chr(65 + index) if index < 26 else str(index + 1)
+
+
+def attractor_label(index: int, period: int) -> str:
+    return f"{attractor_name(index)}: {'fixed point' if period == 1 else f'{period}-cycle'}"
+
+
+def attractor_raster(names: Sequence[str], cycles: Sequence[Array]) -> Table:
+    """The first eight states of each attractor, side by side."""
+    labels = [
+        f"{attractor_name(index)}{step + 1 if len(cycle) > 1 else ''}"
+        for index, cycle in enumerate(cycles)
+        for step in range(min(len(cycle), 8))
+    ]
+    return raster(names, np.concatenate([cycle[:8] for cycle in cycles]), np.array(labels), "state")
+
+
+def stack(parts: Iterable[Mapping[str, object]]) -> Table:
+    """Tables end to end. A single value stands for a whole column."""
+    filled = [
+        dict(zip(part, np.broadcast_arrays(*map(np.atleast_1d, part.values())), strict=True))  # type: ignore[arg-type]
+        for part in parts
+    ]
+    return {name: np.concatenate([part[name] for part in filled]) for name in filled[0]}
+
+
+def standard_error(runs: Floats) -> Floats:
+    return runs.std(axis=0, ddof=1) / np.sqrt(len(runs))
+
+
+def band(name: str, runs: Floats) -> Table:
+    """The mean of (replicates, points), and two standard errors either side."""
+    mean, reach = runs.mean(axis=0), 2 * standard_error(runs)
+    return {name: mean, f"{name}_low": mean - reach, f"{name}_high": mean + reach}
+
+
+def mean_value(runs: Floats, label: str, unit: str = "") -> Value:
+    return Value(runs.mean(), label, unit, se=standard_error(runs))
