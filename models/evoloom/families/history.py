@@ -55,6 +55,16 @@ class GeneHistory:
         """Living genes in each species."""
         return np.bincount(self.branch[self.event == GENE], minlength=self.species.tree.n_tips)
 
+    def table(self) -> dict[str, Any]:
+        """A row for each segment."""
+        return {
+            "parent": self.parent,
+            "event": np.array(EVENTS)[self.event],
+            "branch": self.branch,
+            "time": self.time,
+            "gene": np.where(self.event == GENE, self.names, ""),
+        }
+
     @cached_property
     def _survivors(self) -> tuple[Ints, list[int]]:
         parent, living = self.parent.tolist(), (2 * (self.event == GENE)).tolist()
@@ -120,13 +130,15 @@ def simulate_families(
     *,
     transfer: float = 0.0,
     founder_age: float = 0.0,
+    essential: bool = False,
 ) -> Histories:
     """Grow gene families down a species tree, each from one gene at the top of the stem.
 
     Every copy duplicates at rate `birth`, sends a copy to another living branch at rate
     `transfer`, and is lost at the `loss` hazard of its own age (or at a constant rate). A new
     copy has age 0; its parent keeps its age, as both daughters of a speciation do. At a WGD each
-    gene gains a new copy with that WGD's retention probability. Families can die out.
+    gene gains a new copy with that WGD's retention probability. Families can die out, unless the
+    founder is `essential`: it is then never lost, and a WGD's copies keep their parent's age.
     """
     if transfer:
         species.require_clock()
@@ -140,7 +152,8 @@ def simulate_families(
     columns: list[Any] = [np.empty(MAX_SEGMENTS, kind) for kind in kinds]  # unused pages are free
     tree = species.children, species.top, species.bottom, species.retention
     rates = float(birth), float(transfer), float(founder_age), horizon / _KNOTS
-    if not _grow(*tree, *rates, cumulative, np.maximum(guide, 0), rng, starts, *columns):
+    losses = bool(essential), cumulative, np.maximum(guide, 0)
+    if not _grow(*tree, *rates, *losses, rng, starts, *columns):
         raise InputError(
             f"These families have more than {MAX_SEGMENTS:,} events. Lower the duplication rate, "
             "the time or the number of families."
@@ -153,7 +166,7 @@ def simulate_family(
     birth: float,
     loss: Hazard | float,
     rng: np.random.Generator,
-    **options: float,
+    **options: Any,
 ) -> GeneHistory:
     """One family; see `simulate_families`. Its `observed()` is the gene tree with its events."""
     return simulate_families(species, birth, loss, 1, rng, **options)[0]
@@ -169,6 +182,7 @@ def _grow(
     transfer: float,
     founder_age: float,
     spacing: float,
+    essential: bool,
     cumulative: Floats,
     guide: Ints,
     rng: np.random.Generator,
@@ -213,7 +227,7 @@ def _grow(
             place = (now - origin) * per_knot
             knot = min(int(place), knots - 1)
             fatal = cumulative[knot] + (place - knot) * (cumulative[knot + 1] - cumulative[knot])
-            fatal += rng.standard_exponential()
+            fatal += 1e300 if essential and origin <= 0 else rng.standard_exponential()
             place = (end - origin) * per_knot
             last = min(int(place), knots - 1)
             if fatal < cumulative[last] + (place - last) * (
@@ -232,7 +246,8 @@ def _grow(
                 count += 1
                 if kind != PASSAGE:
                     parent[count], branch[count] = segment - first, other
-                    time[count], born[count] = end, origin if kind == SPECIATION else end
+                    inherits = kind == SPECIATION or (essential and kind == WGD)
+                    time[count], born[count] = end, origin if inherits else end
                     count += 1
             segment += 1
         starts[family + 1] = count

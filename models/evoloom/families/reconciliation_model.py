@@ -18,7 +18,6 @@ from evoloom.families.gene_trees import MappedTree, map_gene_tree, read_gene_map
 from evoloom.families.history import (
     DUPLICATION,
     EVENTS,
-    GENE,
     LOSS,
     SPECIATION,
     WGD,
@@ -197,16 +196,10 @@ class Reconciliation(Model):
     def species(self, tree: Tree | None) -> Output[SpeciesTree]:
         wgds = [Wgd(self.wgd, self.wgd_retention, self.wgd_position)] * bool(self.wgd)
         dated = species_tree(tree or parse_newick(self.newick), self.stem, wgds)
-        table = {
-            "branch": dated.labels,
-            "top": dated.top,
-            "bottom": dated.bottom,
-            "wgd": dated.is_wgd,
-        }
         example = self.data is not None and tree is None and self.newick == _DEFAULT_SPECIES
         return Output(
             dated,
-            tables={"branches": table},
+            tables={"branches": dated.table()},
             trees={"species": dated.tree},
             choices={"wgd": dated.tree.tip_names},
             notes=["No species tree was given, so the example is used."] * example,
@@ -249,7 +242,7 @@ class Reconciliation(Model):
             history = self._histories(species, self.family)[-1]
             truth = history.observed()
             assert truth is not None
-            genes, tables["true_history"] = _mapped(truth, species), _history_table(history)
+            genes, tables["true_history"] = _mapped(truth, species), history.table()
             counts = [
                 int(np.isin(history.event, kinds).sum()) for kinds in ([DUPLICATION, WGD], LOSS)
             ]
@@ -268,7 +261,7 @@ class Reconciliation(Model):
             },
             tables={
                 **tables,
-                "parsimony": _history_table(with_losses(reconcile(genes, species), species)),
+                "parsimony": with_losses(reconcile(genes, species), species).table(),
             },
             trees={"genes": genes.tree},
             notes=notes,
@@ -449,16 +442,6 @@ def _mapped(observed: DatedGeneTree, species: SpeciesTree) -> MappedTree:
     return map_gene_tree(tree, species, at_tips.__getitem__)
 
 
-def _history_table(history: GeneHistory) -> dict[str, Any]:
-    return {
-        "parent": history.parent,
-        "event": np.array(EVENTS)[history.event],
-        "branch": history.branch,
-        "time": history.time,
-        "gene": np.where(history.event == GENE, history.names, ""),
-    }
-
-
 def _sample_step(drawn: list[DatedGeneTree], species: SpeciesTree, index: int) -> Step:
     history = with_losses(drawn[index], species)
     duplications, losses = (
@@ -467,4 +450,4 @@ def _sample_step(drawn: list[DatedGeneTree], species: SpeciesTree, index: int) -
     caption = (
         f"Sampled history {index + 1}. Duplications: {duplications}. Implied losses: {losses}."
     )
-    return Step(caption, {"sample": _history_table(history)})
+    return Step(caption, {"sample": history.table()})

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -86,6 +86,10 @@ class SpeciesTree:
                 joined = labels[left] if right < 0 else f"{first[left]}+{first[right]}"
                 labels[node] = labels[node] or joined
         return labels
+
+    def table(self) -> dict[str, Any]:
+        """A row for each branch."""
+        return {"branch": self.labels, "top": self.top, "bottom": self.bottom, "wgd": self.is_wgd}
 
     def require_clock(self) -> None:
         """Transfer joins branches that live at one time, so all tips must end together."""

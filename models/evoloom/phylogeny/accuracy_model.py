@@ -176,11 +176,19 @@ class TreeAccuracy(Model):
         table = cells(_LONG.tolist(), _SHORT.tolist(), **success)
         short = np.linspace(0.003, 0.4, 25)
         long = parsimony_boundary(short)
+        inside = _LONG[:, None] > parsimony_boundary(_SHORT)
+        labels = {"parsimony": "Parsimony", "correct": QUARTET_METHODS[self.zone_method]}
         return Output(
+            summary={
+                f"zone_{column}": Value(
+                    shares[inside].mean(), f"{labels[column]}, in the zone", "% right"
+                )
+                for column, shares in success.items()
+            },
             tables={
                 "zone": {"long": table.pop("row"), "short": table.pop("column"), **table},
                 "boundary": {"short": short[long < 1.3], "long": long[long < 1.3]},
-            }
+            },
         )
 
 

@@ -14,6 +14,7 @@ from evoloom.retention.duplicability import Duplicability, retention_ratio
 from evoloom.retention.expression_cost import ExpressionCost, fixation_against_cost, synthesis_cost
 from evoloom.retention.hazards import (
     Hazard,
+    MixedRates,
     Transition,
     Weibull,
     dosage_loss,
@@ -36,6 +37,7 @@ __all__ = [
     "ExpressionCost",
     "Hazard",
     "HazardFit",
+    "MixedRates",
     "MoranModel",
     "PairChain",
     "Retention",

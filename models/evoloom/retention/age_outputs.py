@@ -13,7 +13,7 @@ from evoloom.core.result import Output
 from evoloom.ks import KsPairs, select_duplications
 from evoloom.ks.tables import stacked
 from evoloom.numerics.multistart import likelihood_interval
-from evoloom.retention.age_fit import Ages, HazardFit, gather_ages
+from evoloom.retention.age_fit import Ages, HazardFit, gather_ages, supported
 from evoloom.retention.bursts import burst_in_window, equal_bins
 
 
@@ -67,6 +67,15 @@ def sample_output(source: KsPairs | Floats, window: tuple[float, float]) -> Outp
         "high": (counts + 0.5 + error) / width,
     }
     return Output(Sample(ks, weights, window), tables={"ages": table}, notes=notes)
+
+
+def verdict_of(fits: list[HazardFit]) -> str:
+    """The one supported law, or what the supported laws have in common."""
+    close = supported(fits)
+    if len(close) == 1:
+        return close[0].candidate.label
+    rising = {fit.name for fit in close} & {"dosage", "transition"}
+    return "Undecided" if rising else "A falling hazard"
 
 
 def fitted_curves(fits: list[HazardFit]) -> dict[str, Any]:

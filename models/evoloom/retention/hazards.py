@@ -67,6 +67,23 @@ class Weibull(Hazard):
         return -np.clip((self.d + self.f * mean) * age, 0, _CERTAIN_LOSS)
 
 
+@dataclass(frozen=True)
+class MixedRates(Hazard):
+    """Each pair has its own constant rate, from a gamma law with this `mean` and CV (`spread`).
+
+    No pair's risk changes, yet the hazard among survivors falls, as the fast are lost first.
+    """
+
+    mean: float
+    spread: float
+
+    def rate(self, age: ArrayLike) -> Floats:
+        return self.mean / (1 + self.spread**2 * self.mean * np.asarray(age, float))
+
+    def log_survival(self, age: ArrayLike) -> Floats:
+        return -np.log1p(self.spread**2 * self.mean * np.asarray(age, float)) / self.spread**2
+
+
 def exponential_loss(rate: Any) -> Weibull:
     """Lynch and Conery's (2000) constant hazard."""
     return Weibull(0.0, 1.0, rate, 0.0)

@@ -5,7 +5,14 @@ from typing import Any
 from evoloom.core import parameters as p
 from evoloom.core.model import Model
 from evoloom.retention.age_fit import CANDIDATES, MOST_REGIONS
-from evoloom.retention.hazards import Hazard, Transition, Weibull, dosage_loss, exponential_loss
+from evoloom.retention.hazards import (
+    Hazard,
+    MixedRates,
+    Transition,
+    Weibull,
+    dosage_loss,
+    exponential_loss,
+)
 from evoloom.retention.pair_chain import subfunctionalization_chain
 
 MECHANISMS = {
@@ -43,6 +50,14 @@ class Mechanisms(Model):
         log=True,
         symbol="d",
         **_for("exponential", unit="per Ks"),
+    )
+    rate_spread = p.number(
+        0,
+        "Spread among genes",
+        soft=(0, 2),
+        bounds=(0, 5),
+        doc="Each pair has its own constant rate; this is their SD over their mean.",
+        **_for("exponential"),
     )
     non_floor = p.number(
         20,
@@ -168,6 +183,8 @@ class Mechanisms(Model):
     def hazard(self, mechanism: str | None = None) -> Hazard:
         """The chosen mechanism's hazard, or another's, at the present settings."""
         match mechanism or self.mechanism:
+            case "exponential" if self.rate_spread > 1e-6:
+                return MixedRates(self.loss_rate, self.rate_spread)
             case "exponential":
                 return exponential_loss(self.loss_rate)
             case "nonfunctionalization":

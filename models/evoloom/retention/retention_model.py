@@ -18,6 +18,7 @@ from evoloom.retention.age_outputs import (
     fitted_curves,
     profile_output,
     sample_output,
+    verdict_of,
 )
 from evoloom.retention.hazards import Weibull, simulate_ages
 from evoloom.retention.mechanisms import HAZARD_PARAMETERS, MECHANISMS, Mechanisms
@@ -78,6 +79,11 @@ class Retention(Mechanisms):
 
     presets = {
         "Constant loss": {"mechanism": "exponential"},
+        "Constant, but mixed rates": {
+            "mechanism": "exponential",
+            "rate_spread": 1,
+            "pairs": 20_000,
+        },
         "Subfunctionalization": {
             "mechanism": "subfunctionalization",
             "sub_excess": 15,
@@ -195,13 +201,11 @@ class Retention(Mechanisms):
         truth = MECHANISMS["exponential" if self.mechanism in steady else self.mechanism]
         objection, close = ages.objection(), supported(fits)
         labels = [fit.candidate.label for fit in close]
-        falling = not {fit.name for fit in close} & {"dosage", "transition"}
-        verdict = labels[0] if len(labels) == 1 else "A falling hazard" if falling else "Undecided"
         notes = [f"These ages cannot tell apart: {'; '.join(labels)}."] * (len(labels) > 1)
         half_life = np.log(2) / np.array([rate, high, low])
         summary = {
             "mechanism": Value(
-                None if objection else verdict,
+                None if objection else verdict_of(fits),
                 "Verdict",
                 truth=truth if self.data is None else None,
             ),

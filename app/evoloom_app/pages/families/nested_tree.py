@@ -79,6 +79,8 @@ class NestedTree(Chart):
     """`table` has the history's segments. A click on a species' branch sends its tips' names."""
 
     table: str
+    species: str = "species"
+    branches: str = "branches"
 
     def axes(self) -> tuple[Axis, Axis]:
         return Axis(hidden=True), Axis(hidden=True, flipped=True)
@@ -90,8 +92,8 @@ class NestedTree(Chart):
         yield self._draw
 
     def _draw(self, scene: Scene, result: Result) -> None:
-        history, branches = result.columns[self.table], result.columns["branches"]
-        tubes = _Tubes(result.trees["species"], branches["top"], branches["bottom"])
+        history, branches = result.columns[self.table], result.columns[self.branches]
+        tubes = _Tubes(result.trees[self.species], branches["top"], branches["bottom"])
         tree, duration = tubes.tree, tubes.bottom.max()
         scene.height = int(np.clip(100 + 45 * tree.n_tips, self.height, 1600))
         self._species(scene, tubes, branches)

@@ -54,6 +54,15 @@ def zone(title: Label, value: str) -> HeatMap:
     )
 
 
+def in_the_zone(result: Result) -> str:
+    shares = (result.details[name] for name in ("zone_parsimony", "zone_correct"))
+    return (
+        "Four taxa, two of them on long branches that are not sisters. Lengths are substitutions "
+        "per site. Above the dashed line, more sites only make parsimony surer of the wrong tree. "
+        + " ".join(f"{share.label}: {share.value:.0f}% right." for share in shares)
+    )
+
+
 PAGE = Page(
     Tab(
         "Accuracy",
@@ -78,9 +87,7 @@ PAGE = Page(
         "Felsenstein zone",
         zone("Parsimony", "parsimony"),
         zone(lambda result: QUARTET_METHODS[result.parameters["zone_method"]], "correct"),
-        caption="Four taxa, two of them on long branches that are not sisters. Lengths are "
-        "substitutions "
-        "per site. Above the dashed line, more sites only make parsimony surer of the wrong tree.",
+        caption=in_the_zone,
     ),
     numbers=[f"missed_{name.replace('-', '_')}" for name in METHODS],
 )

@@ -364,6 +364,10 @@ class DuplicateFate(Model):
             for name, found in calls.items():
                 right = 100 * np.mean(found.fates == truth)
                 summary[f"true_accuracy_{name}"] = Value(right, CLASSIFIERS[name], "% right")
+                if (conserved := found.fates[truth == 0]).size:
+                    new = 100 * np.isin(conserved, (1, 2)).mean()
+                    label = f"{CLASSIFIERS[name]}: conserved, called new"
+                    summary[f"true_false_novelty_{name}"] = Value(new, label, "%")
         else:
             commonest = np.bincount(chosen.fates % len(LABELS)).argmax()
             summary["commonest"] = Value(LABELS[commonest], "Commonest fate")

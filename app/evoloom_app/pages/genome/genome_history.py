@@ -1,0 +1,124 @@
+from evoloom import Result
+from evoloom import parameters as p
+from evoloom_app.charts import Axis, Bars, Diagonal, Page, Plot, Points, Rule, Tab, TreeChart
+from evoloom_app.pages.expression import duplicate_fate
+from evoloom_app.pages.families.nested_tree import NestedTree
+from evoloom_app.pages.ks.ks_mixture import KS, mixture
+from evoloom_app.pages.polyploidy import polyploid_loss
+from evoloom_app.pages.retention import retention
+from evoloom_app.pages.retention.age_charts import ages
+
+ORIGINS = {"Small-scale": 0, "WGD": 3}
+loss, pillars = polyploid_loss.PAGE.tabs[:2]
+
+
+def beside_truth(result: Result, lead: str, *names: str) -> str:
+    """A caption that opens with the estimates that have no room among the key numbers."""
+    parts = []
+    for detail in (result.details[name] for name in names if name in result.details):
+        truth = "" if detail.truth is None else f" (truth {detail.truth:.2f})"
+        parts.append(f"{detail.label}: {detail.value:.2f}{truth}.")
+    return " ".join([*parts, lead])
+
+
+history = NestedTree("What happened to one family", "true_history", "true_species", "true_branches")
+true_ages = Plot(
+    "Duplications that species A still shows",
+    Bars("true_ages", ("left", "right"), "count", by="origin", colors=ORIGINS),
+    x=Axis("True age (Ks)", limits=(0, 2)),
+    y=Axis("Duplications", limits=(0, None)),
+)
+peaks = Plot(
+    "Ages estimated from the sequences",
+    *mixture("histogram", "per_ks"),
+    Rule(x="true_wgds.age", label="True age"),
+    x=KS,
+    y=Axis("Duplications per unit Ks", limits=(0, None)),
+)
+scatter = Plot(
+    "Each pair's Ks against its age",
+    Points("true_pairs", "age", "ks", by="origin", colors=ORIGINS, size=4, alpha=0.5),
+    Diagonal(),
+    x=Axis("True age (Ks)"),
+    y=Axis("Estimated Ks"),
+)
+events = Plot(
+    "Duplications in the average family",
+    Bars("true_events", "kind", "duplications", horizontal=True),
+    x=Axis("Duplications"),
+    y=Axis(),
+    wide=True,
+    height=220,
+)
+fates = duplicate_fate.by_fate("How many of each", "counts", "duplicates", Axis("Duplicates"))
+fates.layers = (
+    *fates.layers,
+    Points(
+        "true_counts", "duplicates", "fate", label="Truth", color="ink", marker="diamond", size=14
+    ),
+)
+
+
+def against_species(title: str, source: str, heading: str) -> TreeChart:
+    return TreeChart(
+        title, f"{source}_tree", facing=f"species_scaled_to_{source}", headings=("Truth", heading)
+    )
+
+
+PAGE = Page(
+    Tab(
+        "History",
+        history,
+        true_ages,
+        caption="This is the truth. Each other tab shows what one method makes of it.",
+    ),
+    Tab(
+        "Ks peaks",
+        peaks,
+        scatter,
+        caption="All of a WGD's pairs have one age. The peak's width is the noise of counting "
+        "substitutions in short genes.",
+    ),
+    Tab(
+        "Hazard",
+        ages,
+        retention.fitted_hazard,
+        table="comparison",
+        caption="A small genome has too few young pairs to rule out constant loss: raise Ancestral "
+        "genes under More. The fit also takes the supply of duplicates as steady.",
+    ),
+    Tab(
+        "Gene trees",
+        history,
+        NestedTree("From its sequences, by fewest events", "parsimony"),
+        events,
+        table="gene_trees",
+        click="family",
+        caption="Losses hide duplications, and errors in a gene tree invent them. Click a row to "
+        "see that family.",
+    ),
+    Tab(
+        "Polyploid loss",
+        *pillars.charts,
+        loss.charts[1],
+        TreeChart("Fitted amounts of loss", "polyploids", unit="αt"),
+        views={
+            "first": p.integer(1, "First pillar", bounds=(1, 200_000)),
+            "width": p.integer(50, "Pillars in view", bounds=(10, 400), log=True),
+        },
+        caption=lambda result: beside_truth(result, str(pillars.caption), "bias", "fixation"),
+    ),
+    Tab(
+        "Species tree",
+        against_species("From single-copy genes", "sequence", "Sequences"),
+        against_species("From expression", "expression", "Expression"),
+    ),
+    Tab(
+        "Fates",
+        fates,
+        duplicate_fate.by_age,
+        caption="Pairs in species A that have one ortholog in the outgroup. A pair is conserved "
+        "until its mechanism finds it a use.",
+    ),
+    numbers=["wgd_count", "wgd_1_ks", "wgd_2_ks", "sequence_splits_missed", "mechanism"],
+)

@@ -1,0 +1,132 @@
+"""Coding sequences for every living gene of a genome, and their Ks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evoloom.core.arrays import Array, Floats, Ints
+from evoloom.core.compiler import kernel
+from evoloom.core.errors import check_limit
+from evoloom.core.progress import Progress, silent
+from evoloom.families.history import GENE, LOSS
+from evoloom.genome.history import Genome
+from evoloom.paralogs import CodonModel, fit_pair, genetic_code, nei_gojobori, pair_counts
+from evoloom.paralogs.frames import fasta
+from evoloom.paralogs.pairwise import PairFit
+
+MAX_CODONS = 150_000_000
+ESTIMATORS = {
+    "corrected": "Counting, corrected for κ",
+    "counting": "Counting (Nei–Gojobori)",
+    "likelihood": "Likelihood",
+}
+CODE = genetic_code("standard")
+
+
+@dataclass(frozen=True, eq=False)
+class Sequences:
+    """`states` is (genes, codons), in the order of the genome's genes."""
+
+    genome: Genome
+    states: Array
+
+    def alignment(self, family: int) -> dict[str, str]:
+        genes = self.genome.members(family)
+        return {str(self.genome.names[gene]): CODE.spell(self.states[gene]) for gene in genes}
+
+    def fasta(self, genes: Ints) -> str:
+        return fasta(self.genome.names[genes].tolist(), self.states[genes], CODE)
+
+    def single_copy(self, most: int) -> Array:
+        """(species, codons): end to end, up to `most` families with one gene in every species."""
+        genome = self.genome
+        families = np.flatnonzero((genome.copy_numbers == 1).all(axis=1))[:most]
+        chosen = np.isin(genome.family, families)
+        rows = (self.states[chosen & (genome.species == tip)] for tip in range(genome.tree.n_tips))
+        return np.array([row.ravel() for row in rows])
+
+    def fit_orthologs(self) -> PairFit:
+        """One likelihood fit to the founders' genes in the focal species and the outgroup."""
+        genome, sides = self.genome, []
+        for tip in (0, genome.tree.n_tips - 1):
+            own = np.flatnonzero(
+                (genome.species == tip) & (genome.families.born[genome.genes] <= 0)
+            )
+            families, first = np.unique(genome.family[own], return_index=True)
+            sides.append((families, own[first]))
+        shared = np.intersect1d(sides[0][0], sides[1][0])[:300]
+        first, second = (self.states[genes[np.isin(f, shared)]].ravel() for f, genes in sides)
+        return fit_pair(first, second, CODE, "MG", "equal")
+
+    def ks(
+        self, pairs: Ints, estimator: str, orthologs: PairFit, progress: Progress = silent
+    ) -> Floats:
+        """Each pair's Ks, NaN if saturated.
+
+        Counting overstates Ks when transitions are common. "corrected" undoes that by inverting
+        the count that is expected at the `orthologs`' κ and ω, for 1% of the cost of likelihood.
+        """
+        found = np.empty(pairs.shape[1])
+        for index, (a, b) in enumerate(pairs.T.tolist()):
+            if index % 200 == 0:
+                progress(index / found.size)
+            if estimator == "likelihood":
+                fit = fit_pair(self.states[a], self.states[b], CODE, "MG", "equal")
+                found[index] = np.nan if fit.saturated else fit.ks
+            else:
+                counts = pair_counts(self.states[a], self.states[b], CODE)
+                found[index] = nei_gojobori(counts, CODE).ks
+        if estimator != "corrected":
+            return found
+        model, grid = CodonModel.of(CODE), np.linspace(0, 2, 41) ** 2
+        chain = model.branch(orthologs.kappa, 1.0, orthologs.ka / orthologs.ks)
+        joints = model.frequencies[:, None] * chain.transitions(grid)
+        expected = np.array([nei_gojobori(joint, CODE).ks for joint in joints])
+        known = np.isfinite(expected)
+        return np.interp(found, expected[known], grid[known], right=np.nan)
+
+
+def evolve_sequences(
+    genome: Genome, codons: int, kappa: float, omega: float, rng: np.random.Generator
+) -> Sequences:
+    """Muse and Gaut's codon model with equal base frequencies, one clock and no indels.
+
+    A genome has too many branches for a transition matrix each, so changes are drawn one by one.
+    """
+    remedy = "Use fewer families or shorter genes."
+    check_limit(genome.parent.size * codons, MAX_CODONS, "Lineages × codons", remedy)
+    model, run = CodonModel.of(CODE), genome.families
+    # Two branches, each with half of it, make a pair's Ks.
+    rates = model.branch(kappa, 0.5, 0.5 * omega).generator
+    fastest = -rates.diagonal().min()
+    jumps = (np.eye(CODE.size) + rates / fastest).cumsum(axis=1)
+    jumps[:, -1] = 1
+    span = run.time - np.where(genome.parent < 0, run.time, run.time[genome.parent])
+    trials = rng.poisson(fastest * codons * np.maximum(span, 0) * (run.event != LOSS))
+    states = np.empty((genome.parent.size, codons), np.uint8)
+    # With equal base frequencies, all codons are equally common.
+    states[run.starts[:-1]] = rng.integers(CODE.size, size=(len(run), codons), dtype=np.uint8)
+    guide = np.array([np.searchsorted(row, np.arange(256) / 256, "right") for row in jumps])
+    _mutate(genome.parent, trials, jumps, guide, rng, states)
+    return Sequences(genome, states[run.event == GENE])
+
+
+@kernel
+def _mutate(
+    parent: Ints, trials: Ints, jumps: Floats, guide: Ints, rng: np.random.Generator, states: Array
+) -> None:
+    codons = states.shape[1]
+    for segment in range(parent.size):
+        above = parent[segment]
+        if above < 0:
+            continue
+        for site in range(codons):
+            states[segment, site] = states[above, site]
+        for _ in range(trials[segment]):
+            place = rng.random() * codons
+            site = int(place)
+            old, draw = states[segment, site], place - site
+            new = guide[old, int(draw * guide.shape[1])]
+            while jumps[old, new] <= draw:
+                new += 1
+            states[segment, site] = new

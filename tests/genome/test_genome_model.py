@@ -1,0 +1,111 @@
+"""`genome-history` recovers its own history, and its downloads open on the other pages."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from evoloom import catalog
+from evoloom.genome import GenomeHistory
+from evoloom.io.writers import write_result
+from evoloom.trees import robinson_foulds, subset
+
+
+def run(model, *stages):
+    return model.compute(model.values(), model.read_data(), only=stages)
+
+
+@pytest.fixture(scope="module")
+def result():
+    return GenomeHistory().run()
+
+
+@pytest.fixture(scope="module")
+def folder(result, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("genome")
+    write_result(GenomeHistory, result, folder)
+    return folder
+
+
+@pytest.mark.parametrize("seed", range(2, 8))
+def test_recovers_the_wgd_and_the_species_tree(seed):
+    found = run(GenomeHistory(seed=seed), "peaks", "sequence_tree", "polyploid_loss").summary
+    assert found["wgd_count"] == 1 and found["wgd_1_ks"] == pytest.approx(0.6, rel=0.03)
+    assert found["sequence_splits_missed"] == 0
+    assert found["bias"] == pytest.approx(0.7, abs=0.1)
+
+
+def test_counts_no_wgd_and_two():
+    assert run(GenomeHistory(wgd=False), "peaks").summary["wgd_count"] == 0
+    two = run(GenomeHistory(**GenomeHistory.presets["Two WGDs"]), "peaks").summary
+    assert [two["wgd_1_ks"], two["wgd_2_ks"]] == pytest.approx([0.25, 0.9], rel=0.06)
+
+
+def test_parsimony_on_true_trees_is_a_lower_bound(result):
+    happened, survive, in_true_trees, _ = result.columns["true_events"]["duplications"]
+    assert happened > survive >= in_true_trees
+
+
+def test_a_genome_without_duplicates_says_so():
+    result = GenomeHistory(wgd=False, birth_rate=0, families=100).run()
+    assert result.summary["pairs"] == 0 and result.summary["wgd_count"] is None
+    assert len(result.notes) == 3
+
+
+def test_ks_opens_in_the_ks_and_retention_pages(result, folder):
+    model = catalog["ks-mixture"](data=folder / "paralog-ks.csv", max_ks=1.7, bootstraps=0)
+    opened = model.run()
+    assert opened.summary["wgd_count"] == 1
+    assert result.summary["wgd_1_ks"] == pytest.approx(opened.summary["wgd_1_ks"], rel=0.04)
+    model = catalog["retention"](data=folder / "paralog-ks.csv", max_age=0.4)
+    assert run(model, "verdict").summary["mechanism"] == result.summary["mechanism"]
+
+
+def test_sequences_open_in_the_paralog_and_tree_pages(result, folder):
+    path = folder / "paralog-pairs.fasta"
+    pairs = catalog["ka-ks"](data=path, pairing="consecutive", likelihood=False).run()
+    assert pairs.summary["pairs"] == path.read_text().count(">") / 2 > 100
+    for file, tree in (("single-copy.fasta", "sequence_tree"), ("family.fasta", "genes")):
+        opened = catalog["distance-tree"](data=folder / file, distance="K80", bootstraps=0).run()
+        assert robinson_foulds(opened.trees["estimate"], result.trees[tree]) == 0
+
+
+def test_gene_trees_open_in_reconciliation(result, folder):
+    model = catalog["reconciliation"](data=folder / "gene-trees.nwk", tree=folder / "species.nwk")
+    opened = run(model, "collection").columns["families"]["duplications"]
+    np.testing.assert_array_equal(opened, result.columns["gene_trees"]["duplications"])
+
+
+def test_pillars_open_in_polyploid_loss(result, folder):
+    opened = catalog["polyploid-loss"](
+        pillars=folder / "pillars.txt",
+        gene_orders=sorted(folder.glob("order-*.txt")),
+        tree=folder / "polyploids.nwk",
+    ).run(within=1.5)
+    assert opened.summary["bias"] == pytest.approx(result.summary["bias"], abs=0.01)
+    assert robinson_foulds(opened.trees["estimate"], subset(result.trees["species"], "ABCDE")) == 0
+
+
+def test_expression_opens_in_its_pages(result, folder):
+    opened = catalog["expression-tree"](
+        data=folder / "expression.csv", tree=folder / "species.nwk", distance="constant-mu"
+    ).run(within=1.5)
+    assert robinson_foulds(opened.trees["estimate"], result.trees["expression_tree"]) == 0
+    fates = catalog["duplicate-fate"](
+        data=folder / "duplicates.csv", single_copy=folder / "single-copy.csv", assumed_noise=0.1
+    ).run()
+    assert np.mean(fates.columns["fates"]["fate"] == result.columns["fates"]["fate"]) > 0.95
+
+
+@pytest.mark.slow
+def test_calibration():
+    runs = [GenomeHistory(seed=seed).run().summary for seed in range(100, 140)]
+    for name in ("wgd_count", "sequence_splits_missed", "expression_splits_missed", "mechanism"):
+        print(name, Counter(found[name] for found in runs))
+    for name in ("wgd_1_ks", "bias", "fixation", "true_accuracy_marginal", "true_accuracy_cdrom"):
+        values = [found[name] for found in runs]
+        print(name, np.round([np.mean(values), min(values), max(values)], 3))
+    large = (GenomeHistory(seed=seed, families=20_000) for seed in range(100, 106))
+    print("20,000 genes", Counter(run(model, "law").summary["mechanism"] for model in large))
+    assert all(found["wgd_1_ks"] == pytest.approx(0.6, rel=0.03) for found in runs)
+    assert not any(found["sequence_splits_missed"] for found in runs)
