@@ -27,7 +27,8 @@ class Client:
         )
         await self._receive()
         self._send("PULL-DOC-REQ", {})
-        document = await self._receive()
+        while not (document := await self._receive()).startswith('{"doc"'):
+            pass  # a change made before the document was sent is already in it
         self._event("document_ready", {})
         if found := re.search(r'ReactiveESM","id":"([^"]+)"', document):
             self._component = found[1]

@@ -116,6 +116,8 @@ class Canvas:
     def __init__(self, scene: Scene, on_click: Callable[[Any], None] | None = None) -> None:
         self.scene, self.structure = scene, structure(scene)
         self._renderers: dict[str, Any] = {}
+        self._entries: dict[tuple[int, str], Any] = {}
+        self._order = dict.fromkeys(KINDS)
         self._sent: dict[Any, Any] = {}
         theme = scene.theme
         self._hover = _hover_tool(placed=not (scene.x.hidden or scene.x.names or scene.y.names))
@@ -130,14 +132,16 @@ class Canvas:
             glyph_width=26,
             **font("label_", 13, theme.ink),
         )
-        tools = [bk.BoxZoomTool(), bk.PanTool(), bk.ResetTool(), self._hover]
+        tools = [bk.WheelZoomTool(), bk.PanTool(), bk.ResetTool(), self._hover]
         self.figure = bk.Plot(
             title=bk.Title(**font("", 15, theme.ink, "bold")),
             x_range=bk.Range1d(syncable=False),
             y_range=bk.Range1d(syncable=False),
             x_scale=bk.LogScale() if scene.x.log else bk.LinearScale(),
             y_scale=bk.LogScale() if scene.y.log else bk.LinearScale(),
-            toolbar=bk.Toolbar(tools=tools, logo=None, autohide=True, active_drag=None),
+            toolbar=bk.Toolbar(
+                tools=tools, logo=None, autohide=True, active_drag=None, active_scroll=None
+            ),
             toolbar_location="right",
             toolbar_inner=True,
             above=[self._legend],
@@ -246,9 +250,10 @@ class Canvas:
         for kind in KINDS:
             self._paint_kind(kind, [m for m in marks if m.kind == kind], floors)
         # Filled shapes keep the order of their layers; strokes and labels always lie above them.
-        order = dict.fromkeys([*(m.kind for m in marks if m.kind in ("areas", "boxes")), *KINDS])
+        filled = [m.kind for m in marks if m.kind in ("areas", "boxes")]
+        self._order = dict.fromkeys([*filled, *KINDS]) if len(set(filled)) > 1 else self._order
         self._set(
-            self.figure, renderers=[self._renderers[k] for k in order if k in self._renderers]
+            self.figure, renderers=[self._renderers[k] for k in self._order if k in self._renderers]
         )
         self._paint_legend(marks, scene.width)
 
@@ -298,14 +303,17 @@ class Canvas:
                 entries.setdefault(item.label, {}).setdefault(item.kind, rows[item.kind])
             rows[item.kind] += item.size
         labels = list(entries)[:_MAX_LEGEND]
-        if len(labels) != len(self._legend.items):
-            self._legend.items = [bk.LegendItem() for _ in labels]
-        for label, entry in zip(labels, self._legend.items, strict=True):
+        # Entries are hidden rather than removed: any new reference makes Bokeh walk the document.
+        shown = {}
+        for place, label in enumerate(labels):
             kinds = entries[label]
             kind = next(k for k in ("lines", "points", "boxes", "segments", "areas") if k in kinds)
-            self._set(
-                entry, label=Value(label), renderers=[self._renderers[kind]], index=kinds[kind]
-            )
+            if (place, kind) not in self._entries:
+                self._entries[place, kind] = bk.LegendItem(renderers=[self._renderers[kind]])
+            shown[place, kind] = {"label": Value(label), "index": kinds[kind]}
+        for slot, entry in self._entries.items():
+            self._set(entry, visible=slot in shown, **shown.get(slot, {}))
+        self._set(self._legend, items=[self._entries[slot] for slot in sorted(self._entries)])
         if labels:
             widths = [44 + 6.6 * len(label) for label in labels]
             fitting = (

@@ -3,8 +3,11 @@
 import logging
 import threading
 import time
+from bisect import insort
 from collections.abc import Callable
 from typing import Any
+
+from cachetools import TTLCache
 
 from evoloom import InputError, Output
 from evoloom.core.compiler import NotCompiled, without_compiling
@@ -17,6 +20,7 @@ IDLE_SECONDS = 60  # an idle worker gives its memory back after this long
 
 _lock = threading.RLock()
 _jobs: dict[str, "Job"] = {}
+_dragging: TTLCache[int, None] = TTLCache(1000, ttl=5)  # the pages with a slider in use
 
 
 class _Cancelled(BaseException):
@@ -40,6 +44,7 @@ class Job:
         self.output: Output[Any] | None = None
         self.error = ""
         self.worker: Worker | None = None
+        self.killed, self.turn = False, 0
         self._reported = time.monotonic()
 
     @property
@@ -59,10 +64,12 @@ class Job:
             if self.listeners or _jobs.get(self.key) is not self:
                 return
             del _jobs[self.key]
-            if self.worker:
-                self.worker.kill()
-            elif self in self.lane.waiting:
+            if self in self.lane.waiting:
                 self.lane.waiting.remove(self)
+            elif self.worker and not self.output and self.lane is not CROWDED:
+                # A quick job is left to finish: that costs less than restarting its process.
+                self.worker.kill()
+                self.killed = True
         self.lane.announce_places()
 
     def notify(self) -> None:
@@ -117,7 +124,7 @@ class Lane:
     def submit(self, key: str, task: Task, owner: str, listener: Listener) -> Job:
         with _lock:
             if key not in _jobs:
-                if self.processes and len(self.waiting) >= limits.QUEUED_JOBS:
+                if self is LONG and len(self.waiting) >= limits.QUEUED_JOBS:
                     raise InputError("The server's queue is full. Please try again in a minute.")
                 _jobs[key] = Job(key, task, self, owner)
                 self.add(_jobs[key])
@@ -125,22 +132,16 @@ class Lane:
             return _jobs[key]
 
     def add(self, job: Job) -> None:
-        def turn(queued: Job) -> int:
-            ahead = self.waiting[: self.waiting.index(queued)]
-            return sum(other.owner == queued.owner for other in ahead)
-
         # Everyone's first job comes before anyone's second.
-        job.lane = self
-        self.waiting.append(job)
-        if self.processes:
-            self.waiting = sorted(self.waiting, key=turn)
+        job.lane, job.turn = self, sum(other.owner == job.owner for other in self.waiting)
+        insort(self.waiting, job, key=lambda queued: queued.turn)
         if self._spare and len(self.waiting) > self._idle:
             self._spare -= 1
             threading.Thread(target=self._serve, daemon=True).start()
         self._arrival.notify()
 
     def announce_places(self) -> None:
-        for job in list(self.waiting) if self.processes else ():
+        for job in list(self.waiting) if self is LONG else ():
             job.notify()
 
     def _next(self, worker: Worker | None) -> Job | None:
@@ -160,12 +161,12 @@ class Lane:
         worker = None
         while job := self._next(worker):
             worker = job.worker if self.processes else None
-            if self.processes:
+            if self is LONG:
                 job.notify()
                 self.announce_places()
             job.run()
-            if worker and (job.output is None or not job.listeners or not worker.alive):
-                worker.close()  # it may have been killed just as it finished
+            if worker and (job.killed or not worker.alive):
+                worker.close()
                 worker = None
         if worker:
             worker.close()
@@ -173,4 +174,17 @@ class Lane:
 
 THREADS = Lane(2, processes=False)
 PREPARE = Lane(3, processes=True)  # compiling and the reading of large files, which hold the GIL
+CROWDED = Lane(limits.WORKERS, processes=True)
 LONG = Lane(limits.WORKERS, processes=True)
+
+
+def note_drag(page: int) -> None:
+    with _lock:
+        _dragging[page] = None
+
+
+def quick_lane() -> Lane:
+    """A thread answers soonest, but it shares the GIL with every slider. So when several visitors
+    are moving theirs, quick stages go to a process of low priority."""
+    with _lock:
+        return CROWDED if len(_dragging) > 3 else THREADS

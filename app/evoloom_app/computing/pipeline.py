@@ -65,6 +65,8 @@ class Pipeline:
         """During a drag, `on_screen` names the results in view: other stages wait for its end."""
         stages, resting = self.model.stages(), on_screen is None
         unseen = set() if on_screen is None else self._unseen(on_screen)
+        if not resting:
+            jobs.note_drag(id(self))
         outputs: dict[str, Output[Any]] = {}
         shown: list[Output[Any]] = []
         errors: list[str] = []
@@ -170,7 +172,13 @@ class Pipeline:
                 return Output()
             task = partial(run_stage, self.model, name, values, earlier)
             seconds = stage.seconds(inputs, earlier)
-            lane = jobs.LONG if seconds > QUICK else jobs.THREADS
+            lane = (
+                jobs.LONG
+                if seconds > QUICK
+                else jobs.quick_lane()
+                if seconds > LIVE
+                else jobs.THREADS
+            )
             if seconds > QUICK and key not in self._allowed:
                 return jobs.LONG
             if seconds > LIVE and not resting:

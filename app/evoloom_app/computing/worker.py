@@ -103,7 +103,7 @@ def _serve() -> None:
             _send(replies, ("progress", fraction, message, partial and partial()))
             reported = time.monotonic()
 
-    with suppress(EOFError):
+    with suppress(EOFError, BrokenPipeError):
         while True:
             task = pickle.load(sys.stdin.buffer)
             watchdog.deadline = time.monotonic() + limits.JOB_SECONDS

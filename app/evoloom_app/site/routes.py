@@ -13,7 +13,6 @@ from bokeh.core.templates import get_env
 from evoloom import InputError, catalog
 from evoloom_app import limits
 from evoloom_app.charts.theme import THEMES
-from evoloom_app.computing.warm import warm_in_background
 from evoloom_app.lessons.exercise import Exercise
 from evoloom_app.lessons.reading import library
 from evoloom_app.pages import page_of
@@ -34,7 +33,6 @@ _open_pages: WeakSet[Workbench] = WeakSet()
 
 def build_document(lessons: Path | None = None) -> None:
     """Fill the current Bokeh document. `lessons` is a folder of the instructor's own."""
-    warm_in_background()
     document: Any = pn.state.curdoc
     query = {
         key: texts[-1].decode(errors="replace") for key, texts in pn.state.session_args.items()

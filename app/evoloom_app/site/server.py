@@ -1,5 +1,6 @@
 """`evoloom serve`."""
 
+import gc
 import json
 import secrets
 from pathlib import Path
@@ -7,9 +8,12 @@ from typing import Any
 
 import panel as pn
 from threadpoolctl import threadpool_limits
+from tornado.process import task_id
 
-from evoloom import InputError
+from evoloom import InputError, catalog
+from evoloom_app.computing.warm import FIRST, warm_in_background
 from evoloom_app.lessons.commands import check, chosen
+from evoloom_app.pages import page_of
 from evoloom_app.site.routes import build_document
 from evoloom_app.workbench.uploads import remove_expired
 
@@ -46,6 +50,11 @@ def serve(
     if lessons:
         check(chosen([], lessons))
     own = LOOPBACK if address in (*LOOPBACK, "0.0.0.0", "::") else (*LOOPBACK, address)
+    for name in FIRST:  # loaded once, before any process is forked
+        catalog[name], page_of(name)
+    # Bokeh collects garbage whenever a page closes, and everyone waits; spare it the libraries.
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 50)
     login = _complete(login) if login else {}
     routes: Any = {"/": lambda: build_document(lessons)}
     try:
@@ -66,8 +75,13 @@ def serve(
         raise InputError(
             f"Cannot listen on {address}:{port}: {error.strerror}. Choose another with --port."
         ) from error
-    print(f"evoloom is at http://{address}:{port}{server.prefix}/ (Ctrl+C stops it)", flush=True)
+    first = not task_id()
+    if first:
+        print(
+            f"evoloom is at http://{address}:{port}{server.prefix}/ (Ctrl+C stops it)", flush=True
+        )
+        warm_in_background()
     server.start()
-    if show:
+    if show and first:
         server.io_loop.add_callback(server.show, "/")
     server.io_loop.start()

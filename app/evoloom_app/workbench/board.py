@@ -22,7 +22,7 @@ class Board:
     """A figure is built when its tab is first opened, and only repainted after that."""
 
     def __init__(self, theme: Theme, on_click: Callable[[Click, Any], None]) -> None:
-        self.width = 1000
+        self.width = 1000  # 0 while a browser has yet to say
         self._theme, self._on_click = theme, on_click
         self._canvases: dict[Slot, Canvas] = {}
         self.shown: list[Canvas] = []

@@ -56,6 +56,7 @@ class Workbench(JSComponent):
             self.session = Session(model, page, theme, owner, self._wake, exercise)
             if query is not None:
                 self.session.open_link(query)
+                self.session.display.board.width = 0
             super().__init__(
                 initial=json.dumps(self.session.refresh() | {"served": query is not None}),
                 charts=pn.pane.Bokeh(self.session.display.board.layout, autodispatch=False),

@@ -74,14 +74,17 @@ class Display:
                 columns=_Watched(result.columns, in_use),
                 trees=_Watched(result.trees, in_use),
             )
-            self.board.paint(session.tab.charts, drawn, session.pinned, view, not complete, figure)
+            if self.board.width:
+                self.board.paint(
+                    session.tab.charts, drawn, session.pinned, view, not complete, figure
+                )
         except Exception as failure:
             error = error or explain(failure)
         pictures = [[canvas.figure.id, canvas.scene.title] for canvas in self.board.shown]
         pictures += [[figure.id, "Sweep"]] if figure else []
         parts: dict[str, Any] = {
             "status": self._status(result, error),
-            "content": self._content(result, bool(pictures)),
+            "content": self._content(result, bool(pictures) or not self.board.width),
             "player": self._player(result, in_use),
         }
         # The browser is ahead of the server during a drag, so its controls are left alone.

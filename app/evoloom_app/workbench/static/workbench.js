@@ -42,9 +42,9 @@ function base64(blob) {
 export function render({model, el}) {
   const state = JSON.parse(model.initial)
   const root = h(".bench")
-  const markBusy = () => root.setAttribute("aria-busy", !talk.idle || state.status?.waiting.length > 0)
+  const markBusy = () => root.setAttribute("aria-busy", !width || !talk.idle || state.status.waiting.length > 0)
   const talk = conversation(model, markBusy)
-  let restTimer, linkTimer
+  let restTimer, linkTimer, width = 0
   const alerts = h(".results", {role: "alert"})
   const showAlerts = (texts) => {
     alerts.hidden = !texts.length
@@ -156,12 +156,12 @@ export function render({model, el}) {
   el.append(root)
   update({...state})
   model.on("msg:custom", (text) => update(JSON.parse(text)))
-  let width = 0
   new ResizeObserver(() => {
     const now = charts.clientWidth
     if (!now || Math.abs(now - width) < 8) return
-    talk.send({do: width ? "resize" : "hello", width: now}, width && "resize")
+    const first = !width
     width = now
+    talk.send({do: first ? "hello" : "resize", width}, !first && "resize")
   }).observe(charts)
   if (state.served) addEventListener("pagehide", () => model.send_msg({do: "leave"}))
   root.addEventListener("click", (event) => downloads.contains(event.target) || (downloads.open = false))
