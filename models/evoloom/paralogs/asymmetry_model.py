@@ -8,10 +8,10 @@ import numpy as np
 from evoloom import LIVE, InputError, Model, Output, Value, stage
 from evoloom import parameters as p
 from evoloom.core.arrays import Floats, Ints
-from evoloom.io.alignments import read_sequences
 from evoloom.numerics.ascent import root_information, root_intervals
-from evoloom.paralogs.codes import CODES, genetic_code
-from evoloom.paralogs.codon_model import FORMS, FREQUENCIES, CodonModel, base_frequencies
+from evoloom.paralogs import controls
+from evoloom.paralogs.codes import genetic_code
+from evoloom.paralogs.codon_model import CodonModel, base_frequencies
 from evoloom.paralogs.frames import codon_columns, fasta
 from evoloom.paralogs.pairwise import settled
 from evoloom.paralogs.triplet import KA, KS, NULLS, Triplet, power, simulate_triplet
@@ -38,7 +38,7 @@ def _trees(names: tuple[str, ...], point: Floats) -> dict[str, Tree]:
 class Asymmetry(Model):
     """Conant and Wagner's likelihood-ratio tests on two paralogs and an outgroup."""
 
-    data = p.data("Coding sequences", read_sequences, kind="codons", doc="Aligned by codon.")
+    data = controls.sequences()
     first = p.name("First paralog", shown=lambda m: m.data is not None)
     second = p.name("Second paralog", shown=lambda m: m.data is not None)
     outgroup = p.name(
@@ -46,51 +46,14 @@ class Asymmetry(Model):
         shown=lambda m: m.data is not None,
         doc="A copy that split off before the duplication.",
     )
-    ratio = p.number(
-        2,
-        "Ka of first ÷ second",
-        soft=(0.2, 5),
-        bounds=(0.01, 100),
-        log=True,
-        simulation=True,
-        truth=True,
-    )
-    ks = p.number(
-        0.3,
-        "Ks of each branch",
-        soft=(0.02, 3),
-        bounds=(1e-3, 10),
-        log=True,
-        simulation=True,
-        truth=True,
-    )
-    omega = p.number(
-        0.2,
-        "Ka/Ks of the others",
-        symbol="ω",
-        soft=(0.01, 5),
-        bounds=(1e-4, 10),
-        log=True,
-        simulation=True,
-        truth=True,
-    )
-    codons = p.integer(
-        300, "Codons", bounds=(10, 100_000), soft=(50, 2000), log=True, simulation=True
-    )
-    kappa = p.number(
-        2,
-        "Transition bias",
-        symbol="κ",
-        soft=(0.5, 15),
-        bounds=(0.01, 100),
-        log=True,
-        simulation=True,
-        truth=True,
-        advanced=True,
-    )
-    code = p.choice("standard", "Genetic code", CODES)
-    form = p.choice("MG", "Rates follow", FORMS, advanced=True, doc="The original program uses GY.")
-    frequencies = p.choice("F3x4", "Base frequencies", FREQUENCIES, advanced=True)
+    ratio = controls.true_ratio(2, "Ka of first ÷ second", (0.2, 5))
+    ks = controls.true_ratio(0.3, "Ks of each branch", (0.02, 3))
+    omega = controls.true_ratio(0.2, "Ka/Ks of the others", (0.01, 5), symbol="ω")
+    codons = controls.codons()
+    kappa = controls.kappa()
+    code = controls.code()
+    form = controls.form("MG", advanced=True, doc="The original program uses GY.")
+    frequencies = controls.frequencies()
     seed = p.seed()
 
     presets = {

@@ -11,10 +11,10 @@ from evoloom import LIVE, InputError, Model, Output, Value, stage
 from evoloom import parameters as p
 from evoloom.core.arrays import Floats
 from evoloom.core.progress import Progress
-from evoloom.io.alignments import read_sequences
 from evoloom.io.trees import read_tree
 from evoloom.numerics.multistart import likelihood_interval
-from evoloom.paralogs.codes import CODES, NUCLEOTIDES, genetic_code
+from evoloom.paralogs import controls
+from evoloom.paralogs.codes import NUCLEOTIDES, genetic_code
 from evoloom.paralogs.conversion import (
     BRANCHES,
     KAPPA,
@@ -91,12 +91,7 @@ def _shared_changes(family: ParalogFamily) -> dict[str, Any]:
 class GeneConversion(Model):
     """Two paralogs that overwrite each other, followed over a species tree."""
 
-    data = p.data(
-        "Coding sequences",
-        read_sequences,
-        kind="codons",
-        doc="Named by species and then paralog, as in cerevisiae_A.",
-    )
+    data = controls.sequences("Named by species and then paralog, as in cerevisiae_A.")
     tree = p.data(
         "Species tree",
         read_tree,
@@ -114,16 +109,7 @@ class GeneConversion(Model):
         truth=True,
         doc="Relative to the rate of point changes.",
     )
-    age = p.number(
-        0.4,
-        "Age of the duplication",
-        unit="changes per site",
-        soft=(0.05, 2),
-        bounds=(1e-3, 5),
-        log=True,
-        simulation=True,
-        truth=True,
-    )
+    age = controls.true_ratio(0.4, "Age of the duplication", (0.05, 2), unit="changes per site")
     species = p.integer(
         5, "Species with both copies", bounds=(2, 19), soft=(2, 10), simulation=True
     )
@@ -141,30 +127,11 @@ class GeneConversion(Model):
         doc="Automatic takes codons for data, and nucleotides, which are far faster, for a "
         "simulation.",
     )
-    kappa = p.number(
-        2,
-        "Transition bias",
-        symbol="κ",
-        soft=(0.5, 15),
-        bounds=(0.01, 100),
-        log=True,
-        simulation=True,
-        truth=True,
-        advanced=True,
+    kappa = controls.kappa()
+    omega = controls.true_ratio(
+        0.2, "Ka/Ks", (0.01, 5), symbol="ω", advanced=True, shown=_in_codons
     )
-    omega = p.number(
-        0.2,
-        "Ka/Ks",
-        symbol="ω",
-        soft=(0.01, 5),
-        bounds=(1e-4, 10),
-        log=True,
-        simulation=True,
-        truth=True,
-        advanced=True,
-        shown=_in_codons,
-    )
-    code = p.choice("standard", "Genetic code", CODES, advanced=True, shown=_in_codons)
+    code = controls.code(advanced=True, shown=_in_codons)
     seed = p.seed()
 
     presets = {

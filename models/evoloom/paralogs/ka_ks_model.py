@@ -11,9 +11,9 @@ from evoloom import parameters as p
 from evoloom.core.arrays import Ints
 from evoloom.core.errors import check_limit
 from evoloom.core.progress import Progress
-from evoloom.io.alignments import read_sequences
-from evoloom.paralogs.codes import CODES, genetic_code
-from evoloom.paralogs.codon_model import FORMS, FREQUENCIES, CodonModel
+from evoloom.paralogs import controls
+from evoloom.paralogs.codes import genetic_code
+from evoloom.paralogs.codon_model import CodonModel
 from evoloom.paralogs.frames import encode, fasta, stack
 from evoloom.paralogs.pairwise import PairFit, fit_pair, nei_gojobori, pair_counts, simulate_pair
 
@@ -42,7 +42,7 @@ def _row(fit: PairFit) -> dict[str, float]:
 class KaKs(Model):
     """Synonymous and nonsynonymous distances between pairs of coding sequences."""
 
-    data = p.data("Coding sequences", read_sequences, kind="codons", doc="Aligned by codon.")
+    data = controls.sequences()
     pairing = p.choice(
         "automatic",
         "Pairs",
@@ -56,38 +56,16 @@ class KaKs(Model):
     )
     first = p.name("Only this sequence", shown=lambda m: m.data is not None)
     second = p.name("With this one", shown=lambda m: m.data is not None)
-    ks = p.number(
-        0.6, "True Ks", soft=(0.01, 5), bounds=(1e-4, 20), log=True, simulation=True, truth=True
-    )
-    omega = p.number(
-        0.2,
-        "True Ka/Ks",
-        symbol="ω",
-        soft=(0.001, 5),
-        bounds=(1e-5, 20),
-        log=True,
-        simulation=True,
-        truth=True,
-    )
-    kappa = p.number(
-        2,
-        "Transition bias",
-        symbol="κ",
-        soft=(0.5, 15),
-        bounds=(0.01, 100),
-        log=True,
-        simulation=True,
-        truth=True,
-    )
-    codons = p.integer(
-        300, "Codons", bounds=(10, 100_000), soft=(50, 2000), log=True, simulation=True
-    )
-    code = p.choice("standard", "Genetic code", CODES)
+    ks = controls.true_ratio(0.6, "True Ks", (0.01, 5))
+    omega = controls.true_ratio(0.2, "True Ka/Ks", (0.001, 5), symbol="ω")
+    kappa = controls.kappa(advanced=False)
+    codons = controls.codons()
+    code = controls.code()
     likelihood = p.switch(
         True, "Fit by likelihood", advanced=True, doc="Off: counting only, which is far faster."
     )
-    form = p.choice("GY", "Rates follow", FORMS, advanced=True)
-    frequencies = p.choice("F3x4", "Base frequencies", FREQUENCIES, advanced=True)
+    form = controls.form("GY", advanced=True)
+    frequencies = controls.frequencies()
     seed = p.seed()
 
     presets = {

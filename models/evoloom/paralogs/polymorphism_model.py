@@ -6,7 +6,8 @@ import numpy as np
 
 from evoloom import LIVE, Model, Output, Value, stage
 from evoloom import parameters as p
-from evoloom.paralogs.codes import CODES, genetic_code
+from evoloom.paralogs import controls
+from evoloom.paralogs.codes import genetic_code
 from evoloom.paralogs.frames import codon_columns, encode
 from evoloom.paralogs.pairwise import nei_gojobori, pair_counts
 from evoloom.paralogs.polymorphism import (
@@ -106,9 +107,7 @@ class McDonaldKreitman(Model):
         shown=_simulated,
         doc="Expected, both fixed and polymorphic.",
     )
-    code = p.choice(
-        "standard", "Genetic code", CODES, advanced=True, shown=lambda m: m.data is not None
-    )
+    code = controls.code(advanced=True, shown=lambda m: m.data is not None)
     seed = p.seed()
 
     presets = {

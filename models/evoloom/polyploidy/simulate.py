@@ -1,6 +1,8 @@
 """Simulated polyploid genomes."""
 
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from evoloom.core.arrays import Bools, Floats, Ints
 from evoloom.core.compiler import kernel
 from evoloom.polyploidy.likelihood import History
 from evoloom.polyploidy.phases import phase_orders, switch_matrices
+from evoloom.polyploidy.pillars import gene_order_text, pillar_text
 from evoloom.polyploidy.tracks import Tracks, build_tracks
 from evoloom.trees.pruning import evolve_states
 
@@ -76,3 +79,22 @@ def resimulate(history: History, like: Tracks, rng: np.random.Generator) -> Trac
     track = _phases(masks, like.ploidy, history.switching, rng)
     present = np.take_along_axis(_surviving(history, len(like), rng), np.argsort(track, 2), 2)
     return Tracks(like.genomes, np.where(present, np.arange(like.ploidy), -1), like.linked)
+
+
+def simulated_files(genomes: Genomes) -> dict[str, Any]:
+    """Simulated genomes as POInT's pillar and gene-order files."""
+
+    names = genomes.tracks.genomes
+    return {"pillars.txt": partial(_simulated_text, genomes, None)} | {
+        f"order-{name}.txt": partial(_simulated_text, genomes, g) for g, name in enumerate(names)
+    }
+
+
+def _simulated_text(genomes: Genomes, genome: int | None) -> str:
+    places, names = genomes.places, genomes.tracks.genomes
+    genes = np.where(
+        places >= 0, np.char.add("g", np.arange(places.size).astype(str)).reshape(places.shape), ""
+    )
+    if genome is None:
+        return pillar_text(names, genes)
+    return gene_order_text(names[genome], genes[:, genome], places[:, genome])
