@@ -128,7 +128,9 @@ class Canvas:
             background_fill_color=None,
             margin=0,
             padding=2,
-            spacing=10,
+            spacing=2,
+            glyph_height=15,
+            label_height=15,
             glyph_width=26,
             **font("label_", 13, theme.ink),
         )
@@ -310,7 +312,7 @@ class Canvas:
             kind = next(k for k in ("lines", "points", "boxes", "segments", "areas") if k in kinds)
             if (place, kind) not in self._entries:
                 self._entries[place, kind] = bk.LegendItem(renderers=[self._renderers[kind]])
-            shown[place, kind] = {"label": Value(label), "index": kinds[kind]}
+            shown[place, kind] = {"label": Value(label + "\u2003"), "index": kinds[kind]}
         for slot, entry in self._entries.items():
             self._set(entry, visible=slot in shown, **shown.get(slot, {}))
         self._set(self._legend, items=[self._entries[slot] for slot in sorted(self._entries)])
