@@ -31,12 +31,12 @@ PAGE = Page(
         ranked("Prediction of new series", "held_out_error", "Median error (%)"),
         fit,
         NetworkChart("The network to find", "genes", "true_network"),
-        table="ranking",
+        table="scorecard",
     ),
     Tab(
         "Noise",
         trend("Wiring", "by_noise", "noise", "average_precision", "Average precision"),
-        trend("Fit", "by_noise", "noise", "error", "Median error (%)", log=True),
+        trend("Fit", "by_noise", "noise", "error", "Median error (%)"),
     ),
     Tab(
         "Repeatability",

@@ -27,6 +27,7 @@ parameters = HeatMap(
     "gene",
     "value",
     diverging=True,
+    limits=(-5, 5),
     annotate=True,
     click="edits",
     wide=True,
@@ -37,7 +38,9 @@ PAGE = Page(
     Tab("Dynamics", course, portrait, parameters),
     Tab(
         "Steady states",
-        NetworkChart("Wiring, and levels at the end", "genes", "edges", label="Expression"),
+        NetworkChart(
+            "Wiring, and levels at the end", "genes", "edges", label="Expression", limits=(0, None)
+        ),
         Plot(
             "Eigenvalues at the steady states",
             Points("eigenvalues", "real", "imaginary", by="stability", colors=STABILITY, size=11),

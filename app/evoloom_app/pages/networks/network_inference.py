@@ -45,7 +45,16 @@ def stability(scene: Scene, result: Result) -> None:
 
 def parameters(title: str, table: str) -> HeatMap:
     return HeatMap(
-        title, table, "term", "gene", "value", diverging=True, annotate=True, wide=True, height=250
+        title,
+        table,
+        "term",
+        "gene",
+        "value",
+        diverging=True,
+        limits=(-5, 5),
+        annotate=True,
+        wide=True,
+        height=250,
     )
 
 

@@ -21,7 +21,6 @@ DELAYS = ((0.5, 0.5, 0.0), (0.2, 0.5, 0.3))
 SHAPES = 4
 CARRY_OVERS = (-0.3, 0.0, 0.2, 0.4, 0.6)  # of measurement error into the next step's residual
 MAX_TERMS = 32
-SWEEPS = 900
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,11 @@ class Prior:
     regulators: float = 1.5  # expected for each gene
     power: float = 0.75  # of the transformation that evens out the noise
     heat: float = 1.2  # tempers a likelihood that is only approximate
+
+
+def sweep_count(genes: int) -> int:
+    """Fewer for many genes, where each sweep is dear and averages over more terms."""
+    return min(max(18_000 // genes, 240), 900)
 
 
 @kernel(fastmath=True)
@@ -136,9 +140,8 @@ def _sample(
                             shared -= factor[size, a] * explained[a]
                         left = max(1 - shared * shared / (pivot * residual), 1e-12)
                         kind, forms = kinds[column], first[other + 1] - first[other]
-                        prior = (pseudo[other, 0] + targets[other]) / (
-                            pseudo[other, 1] + genes - 1 - targets[other]
-                        )
+                        spared = genes - 1 - (other < genes) - targets[other]
+                        prior = (pseudo[other, 0] + targets[other]) / (pseudo[other, 1] + spared)
                         # Kinds come in pairs, and the data show which of a pair is usual.
                         prior *= 2 / forms * uses[kind] / (uses[kind] + uses[kind ^ 1])
                         evidence = -0.5 * rows * np.log(left) / heat
@@ -237,7 +240,7 @@ def average_models(
         _sample(*fixed, sweeps, state, rng, visits)
         return visits, np.add.reduceat(visits, first[:-1], axis=1) * varies[:, None]
 
-    visits, chances = sample(np.arange(later.size), SWEEPS)
+    visits, chances = sample(np.arange(later.size), sweep_count(genes))
     scores = np.minimum(chances[:, :genes] * varies, 1)
     signs, fitted = np.ones((genes, genes)), level.copy()
     for gene in range(genes):
@@ -255,5 +258,7 @@ def average_models(
     calls: list[Bools] = []
     for kept in block_subsamples(later.size, resamples, rng):
         progress(len(calls) / resamples, "resampling")
-        calls.append(sample(np.flatnonzero(kept), SWEEPS // 15)[1][:, :genes] * varies > 0.5)
+        calls.append(
+            sample(np.flatnonzero(kept), sweep_count(genes) // 15)[1][:, :genes] * varies > 0.5
+        )
     return Inferred(scores, signs, scores > 0.5, fitted, np.mean(calls, 0) if calls else None)

@@ -29,13 +29,13 @@ SIRBU = ("clga", "moga", "ga-es", "ga-ann", "peace1", "glsdc", "de-aic")
 USUAL = (*SIRBU, "least-squares", "ridge", "random")
 MAX_SECONDS = 6 * 3600
 GAPS = {
-    "error": "The method predicts only one step ahead.",
-    "held_out_error": "The method predicts only one step ahead, or no series was held out.",
-    "parameter_error": "The method does not fit the simulated family of equations.",
-    "parameter_spread": "The method does not fit the simulated family of equations.",
-    "specificity": "Every pair of genes is a true edge.",
-    "precision": "No edge was called.",
-    "evaluations": "The method is not counted in evaluations.",
+    "error": "Methods that predict only one step ahead have no free-running error.",
+    "held_out_error": "Held-out series need rate equations and a free-running method.",
+    "parameter_error": "Parameters compare only within the simulated family of equations.",
+    "parameter_spread": "Parameters compare only within the simulated family of equations.",
+    "specificity": "Specificity needs a pair that is not an edge.",
+    "precision": "Precision needs a called edge.",
+    "evaluations": "Regressions are not counted in evaluations.",
 }
 
 
@@ -62,7 +62,7 @@ def judge(trial: Experiment, found: Inferred, same_family: bool) -> dict[str, fl
 class InferenceComparison(InferenceControls):
     """Methods of network inference side by side, on the same data and the same budget."""
 
-    system = p.choice("random", "Simulate", EXPERIMENTS)
+    system = p.choice("random", "Network", EXPERIMENTS)
     genes = p.integer(
         3, "Genes", bounds=(3, 30), soft=(3, 10), shown=lambda m: m.system in ANY_SIZE
     )
@@ -212,6 +212,7 @@ def _summarise(
         "runs": runs,
         "by_noise": by_noise,
         "ranking": ranking.drop(columns=["genes", "noise"]),
+        "scorecard": ranking[["method", "sensitivity", "specificity", "precision", "error"]],
         "frequencies": {
             "method": np.repeat(ranking["method"].to_numpy(), len(edges)),
             "edge": np.tile(edges, len(ranking)),
@@ -230,5 +231,10 @@ def _summarise(
             "best_average_precision": Value(best["average_precision"], "Its average precision"),
         },
         tables=tables,
-        gaps={f"{table}.{column}": why for table in tables for column, why in GAPS.items()},
+        gaps={
+            f"{name}.{column}": why
+            for name, table in tables.items()
+            for column, why in GAPS.items()
+            if column in table and pd.isna(table[column]).any()
+        },
     )

@@ -86,7 +86,7 @@ class NetworkDynamics(Model):
                 "parameters": equations.table(names),
                 "edges": arrows(names, wiring, wiring != 0),
             },
-            choices=dict.fromkeys(("across", "up", "edits"), names),
+            choices=dict.fromkeys(("across", "up"), names),
         )
 
     @stage(cost=LIVE)

@@ -20,7 +20,7 @@ SYSTEMS = {
     "linear": "Three-gene linear",
     "random": "Random S-system",
 }
-DURATIONS = {"five-gene": 0.5, "two-gene": 2.0, "recurrent": 30.0, "linear": 5.0, "random": 0.5}
+DURATIONS = {"five-gene": 0.5, "two-gene": 2.0, "recurrent": 30.0, "linear": 5.0, "random": 0.3}
 
 
 def trajectories(
@@ -191,7 +191,7 @@ def example(system: str, genes: int = 5, rng: np.random.Generator | None = None)
 def example_starts(system: str, genes: int, count: int, rng: np.random.Generator) -> Floats:
     """The usual starts of an example, then random ones."""
     low, high = {"two-gene": (0.5, 1.5), "recurrent": (0.02, 0.98), "linear": (0.1, 2)}.get(
-        system, (0.1, 1.5)
+        system, (0.1, 2.5)
     )
     usual = {"two-gene": [[0.7, 0.3]], "recurrent": [[0.95, 0.2, 0.6, 0.8]]}.get(system, [])
     if system == "five-gene":

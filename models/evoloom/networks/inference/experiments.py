@@ -21,7 +21,8 @@ from evoloom.networks.inference.series import TimeSeries, between_genes
 
 EXPERIMENTS = {"hill": "Hill kinetics, as DREAM4", **SYSTEMS}
 ANY_SIZE = ("hill", "random")
-DESIGNS = {"hill": (5, 21), "five-gene": (10, 11)}  # series and points
+# The usual numbers of series and of points.
+DESIGNS = {"hill": (5, 21), "five-gene": (10, 11), "recurrent": (8, 16)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ def simulate_experiment(
     repeat: int = 0,
 ) -> Experiment:
     """Measure one of EXPERIMENTS. Another `repeat` measures the same wiring again."""
-    usual = DESIGNS.get(system, (5, 16))
+    usual = DESIGNS.get(system, (6, 16))
     series, points = series or usual[0], points or usual[1]
     rng, chance = np.random.default_rng(seed), np.random.default_rng([seed, repeat + 1])
     if system == "hill":
@@ -68,7 +69,13 @@ class InferenceControls(Model):
     """The design of a simulated experiment, and the settings that searches share."""
 
     series = p.optional(
-        "Time series", whole=True, soft=(1, 15), bounds=(1, 100), none="usual", simulation=True
+        "Number of series",
+        whole=True,
+        soft=(1, 15),
+        bounds=(1, 100),
+        none="usual",
+        simulation=True,
+        advanced=True,
     )
     points = p.optional(
         "Points in each",

@@ -19,6 +19,7 @@ from evoloom.networks.inference.experiments import (
 )
 from evoloom.networks.inference.methods import (
     METHODS,
+    STARTS_PER_GENE,
     expected_seconds,
     infer_network,
     suited_method,
@@ -58,7 +59,7 @@ class NetworkInference(InferenceControls):
         shown=lambda m: m.data is not None,
         doc="Rows of regulator and target. Used only to score the answer.",
     )
-    system = p.choice("hill", "Simulate", EXPERIMENTS, simulation=True)
+    system = p.choice("hill", "Network", EXPERIMENTS, simulation=True)
     method = p.choice(
         "automatic",
         "Method",
@@ -145,7 +146,7 @@ class NetworkInference(InferenceControls):
     def _method(self, trial: Experiment) -> str:
         if self.method != "automatic":
             return self.method
-        if trial.equations and trial.equations.genes <= 10:
+        if trial.equations and STARTS_PER_GENE * trial.equations.genes <= min(len(trial.data), 20):
             return "least-squares"
         return suited_method(trial.data)
 

@@ -7,7 +7,7 @@ import numpy as np
 from evoloom.core.errors import InputError, check_limit
 from evoloom.core.progress import Progress, silent
 from evoloom.networks.inference import regulator_sets, searches
-from evoloom.networks.inference.averaging import average_models
+from evoloom.networks.inference.averaging import average_models, sweep_count
 from evoloom.networks.inference.budget import Search, Settings, search
 from evoloom.networks.inference.equations import FAMILIES
 from evoloom.networks.inference.fuzzy import neuro_fuzzy
@@ -16,6 +16,7 @@ from evoloom.networks.inference.pruning import pruned_least_squares
 from evoloom.networks.inference.ridge import lagged_ridge
 from evoloom.networks.inference.series import Inferred, TimeSeries
 
+STARTS_PER_GENE = 2  # with fewer, least squares ranks edges worse than model averaging
 MAX_SERIES = 200  # for model averaging, where each is a term
 MAX_CELLS = 40_000_000  # of the trajectories or derivatives held at once
 
@@ -58,7 +59,7 @@ METHODS = {
 def suited_method(data: TimeSeries) -> str:
     """Least squares for a few genes released from many far-apart starts; else a regression."""
     genes = len(data.genes)
-    if genes <= min(6, len(data)) and len(data) >= 4 and data.values.min() > 0:
+    if genes <= 6 and len(data) >= STARTS_PER_GENE * genes and data.values.min() > 0:
         logs = np.log(data.values)
         starts, ends = logs[data.offsets[:-1]].std(0), logs[data.offsets[1:] - 1].std(0)
         if np.median(starts) > max(0.3, 2 * np.median(ends)):
@@ -74,8 +75,9 @@ def expected_seconds(method: str, genes: int, rows: int, settings: Settings) -> 
         return 0.02 * genes * min(genes, 12)
     if chosen.searches:
         return settings.budget * (2 * simulation + 5e-5 * (genes if chosen.by_gene else 1))
+    sweeps = sweep_count(genes) * (1 + settings.resamples / 15)
     return {
-        "averaging": 1.5e-3 * genes**2 * (1 + settings.resamples / 15) + 2e-5 * rows * genes,
+        "averaging": sweeps * genes**2 * (1e-6 + 3e-8 * genes) + 2e-5 * rows * genes,
         "least-squares": 0.1 + 130 * genes**2 * simulation,
         "ridge": 2e-3 + 1e-9 * genes**2 * (rows + genes) * (1 + settings.resamples),
         "neuro-fuzzy": 1e-3 * genes**2 * (1 + rows / 100),

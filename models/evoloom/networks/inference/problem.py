@@ -29,14 +29,15 @@ class Problem:
 
     def __init__(self, data: TimeSeries, family: str) -> None:
         self.original, self.family, self.genes = data, family, len(data.genes)
-        n, size = self.genes, np.abs(data.values).max(0)
+        n, levels = self.genes, np.abs(data.values)
+        size = levels.max(0) if family == "recurrent" else levels.mean(0)
         if family != "linear" and data.values.min() < 0:
             raise InputError(
                 f"{data.genes[data.values.min(0).argmin()]} has negative values, which these "
                 "equations cannot reach. Undo any log transformation, fit linear equations, or "
                 "use model averaging."
             )
-        usual = (size > 0.3) & (size < (1.5 if family == "recurrent" else 10))
+        usual = (size > 0.3) & (size < (1.5 if family == "recurrent" else 3))
         self.unit = np.where(usual | (size == 0), 1.0, size)
         self.clock = float(np.median([np.ptp(times) for times, _ in data])) / DURATION[family]
         self.data = self.rescaled(data)
@@ -60,7 +61,7 @@ class Problem:
     def rescaled(self, data: TimeSeries) -> TimeSeries:
         values = data.values / self.unit
         if self.family == "s-system":
-            values = np.where(values > 0, values, 0.01)
+            values = np.where(values > 0, values, 0.01 * np.maximum(values.max(0), 0.3))
         return replace(data, times=data.times / self.clock, values=values)
 
     @cached_property

@@ -9,11 +9,13 @@ from evoloom.networks.inference.equations import Equations, trajectories
 from evoloom.networks.inference.problem import LARGEST_LINK, Problem
 from evoloom.networks.inference.series import (
     Inferred,
+    TimeSeries,
     between_genes,
     block_subsamples,
     relative_errors,
 )
 
+PULLS = (1, 0.3, 0.1)
 LEAST_VARIANCE = 1e-6
 
 
@@ -26,18 +28,18 @@ class _Fit:
         self.free = np.ones(self.theta.shape, bool)
         self.optional = problem.links & ~problem.decay
         self.scale = np.where(problem.radius > 10, LARGEST_LINK[problem.family] / 3.5, 1.0)
-        self.later, self.count = problem.data.later, 0
+        self.data, self.count = problem.data, 0
         self.history: list[tuple[int, Floats]] = []
 
     def residuals(self, candidates: Floats) -> Floats:
-        data, family = self.problem.data, self.problem.family
+        data, family = self.data, self.problem.family
         self.count += len(candidates)
         paths = trajectories(family, candidates, data)
         if family == "s-system":
             errors = np.fmin(np.log(paths / data.values), 30.0)
         else:
             errors = relative_errors(paths, data.values)
-        return errors[:, self.later].reshape(len(candidates), -1)
+        return errors[:, data.later].reshape(len(candidates), -1)
 
     def jacobian(self, theta: Floats, free: Bools) -> Floats:
         nudged = np.tile(theta.ravel(), (free.sum() + 1, 1))
@@ -67,6 +69,26 @@ class _Fit:
         self.theta = placed(found.x)
         self.history.append((self.count, self.theta))
         return found.fun[: -free.sum()], found.jac
+
+    def begin(self) -> Floats:
+        """Let go of the start by degrees. Returns the residuals."""
+        for pull in PULLS:
+            residuals, _ = self.improve(pull, 8)
+        by_time = residuals.reshape(-1, self.problem.genes)
+        patterned = (by_time[1:] * by_time[:-1]).sum() > 0.3 * residuals @ residuals
+        if not (patterned and residuals.std() > 0.03):
+            return residuals
+        # Oscillations trap a fit to whole series; a fit to single steps leads past the trap.
+        trapped, whole, self.theta = self.theta, self.data, self.problem.start.copy()
+        steps = np.c_[whole.later - 1, whole.later]
+        self.data = TimeSeries.of(list(whole.times[steps]), list(whole.values[steps]))
+        self.improve(PULLS[-1], 15)
+        self.data = whole
+        second, _ = self.improve(PULLS[-1], 15)
+        if second @ second < residuals @ residuals:
+            return second
+        self.theta = trapped
+        return residuals
 
     def weakest(self, wald: Floats, free: Bools, observations: int) -> Bools:
         """In each gene, the least supported link, if it is not supported."""
@@ -104,12 +126,13 @@ def pruned_least_squares(
     subsamples, with the model linearised at the fit. Work grows as the fourth power of genes.
     """
     fit = _Fit(problem)
-    for done, pull in enumerate((1, 0.3, 0.1)):
-        progress(done / 8, "fitting")
-        residuals, _ = fit.improve(pull, 8)
+    residuals = fit.begin()
     while True:
         progress(1 - 0.6 * fit.free.mean(), "pruning")
-        residuals, slopes = fit.improve(np.sqrt(_variance(residuals, fit.free)) / 2, 10)
+        before = _variance(residuals, fit.free)
+        residuals, slopes = fit.improve(np.sqrt(before) / 2, 10)
+        if _variance(residuals, fit.free) < before / 2:
+            continue  # still converging, as nearly noiseless data do
         information = slopes.T @ slopes / _variance(residuals, fit.free)
         wald = np.zeros(fit.free.shape)
         wald[fit.free] = fit.theta[fit.free] ** 2 / np.abs(np.linalg.inv(information).diagonal())

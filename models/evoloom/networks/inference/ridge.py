@@ -15,7 +15,8 @@ from evoloom.networks.inference.series import (
 
 def _strongest(weights: Floats) -> Bools:
     sizes = np.abs(weights) * between_genes(len(weights))
-    return sizes > np.sort(sizes, axis=None)[-1 - round(1.5 * len(weights))]
+    count = round(len(weights) * min(1.5, (len(weights) - 1) / 2))
+    return sizes > np.sort(sizes, axis=None)[-1 - count]
 
 
 def lagged_ridge(
