@@ -7,6 +7,7 @@ from evoloom.networks.assays import (
     mutation_series,
     mutational_robustness,
 )
+from evoloom.networks.assimilation import Assimilation, inducible_founder, mutational_access
 from evoloom.networks.attractors import Attractors
 from evoloom.networks.basins import Basins, find_basins
 from evoloom.networks.bnet import parse_rules, read_bnet, write_bnet
@@ -23,7 +24,19 @@ from evoloom.networks.boolean_attractors import (
     synchronous_attractors,
 )
 from evoloom.networks.boolean_network import BooleanNetwork
+from evoloom.networks.duplication import (
+    NetworkDuplication,
+    duplicate_genes,
+    sign_change_probability,
+)
 from evoloom.networks.evolution import NetworkEvolution
+from evoloom.networks.noise import NoiseRobustness, fitness_variances, noisy_fitness
+from evoloom.networks.oscillator import (
+    OscillatorDesign,
+    anneal_oscillator,
+    measure_period,
+    repression_course,
+)
 from evoloom.networks.population import (
     Environment,
     LifeCycle,
@@ -33,9 +46,11 @@ from evoloom.networks.population import (
     stabilising,
     stable_founders,
 )
+from evoloom.networks.transition import StageTransition, Transition, apply_rules, evolve_rules
 from evoloom.networks.wagner import Development, develop, random_weights, stable_founder
 
 __all__ = [
+    "Assimilation",
     "Attractors",
     "Basins",
     "BooleanNetwork",
@@ -44,23 +59,39 @@ __all__ = [
     "Landscape",
     "LifeCycle",
     "LogicalNetwork",
+    "NetworkDuplication",
     "NetworkEvolution",
+    "NoiseRobustness",
+    "OscillatorDesign",
     "Population",
+    "StageTransition",
+    "Transition",
+    "anneal_oscillator",
+    "apply_rules",
     "asynchronous_attractors",
     "clones",
     "count_motifs",
     "develop",
     "directional_epistasis",
+    "duplicate_genes",
     "evolve",
+    "evolve_rules",
     "find_basins",
+    "fitness_variances",
+    "inducible_founder",
+    "measure_period",
     "modularity",
     "mutation_series",
+    "mutational_access",
     "mutational_robustness",
+    "noisy_fitness",
     "parse_rules",
     "random_boolean_network",
     "random_weights",
     "read_bnet",
+    "repression_course",
     "sampled_attractors",
+    "sign_change_probability",
     "stabilising",
     "stable_founder",
     "stable_founders",

@@ -18,6 +18,7 @@ MAX_ROWS = 2**25  # of all the truth tables together
 MAX_WORK = 1e10  # symbols × rows
 
 _NAME = r"\w[\w.]*"
+_GENE = re.compile(rf"(?![\d.]+$){_NAME}")
 _HEADER = re.compile(r"targets?\W+(factors?|functions?|rules?)\b.*", re.IGNORECASE)
 _RULE = re.compile(rf"({_NAME}) *(?:[,;\t]|[*']? *=)(.*)")
 _TOKEN = re.compile(rf"{_NAME}|&&|\|\||\S")
@@ -44,7 +45,7 @@ class _Formula:
             dict.fromkeys(
                 token
                 for token, following in zip(self.tokens, self.tokens[1:], strict=False)
-                if re.fullmatch(_NAME, token) and not token.isdigit() and following != "("
+                if _GENE.fullmatch(token) and following != "("
             )
         )
         check_limit(len(self.regulators), MAX_INPUTS, f"{where}, inputs", "Split the rule in two.")
@@ -141,7 +142,7 @@ def parse_rules(text: str, name: str = "The rules") -> LogicalNetwork:
         if not line or _is_header(line):
             continue
         where, rule = f"{name}, line {number}", _RULE.fullmatch(line)
-        if not rule or rule[1].isdigit() or rule[1].lower() in _SPELLINGS:
+        if not rule or not _GENE.fullmatch(rule[1]) or rule[1].lower() in _SPELLINGS:
             raise InputError(
                 f"{where}: {line[:40]!r} is not a rule. Write one such as “A, B & !C”, with "
                 "letters, digits and _ in names, or start the line with # to make it a comment."

@@ -115,6 +115,14 @@ class BooleanNetwork(Model):
         advanced=True,
         doc=f"Used beyond {search.MAX_EXHAUSTIVE} genes; up to that, every state is followed.",
     )
+    scan_limit = p.integer(
+        16,
+        "Scan knock-outs up to",
+        bounds=(0, DRAWN),
+        unit="genes",
+        advanced=True,
+        doc="Knocking out each gene in turn repeats the whole search as many times.",
+    )
     seed = p.seed()
 
     presets = {
@@ -180,7 +188,7 @@ class BooleanNetwork(Model):
         return Output(
             Experiment(original, held, free),
             summary={"sensitivity": Value(sensitivity, "One flip spreads to", "genes")},
-            tables={"edges": edges | {"group": np.where(either, "Does either", signs)}},
+            tables={"edges": edges | {"group": np.where(either, "Varies", signs)}},
         )
 
     @stage(*_SEARCH, cost=lambda model, experiment: model.search_seconds(len(experiment.free)))
@@ -287,10 +295,11 @@ class BooleanNetwork(Model):
 
     @stage(
         *_SEARCH,
+        "scan_limit",
         cost=lambda model, experiment: (
             0.02 + len(experiment.free) * model.search_seconds(len(experiment.free) - 1)
         ),
-        when=lambda model, experiment: 1 < len(experiment.free) <= DRAWN,
+        when=lambda model, experiment: 1 < len(experiment.free) <= model.scan_limit,
     )
     def knockout_scan(self, experiment: Experiment, progress: Progress) -> Output[None]:
         network, rows = experiment.free, []

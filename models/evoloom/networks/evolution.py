@@ -25,7 +25,16 @@ from evoloom.networks.population import (
     generation_seconds,
     stabilising,
 )
-from evoloom.networks.tables import Table, band, gene_names, mean_value, raster, stack, weight_cells
+from evoloom.networks.tables import (
+    Table,
+    band,
+    gene_names,
+    mean_value,
+    raster,
+    stack,
+    standard_error,
+    weight_cells,
+)
 
 MODES = {True: "Sexual", False: "Asexual"}
 TRAITS = (*assays.Robustness._fields, "path_length")
@@ -245,13 +254,15 @@ class NetworkEvolution(Model):
             for sexual in MODES
         }
         groups = {MODES[s]: run.last for s, run in both.items()} | {"Founder": evolution.samples[0]}
-        series = {
-            name: assays.mutation_series(group, founder.environment, rng, 5000)
+        batches = {
+            name: [assays.mutation_series(group, founder.environment, rng, 1000) for _ in range(5)]
             for name, group in groups.items()
         }
+        series = {name: np.mean(batch, axis=0) for name, batch in batches.items()}
+        each = np.array([*map(assays.directional_epistasis, batches[MODES[self.sexual]])])
         epistasis = assays.directional_epistasis(series[MODES[self.sexual]])
         return Output(
-            summary={"epistasis": Value(epistasis, "Epistasis, 1 − b")},
+            summary={"epistasis": Value(epistasis, "Epistasis, 1 − b", se=standard_error(each))},
             tables={
                 "modes": stack(
                     {"mode": MODES[s], "generation": run.generations, **_traits(run)}
@@ -303,7 +314,7 @@ class NetworkEvolution(Model):
             tables={
                 "adaptation": stack(rows),
                 "shifted_expression": raster(
-                    names, np.array(levels), np.array(times), "generation"
+                    names, np.array(levels), np.array(times), "generations"
                 ),
             },
             notes=[f"B switches all {genes} genes, as there are no more."] * (self.shift > genes),

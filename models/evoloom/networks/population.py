@@ -8,6 +8,7 @@ import numpy as np
 
 from evoloom.core.arrays import Bools, Floats, Ints
 from evoloom.core.errors import InputError, check_limit
+from evoloom.core.progress import Progress, silent
 from evoloom.networks import breeding
 from evoloom.networks.development import UNSTABLE
 from evoloom.networks.wagner import MAX_GENES, as_weights, off_level, rule_code
@@ -192,14 +193,16 @@ def stable_founders(
     rng: np.random.Generator,
     rule: str = "sign",
     steepness: float = 100.0,
+    progress: Progress = silent,
 ) -> tuple[Population, Floats]:
     """Many random networks that settle, and the start of each."""
     links, batch = round(connectivity * genes**2), min(12 * count, 400_000 // genes**2)
     weights, starts, found = [], [], 0
     for _ in range(20 + 2000 * count // batch):
-        drawn = np.zeros((batch, genes**2))
-        drawn[:, :links] = rng.standard_normal((batch, links))
-        drawn = rng.permuted(drawn, axis=1, out=drawn).reshape(batch, genes, genes)
+        progress(found / count)
+        cells = np.zeros((batch, genes**2))
+        cells[:, :links] = rng.standard_normal((batch, links))
+        drawn = rng.permuted(cells, axis=1, out=cells).reshape(batch, genes, genes)
         start = np.where(rng.random((batch, genes)) < 0.5, off_level(rule), 1.0)
         stable = Environment(start, rule, steepness).develop(drawn, rng).stable
         weights.append(drawn[stable])

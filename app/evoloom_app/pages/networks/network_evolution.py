@@ -110,9 +110,10 @@ PAGE = Page(
     Tab(
         "New optimum",
         adaptation,
-        raster("Mean phenotype (* must switch)", "shifted_expression", "generation"),
+        raster("Mean phenotype (* must switch)", "shifted_expression", "generations"),
         caption="The optimum moves from the founder's phenotype A to B. The evolved population is "
-        "harder to change by one mutation, but holds hidden variation. Either may win.",
+        "harder to change by one mutation, but holds hidden variation. Either may win, and both "
+        "can stall short of B.",
     ),
     Tab(
         "Structure",

@@ -5,7 +5,7 @@ from typing import Any
 from evoloom_app.charts import Axis, Bars, HeatMap, Line, Plot, Points, Rule
 
 LEVEL: dict[str, Any] = {"label": "Expression", "diverging": True, "limits": (-1, 1)}
-ON_OFF: dict[str, Any] = {"label": "Off (0) or on (1)", "limits": (0, 1)}
+ON_OFF: dict[str, Any] = {"diverging": True, "limits": (-1, 1)}
 REST: dict[str, Any] = {
     "by": "attractor",
     "colors": dict.fromkeys(("Others", "No repeat", "Not found"), "muted"),
