@@ -28,11 +28,11 @@ from evoloom.paralogs import (
 
 CODE = genetic_code()
 SETTINGS = (
-    "seqfile = in\ntreefile = tree\noutfile = out\nnoisy = 0\nseqtype = 1\nkappa = "
+    "seqfile = in\ntreefile = tree\noutfile = out\nnoisy = 0\nNSsites = 0\nseqtype = 1\nkappa = "
     "2\nomega = 0.4\nfix_alpha = 1\nalpha = 0\ngetSE = 0\n"
 )
 PAIRWISE, FREE_RATIOS = (
-    "runmode = -2\nCodonFreq = 2\n",
+    "runmode = -2\nCodonFreq = 2\nmodel = 0\n",
     "runmode = 0\nCodonFreq = 5\nestFreq = 0\nmodel = 1\n",
 )
 # Run by the authors' Python 2: one likelihood at the same point as ours, after its set-up.
@@ -60,7 +60,9 @@ def codeml(states, settings):
         seconds = (
             cpu_seconds(
                 lambda: [
-                    subprocess.run("codeml", cwd=folder, capture_output=True, input=b"\n")
+                    subprocess.run(
+                        ["codeml", "codeml.ctl"], cwd=folder, capture_output=True, input=b"\n"
+                    )
                     for _ in range(3)
                 ],
                 1,

@@ -122,15 +122,16 @@ def test_the_bootstrap_finds_a_real_bias_and_no_convergence():
 @pytest.mark.slow
 @pytest.mark.parametrize(("term", "null", "alternative"), TESTS[2][:2])
 def test_bootstrap_tests_hold_their_level(term, null, alternative):
-    """200 data sets of 19 replicates each: 5% ± 3 standard errors."""
-    models, rejected = nested_models(2), 0
-    for seed in range(200):
+    """400 data sets with one bootstrap replicate each, pooled: 5% ± 3 standard errors."""
+    models, observed, resampled = nested_models(2), [], []
+    for seed in range(400):
         likelihood = LossLikelihood(simulated(History(models[null], TREE), 500, seed).tracks)
         fits = [likelihood.fit(History(models[name], TREE)) for name in (null, alternative)]
-        ratios = bootstrap_ratios(likelihood, *fits, 19, np.random.default_rng([seed, 1]))
-        rejected += bootstrap_p(likelihood_ratio(*fits), ratios) <= 0.05
-    print(term, rejected / 200)
-    assert 0.004 < rejected / 200 < 0.096
+        observed.append(likelihood_ratio(*fits))
+        resampled += [*bootstrap_ratios(likelihood, *fits, 1, np.random.default_rng([seed, 1]))]
+    rejected = np.mean([bootstrap_p(ratio, np.array(resampled)) <= 0.05 for ratio in observed])
+    print(term, rejected)
+    assert rejected == pytest.approx(0.05, abs=3 * np.sqrt(2 * 0.05 * 0.95 / 400))
 
 
 @pytest.fixture

@@ -46,7 +46,7 @@ _TICK_CODE = """
 if (names.length) return names[tick] ?? ""
 const size = Math.abs(tick), gap = ticks.length > 1 ? Math.abs(ticks[1] - ticks[0]) : size
 if (!log && size < gap * 1e-6) return "0"
-const plain = size >= 1e-4 && size < 1e7
+const plain = log ? ticks.every((t) => t >= 1e-3 && t < 1e6) : size >= 1e-4 && size < 1e7
 const text = plain ? (+tick.toPrecision(10)).toLocaleString("en", {maximumFractionDigits: 10})
   : (+tick.toPrecision(6)).toExponential().replace(/e\\+?(.*)/, (_, power) => "×10" +
       [...power].map((c) => "⁰¹²³⁴⁵⁶⁷⁸⁹"[c] ?? "⁻").join("")).replace(/^1×/, "")
@@ -228,7 +228,7 @@ class Canvas:
     def style(self, styles: dict[str, str]) -> None:
         """Set the CSS of the figure's box."""
         # Chromium can leave a stray column of pixels at the edge of a resized canvas.
-        self._set(self.figure, styles=styles | {"clip-path": "inset(0 0 0 1px)"})
+        self._set(self.figure, styles=styles | {"clip-path": "inset(0 0 0 2px)"})
 
     def paint(self, scene: Scene) -> None:
         self.scene = scene

@@ -29,6 +29,8 @@ _SPELLINGS = {
             "OU",
             "RF",
             "AUROC",
+            "CDROM",
+            "CLOUD",
         ]
     },
     **{"alpha": "α", "beta": "β", "gamma": "γ", "delta": "Δ", "kappa": "κ", "mu": "μ", "pi": "π"},
