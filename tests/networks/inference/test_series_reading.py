@@ -37,6 +37,11 @@ def test_layouts(saved, text):
     assert bool(data.notes) == ("NA" in text)
 
 
+def test_a_column_of_remarks_is_left_out_with_a_note():
+    data = read_time_series(pd.DataFrame(VALUES, columns=["a", "b"]).assign(time=range(6), by="me"))
+    assert data.genes == ("a", "b") and data.notes == ("Columns of text were left out: by.",)
+
+
 @settings(max_examples=20, deadline=None, derandomize=True)
 @given(st.lists(st.integers(5, 9), min_size=1, max_size=3), st.integers(2, 4))
 def test_long_tables_come_back(lengths, genes):
@@ -68,7 +73,14 @@ def test_refusals(saved, text, cause):
 
 
 @pytest.mark.parametrize(
-    "text", ["a\tb\t1\nb\ta\t0\n", "Target,Regulator\nb,a\n", "from,to,sign\na,b,-\n", "a,b\n"]
+    "text",
+    [
+        "a\tb\t1\nb\ta\t0\n",
+        "Target,Regulator\nb,a\n",
+        "from,to,sign\na,b,-\n",
+        "a,b\n",
+        "edge,target,regulator\n1,b,a\n0e0,a,b\n",
+    ],
 )
 def test_edges(saved, text):
     assert read_edges(saved(text)) == [("a", "b")]

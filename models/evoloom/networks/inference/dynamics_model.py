@@ -46,7 +46,7 @@ class NetworkDynamics(Model):
         "Changed parameters",
         soft=(-20, 20),
         bounds=(-1e6, 1e6),
-        doc="Gene, column and new value. Click a cell of the parameter table.",
+        doc="Click a cell of the parameter table. Rows and columns count from 0.",
     )
     start = p.numbers(
         [], "Starting levels", bounds=(-1e6, 1e6), advanced=True, doc="One for each gene."

@@ -262,6 +262,8 @@ def _against_truth(experiment: Experiment, found: Inferred, label: str) -> Outpu
 def _cautions(data: TimeSeries, found: Inferred, method: str, family: str) -> list[str]:
     stepwise, flat = METHODS[method].stepwise, (np.ptp(data.values, axis=0) == 0).sum()
     cautions = {
+        "Over two regulators a gene were called. Shared trends or unmeasured causes may be "
+        "posing as edges.": method == "averaging" and found.called.sum() > 2 * len(data.genes),
         "The time steps are unequal, but this method treats them as equal. Least squares and the "
         "searches use the real times.": stepwise
         and np.ptp(data.intervals) > 0.1 * data.intervals.mean(),

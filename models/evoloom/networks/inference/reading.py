@@ -4,6 +4,7 @@ import hashlib
 import io
 import re
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -91,7 +92,11 @@ def _from_table(table: Table) -> TimeSeries:
     gene = table.find("gene", "variable", "gene_name", "gene_id", "name")
     if gene is None:
         check_limit(len(others), MAX_GENES, f"Genes in {table.name}", "Keep those of interest.")
-        return _split(table.name, times, labels, table.matrix(others), others)
+        words = [column for column in others if not table.is_numeric(column)]
+        others = [column for column in others if column not in words]
+        data = _split(table.name, times, labels, table.matrix(others), others)
+        left_out = f"Columns of text were left out: {', '.join(words)[:200]}."
+        return replace(data, notes=(left_out,) * bool(words))
     others.remove(gene)
     value = others[0] if len(others) == 1 else table.require("value", "expression", "level")
     which, genes = pd.factorize(np.array(table.text(gene), object))
@@ -149,7 +154,7 @@ def _completed(data: TimeSeries, name: str) -> TimeSeries:
                 )
             values[:, gene] = np.interp(times, times[seen], values[seen, gene])
     notes = [f"{gaps.sum():,} missing values were interpolated in time."] * bool(gaps.any())
-    return replace(data, values=filled, notes=tuple(notes))
+    return replace(data, values=filled, notes=(*data.notes, *notes))
 
 
 def read_edges(source: Any) -> Edges:
@@ -157,16 +162,19 @@ def read_edges(source: Any) -> Edges:
     table = read_table(source, header=False, min_columns=2)
     ends = ("regulator", "source", "from", "tf"), ("target", "to")
     first = [table.text(column)[0].casefold() for column in range(len(table.columns))]
-    columns: list[Any] = [0, 1, 2][: len(first)]
+    pair = [0, 1]
     if table.has_header or set(first) & {*ends[0], *ends[1]}:
         table = read_table(source, header=True, min_columns=2)
-        columns = [table.find(*ends[0]) or 0, table.find(*ends[1]) or 1, *columns[2:]]
-    flags = table.text(columns[2]) if len(columns) > 2 else ["1"] * len(table)
-    return [
-        (regulator, target)
-        for regulator, target, flag in zip(*map(table.text, columns[:2]), flags, strict=True)
-        if not re.fullmatch(r"0([.,]0*)?|false|no", flag, re.IGNORECASE)
-    ]
+        if any(table.find(*names) for names in ends):
+            pair = [table.columns.index(table.require(*names)) for names in ends]
+    rest = [i for i in range(len(table.columns)) if i not in pair]
+    named = table.find("edge", "weight", "true_edge", "value")
+    kept = np.ones(len(table), bool)
+    if rest and table.is_numeric(flag := named or rest[0]):
+        kept = table.numbers(flag) != 0
+    elif rest:
+        kept = ~np.isin([cell.casefold() for cell in table.text(flag)], ["false", "no"])
+    return list(compress(zip(*map(table.text, pair), strict=True), kept))
 
 
 def wiring_of(edges: Edges, genes: tuple[str, ...]) -> Floats:
