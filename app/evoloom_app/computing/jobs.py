@@ -154,7 +154,7 @@ class Lane:
                 return None
             job = self.waiting.pop(0)
             if self.processes:
-                job.worker = worker or Worker()
+                job.worker = worker or Worker(yields=self is not PREPARE)
             return job
 
     def _serve(self) -> None:

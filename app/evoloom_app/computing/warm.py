@@ -24,7 +24,7 @@ def _stamp() -> Path:
 @cache
 def warm_in_background() -> None:
     if limits.WARM_UP and not _stamp().exists():
-        start_module(__name__)
+        start_module(__name__, yields=True)
 
 
 if __name__ == "__main__":

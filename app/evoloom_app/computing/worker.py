@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
@@ -22,16 +23,24 @@ OUT_OF_MEMORY, OUT_OF_TIME = 71, 72
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-def start_module(module: str, **options: Any) -> "subprocess.Popen[bytes]":
-    """Run a module in a fresh interpreter. Unlike multiprocessing, this never reruns __main__."""
+def start_module(module: str, yields: bool, **options: Any) -> "subprocess.Popen[bytes]":
+    """Run a module in a fresh interpreter. Unlike multiprocessing, this never reruns __main__.
+
+    A process that `yields` gets the CPU only as the server leaves it free.
+    """
     env = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     command = [sys.executable, "-P", "-m", module]
-    return subprocess.Popen(command, env=env, start_new_session=True, **options)
+    process = subprocess.Popen(command, env=env, **options)
+    if yields:
+        psutil.Process(process.pid).nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 19))
+    return process
 
 
 class Worker:
-    def __init__(self) -> None:
-        self._process: Any = start_module(__name__, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    def __init__(self, yields: bool = True) -> None:
+        self._process: Any = start_module(
+            __name__, yields, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
 
     @property
     def alive(self) -> bool:
@@ -71,14 +80,14 @@ def _send(pipe: IO[bytes], message: Any) -> None:
 
 
 class Watchdog(threading.Thread):
-    """Makes this process yield the CPU, and ends it past a limit or when its parent has gone."""
+    """Ends this process past a limit or when its parent has gone."""
 
     def __init__(self) -> None:
         super().__init__(daemon=True)
         self.deadline = float("inf")
         self._process = psutil.Process()
         self._parent = self._process.parent()
-        self._process.nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 19))
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the parent
         self.start()
 
     def run(self) -> None:
