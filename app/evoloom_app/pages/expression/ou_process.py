@@ -37,8 +37,8 @@ def paths(title: str, process: str, other: str, name: str, color: int) -> Plot:
 
 def against_truth(column: str, label: str, color: int) -> list[Layer]:
     return [
-        Line("theory", "expected_distance", column, label=label, color=color, width=2),
-        Points("pairs", "expected_distance", column, label=label, color=color, tip="pair", size=7),
+        Line("theory", "true_distance", column, label=label, color=color, width=2),
+        Points("pairs", "true_distance", column, label=label, color=color, tip="pair", size=7),
     ]
 
 

@@ -195,7 +195,7 @@ class OuProcess(Model):
             return {
                 "split_time": times,
                 "correlation": r,
-                "expected_distance": 2 * self.rate * times,
+                "true_distance": 2 * self.rate * times,
                 **{
                     method.replace("-", "_"): distance_from(r, method, self.known_optima())
                     for method in COMPARED
