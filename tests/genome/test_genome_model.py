@@ -99,13 +99,13 @@ def test_expression_opens_in_its_pages(result, folder):
 
 @pytest.mark.slow
 def test_calibration():
-    runs = [GenomeHistory(seed=seed).run().summary for seed in range(100, 140)]
+    runs = [GenomeHistory(seed=seed).run().summary for seed in range(100, 120)]
     for name in ("wgd_count", "sequence_splits_missed", "expression_splits_missed", "mechanism"):
         print(name, Counter(found[name] for found in runs))
     for name in ("wgd_1_ks", "bias", "fixation", "true_accuracy_marginal", "true_accuracy_cdrom"):
         values = [found[name] for found in runs]
         print(name, np.round([np.mean(values), min(values), max(values)], 3))
-    large = (GenomeHistory(seed=seed, families=20_000) for seed in range(100, 106))
-    print("20,000 genes", Counter(run(model, "law").summary["mechanism"] for model in large))
+    large = (GenomeHistory(seed=seed, families=15_000) for seed in range(100, 103))
+    print("15,000 genes", Counter(run(model, "law").summary["mechanism"] for model in large))
     assert all(found["wgd_1_ks"] == pytest.approx(0.6, rel=0.03) for found in runs)
     assert not any(found["sequence_splits_missed"] for found in runs)

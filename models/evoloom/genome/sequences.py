@@ -94,7 +94,8 @@ def evolve_sequences(
     A genome has too many branches for a transition matrix each, so changes are drawn one by one.
     """
     remedy = "Use fewer families or shorter genes."
-    check_limit(genome.parent.size * codons, MAX_CODONS, "Lineages × codons", remedy)
+    largest = int(np.diff(genome.families.starts).max())
+    check_limit((genome.genes.size + largest) * codons, MAX_CODONS, "Genes × codons", remedy)
     model, run = CodonModel.of(CODE), genome.families
     # Two branches, each with half of it, make a pair's Ks.
     rates = model.branch(kappa, 0.5, 0.5 * omega).generator
@@ -103,30 +104,44 @@ def evolve_sequences(
     jumps[:, -1] = 1
     span = run.time - np.where(genome.parent < 0, run.time, run.time[genome.parent])
     trials = rng.poisson(fastest * codons * np.maximum(span, 0) * (run.event != LOSS))
-    states = np.empty((genome.parent.size, codons), np.uint8)
     # With equal base frequencies, all codons are equally common.
-    states[run.starts[:-1]] = rng.integers(CODE.size, size=(len(run), codons), dtype=np.uint8)
+    founders = rng.integers(CODE.size, size=(len(run), codons), dtype=np.uint8)
+    family, living = (np.empty((n, codons), np.uint8) for n in (largest, genome.genes.size))
     guide = np.array([np.searchsorted(row, np.arange(256) / 256, "right") for row in jumps])
-    _mutate(genome.parent, trials, jumps, guide, rng, states)
-    return Sequences(genome, states[run.event == GENE])
+    _mutate(run.starts, run.parent, run.event, trials, jumps, guide, rng, founders, family, living)
+    return Sequences(genome, living)
 
 
 @kernel
 def _mutate(
-    parent: Ints, trials: Ints, jumps: Floats, guide: Ints, rng: np.random.Generator, states: Array
+    starts: Ints,
+    parent: Ints,
+    event: Ints,
+    trials: Ints,
+    jumps: Floats,
+    guide: Ints,
+    rng: np.random.Generator,
+    founders: Array,
+    states: Array,
+    living: Array,
 ) -> None:
-    codons = states.shape[1]
-    for segment in range(parent.size):
-        above = parent[segment]
-        if above < 0:
-            continue
-        for site in range(codons):
-            states[segment, site] = states[above, site]
-        for _ in range(trials[segment]):
-            place = rng.random() * codons
-            site = int(place)
-            old, draw = states[segment, site], place - site
-            new = guide[old, int(draw * guide.shape[1])]
-            while jumps[old, new] <= draw:
-                new += 1
-            states[segment, site] = new
+    """`states` holds one family's lineages at a time."""
+    codons, gene = states.shape[1], 0
+    for family in range(starts.size - 1):
+        for row in range(starts[family + 1] - starts[family]):
+            segment = starts[family] + row
+            source = states[parent[segment]] if row else founders[family]
+            for site in range(codons):
+                states[row, site] = source[site]
+            for _ in range(trials[segment]):
+                place = rng.random() * codons
+                site = int(place)
+                old, draw = states[row, site], place - site
+                new = guide[old, int(draw * guide.shape[1])]
+                while jumps[old, new] <= draw:
+                    new += 1
+                states[row, site] = new
+            if event[segment] == GENE:
+                for site in range(codons):
+                    living[gene, site] = states[row, site]
+                gene += 1
