@@ -70,6 +70,7 @@ def test_every_simulation_is_charged(monkeypatch):
 def test_set_searches_find_what_enumeration_finds(method):
     data = simulate_experiment("recurrent", noise=0.02).data
     found, problem = infer_network(data, method), Problem(data, "recurrent")
+    assert (found.called == (found.parameters[:, :4] != 0) & between_genes(4)).all()
     sets = [np.isin(range(4), c) for size in (1, 2, 3) for c in combinations(range(4), size)]
     for gene in range(4):
         unit = SigmoidUnits(Task(problem, Settings(), np.random.default_rng(0), gene))

@@ -10,7 +10,7 @@ from evoloom.core.arrays import Floats
 from evoloom.core.progress import Progress, portion, silent
 from evoloom.networks.inference.integration import ALL_GENES
 from evoloom.networks.inference.problem import LARGEST_LINK, NEGLIGIBLE, Problem
-from evoloom.networks.inference.series import Inferred
+from evoloom.networks.inference.series import Inferred, between_genes
 
 CHECKPOINTS = 40
 
@@ -168,4 +168,8 @@ def search(
         histories.append(history)
         counts.append(earlier + task.checkpoints)
     history = np.concatenate(histories[1:])
-    return problem.answer(history[-1], history, np.concatenate(counts), evaluations=spent)
+    found = problem.answer(history[-1], history, np.concatenate(counts), evaluations=spent)
+    # A search over sets of regulators asserts all that it kept, however small their weights.
+    return (
+        found if whole else replace(found, called=(found.scores > 0) & between_genes(problem.genes))
+    )
