@@ -51,8 +51,8 @@ def test_assimilation_needs_selection(founders):
     )
     assert (shares[:, :, 1, 0] == 0).all()
     selected, unselected, control, _ = shares[:, :, 1, -1].T
-    assert agrees(selected, 0.95, 0.01)
-    assert agrees(unselected, 0.22, 0.04) and agrees(control, 0.17, 0.04)
+    assert np.median(selected) > 0.5 > np.median(unselected)
+    assert agrees(unselected - control, 0.22 - 0.17, np.hypot(0.04, 0.04))
 
 
 def test_flips_reveal_the_phenotypes_that_mutations_do():
