@@ -109,7 +109,8 @@ class Visitor:
         field = self.control(name).locator("input[type=text]")
         if not field.is_visible():
             self.page.locator(".more > summary").click()
-        field.fill(str(text))
+        field.select_text()
+        field.press_sequentially(str(text))
         field.press("Enter")
         return self.settle()
 

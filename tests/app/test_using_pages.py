@@ -50,7 +50,7 @@ def test_typed_values_links_downloads_and_idle_pages(visit):
     assert b"seed=5" in visitor.download("Python for this view")
     assert visitor.download("as PNG").startswith(b"\x89PNG")
     assert b"<svg" in visitor.download("as SVG")
-    idle.page.wait_for_timeout(50)
+    assert visitor.type("pairs", 4321).number("duplications") == "4,321"
     assert frames == []
 
 

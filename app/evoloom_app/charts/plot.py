@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from evoloom.core.result import Result
 from evoloom_app.charts.scene import Axis, Label, Scene
@@ -30,8 +30,10 @@ class Chart:
     wide: bool = False
     height: int = 400
 
-    # A pinned run is drawn under a chart that overlays, and beside one that does not.
-    overlays: ClassVar[bool] = False
+    @property
+    def overlays(self) -> bool:
+        """Whether a pinned run is drawn under this chart, rather than beside it."""
+        return False
 
     def layers_for(self, result: Result) -> Iterator[Layer]:
         raise NotImplementedError
@@ -79,8 +81,6 @@ class Chart:
 class Plot(Chart):
     """Layers on two axes."""
 
-    overlays = True
-
     def __init__(
         self, title: Label, *layers: Layer, x: Axis, y: Axis, **options: Unpack[ChartOptions]
     ) -> None:
@@ -95,6 +95,10 @@ class Plot(Chart):
         return any(layer.has_content(result) for layer in named) or bool(
             self.scene(result, THEMES["light"], view, 600).marks
         )
+
+    @property
+    def overlays(self) -> bool:
+        return not (self.x.hidden or self.y.hidden)  # with a hidden axis it is a diagram
 
     def axes(self) -> tuple[Axis, Axis]:
         return self.x, self.y

@@ -48,7 +48,7 @@ class Workbench(JSComponent):
         exercise: Exercise | None = None,
     ) -> None:
         document = pn.state.curdoc
-        self._served = document if document and document.session_context else None
+        self._served: Any = document if document and document.session_context else None
         self._lock = threading.RLock()
         self._busy = self._woken = self.closed = False
         with self._lock:
@@ -88,7 +88,9 @@ class Workbench(JSComponent):
             self._refresh()
         elif not self._woken and not self.closed:
             self._woken = True
-            self._served.add_next_tick_callback(self._refresh)
+            # Added from another thread, a callback can be lost while the document holds its events.
+            loop = self._served.session_context.server_context.application_context.io_loop
+            loop.add_callback(self._served.add_next_tick_callback, self._refresh)
 
     def _handle_msg(self, data: Any) -> None:
         if data.get("do") == "leave":
@@ -98,7 +100,7 @@ class Workbench(JSComponent):
 
     def _refresh(self, action: Any = None) -> None:
         with self._lock:
-            self._woken = self._woken and action is not None
+            self._woken = False
             if self.closed or self._busy:
                 return
             views = [pn.state._views[ref] for ref in self._models if ref in pn.state._views]

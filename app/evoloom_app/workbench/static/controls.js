@@ -30,7 +30,7 @@ function slider(spec, name, send) {
   const typed = h("input.typed", {type: "text", "aria-label": `${name}, typed`, onchange: () => send(typed.value)})
   typed.oninput = () => (typed.editing = true)
   typed.onblur = () => (typed.editing = false)
-  typed.onkeydown = (event) => event.key == "Enter" && (typed.editing = false)
+  typed.addEventListener("change", () => (typed.editing = false))
   const moved = (dragging) => () => {
     typed.value = compact(String(valueAt(Number(range.value))))
     range.setAttribute("aria-valuetext", typed.value)

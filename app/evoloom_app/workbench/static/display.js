@@ -112,7 +112,7 @@ function tableBrowser(bench) {
         () => browse({sort: name, descending: now.sort == name && !now.descending, page: 0}))))
     const rows = now.rows.map(([index, ...cells]) => {
       const onclick = () => bench.send({do: "row", index})
-      const live = now.clicks ? {onclick, tabIndex: 0, onkeydown: (event) => event.key == "Enter" && onclick()} : {}
+      const live = now.clicks ? {onclick, tabIndex: 0, onkeydown: (event) => { if (event.key == "Enter") onclick() }} : {}
       return h("tr", live, cells.map((cell, at) => h(`td${side(at)}`, {}, cell)))
     })
     fill(grid, h("thead", {}, h("tr", {}, head)), h("tbody", {}, rows))
