@@ -257,7 +257,7 @@ def fit_conversion(likelihood: ConversionLikelihood, progress: Progress = silent
     information += np.diag(0.05 * guess)
     start[TAU], information[TAU, TAU] = 1.0, 10 + 0.3 * columns * null.point[BRANCHES:].sum()
     best = ascend(
-        likelihood.objective, start, upper, information, likelihood.free(tau=True), 0.02, progress
+        likelihood.objective, start, upper, information, likelihood.free(tau=True), 0.003, progress
     )
     return ConversionFit(null, best if best.value > null.value else null, information)
 
