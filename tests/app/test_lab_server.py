@@ -1,8 +1,12 @@
 """`evoloom serve` as a lab runs it: behind nginx, with a login, and with limits."""
 
+import json
 import os
 import re
 import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 
@@ -60,3 +64,40 @@ def test_a_full_server_refuses_politely_until_a_page_closes(visit):
         second.page.wait_for_timeout(300)
         assert second.open("?page=expression-cost").page.locator(".number").count()
         second.context.close()
+
+
+class Provider(BaseHTTPRequestHandler):
+    """The least of an OAuth provider: it lets in whoever comes, as one user."""
+
+    def do_GET(self):
+        query = dict(parse_qsl(urlsplit(self.path).query))
+        if "redirect_uri" not in query:
+            return self.do_POST()
+        self.send_response(302)
+        answer = urlencode({"code": "granted", "state": query["state"]})
+        self.send_header("Location", f"{query['redirect_uri']}?{answer}")
+        self.end_headers()
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b'{"access_token": "token", "email": "student@example.org"}')
+
+
+def test_with_oauth_uploads_follow_the_login_to_another_browser(visit, tmp_path):
+    provider = ThreadingHTTPServer(("127.0.0.1", 0), Provider)
+    threading.Thread(target=provider.serve_forever, daemon=True).start()
+    urls = {
+        f"{kind}_URL": f"http://127.0.0.1:{provider.server_port}/{kind}"
+        for kind in ("AUTHORIZE", "TOKEN", "USER")
+    }
+    options = ["--oauth-provider", "generic", "--oauth-key", "key", "--oauth-secret", "secret"]
+    (tmp_path / "counts.csv").write_text("gene,Dn,Ds,Pn,Ps\na,9,10,1,20\n")
+    with server(*options, "--oauth-extra-params", json.dumps(urls)) as address:
+        first = visit("?page=mcdonald-kreitman", at=address).upload("data", tmp_path / "counts.csv")
+        second = visit("?" + first.page.url.partition("?")[2], at=address)
+        assert not second.alerts() and second.number("alpha") == first.number("alpha") == "0.944"
+        first.context.close()
+        second.context.close()
+    provider.shutdown()

@@ -5,6 +5,8 @@ import struct
 from urllib.parse import urlencode
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from evoloom import InputError, catalog
 from evoloom.core.catalog import TOPICS
@@ -177,3 +179,13 @@ def test_playing_a_lesson_through(name, visit):
     assert [
         step["outcome"] for step in json.loads(hand_in(visitor).read_text())["steps"]
     ] == expected
+
+
+@given(st.text('x1 +-*/^()<=.,"andmi', max_size=25))
+def test_any_formula_has_a_value_or_a_message(text):
+    try:
+        value = Formula(text, "here").value({"x": 2})
+    except InputError as error:
+        assert str(error).startswith("here: ")
+    else:
+        assert value is None or isinstance(value, int | float | str)
