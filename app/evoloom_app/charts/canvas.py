@@ -306,7 +306,7 @@ class Canvas:
             rows[item.kind] += item.size
         labels = list(entries)[:_MAX_LEGEND]
         # Entries are hidden rather than removed: any new reference makes Bokeh walk the document.
-        shown = {}
+        shown: dict[tuple[int, str], dict[str, Any]] = {}
         for place, label in enumerate(labels):
             kinds = entries[label]
             kind = next(k for k in ("lines", "points", "boxes", "segments", "areas") if k in kinds)

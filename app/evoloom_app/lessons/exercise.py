@@ -112,7 +112,9 @@ class Exercise:
     def judge(self) -> bool:
         """Settle a pending answer if that is possible yet. Returns whether the step just ended."""
         self._solution.follow(self._key)
-        right = True if self.step.goal else self._solution.output and self._solution.output.value
+        right: Any = (
+            True if self.step.goal else self._solution.output and self._solution.output.value
+        )
         if self._pending is None or right is None:
             return False
         given, self._pending, entry = self._pending, None, self._record.step(self.step.title)

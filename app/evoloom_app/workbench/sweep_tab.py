@@ -169,7 +169,7 @@ class SweepTab:
             self.errand.start(jobs.LONG, self._task())
 
     def figure(self) -> Any:
-        done = self.errand.output if self._task else None
+        done: Any = self.errand.output if self._task else None
         if done and done is not self._drawn[0]:
             document = Document.from_json(done.value)
             figure = document.roots[0]

@@ -65,7 +65,7 @@ class NumberField(Field):
             return None
         if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
             self.refuse(value, "a number")
-        if not abs(value) < 1e300:
+        if not -1e300 < value < 1e300:
             self.refuse(value, "a finite number")
         if self.whole and value != math.floor(value):
             self.refuse(value, "a whole number")
