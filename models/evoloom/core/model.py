@@ -20,6 +20,16 @@ class Model(param.Parameterized):
 
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for name, member in vars(cls).items():
+            if (
+                isinstance(member, Stage | param.Parameter)
+                and name != "name"
+                and hasattr(Model, name)
+            ):
+                raise TypeError(f"{cls.__name__}.{name} would hide Model.{name}. Rename it.")
+
     def __init__(self, **values: Any) -> None:
         super().__init__(**{name: self.field(name).check(v) for name, v in values.items()})
 
@@ -89,10 +99,10 @@ class Model(param.Parameterized):
 
         `within` leaves out the stages that cost more seconds than that, and those that need them.
         """
-        return self.compute(self.values(), self.read_data(), progress or silent, within)
+        return self.run_with(self.values(), self.read_data(), progress or silent, within)
 
     @classmethod
-    def compute(
+    def run_with(
         cls,
         values: Mapping[str, Any],
         contents: Mapping[str, Any],

@@ -82,7 +82,7 @@ class _Plan:
         try:
             # One thread, so that sums add up in one order wherever they run.
             with _thread_pools().limit(limits=1):
-                result = self.model.compute(
+                result = self.model.run_with(
                     values, self.contents, within=self.within, only=self.stages
                 )
         except Exception as error:
