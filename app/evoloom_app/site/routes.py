@@ -9,6 +9,7 @@ from weakref import WeakSet
 
 import panel as pn
 from bokeh.core.templates import get_env
+from panel.io.resources import LOCAL_DIST, patch_model_css
 
 from evoloom import InputError, catalog
 from evoloom_app import limits
@@ -96,3 +97,5 @@ def _open_page(
     workbench = Workbench(catalog[name](), page_of(name), theme, owner, query, exercise)
     _open_pages.add(workbench)
     workbench.server_doc(document, title=f"{entry.title} · evoloom", location=False)
+    # Panel does this as it renders the HTML, which with several processes another may have done.
+    patch_model_css(document.roots[0], LOCAL_DIST)

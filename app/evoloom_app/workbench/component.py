@@ -3,6 +3,7 @@
 import json
 import threading
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,7 @@ class Workbench(JSComponent):
         document = pn.state.curdoc
         self._served: Any = document if document and document.session_context else None
         self._lock = threading.RLock()
-        self._busy = self._woken = self.closed = False
+        self._busy = self._woken = self._heard = self.closed = False
         with self._lock:
             self._busy = True
             self.session = Session(model, page, theme, owner, self._wake, exercise)
@@ -85,7 +86,8 @@ class Workbench(JSComponent):
     def _wake(self) -> None:
         """Ask for a refresh, from any thread."""
         if self._served is None:
-            self._refresh()
+            if self._heard:  # a notebook loses what is sent before its view is listening
+                self._refresh()
         elif not self._woken and not self.closed:
             self._woken = True
             # Added from another thread, a callback can be lost while the document holds its events.
@@ -95,7 +97,10 @@ class Workbench(JSComponent):
     def _handle_msg(self, data: Any) -> None:
         if data.get("do") == "leave":
             self.close()
+        elif self._served:  # Panel may deliver a message without the document's lock
+            self._served.add_next_tick_callback(partial(self._refresh, data))
         else:
+            self._heard = True
             self._refresh(data)
 
     def _refresh(self, action: Any = None) -> None:

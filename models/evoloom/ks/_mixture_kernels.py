@@ -16,7 +16,7 @@ _FLOOR = 1e-30
 _MAX_STEPS = 400
 
 
-@kernel(fastmath=True)
+@kernel
 def shapes(theta: Floats, exponentials: int, edges: Floats, logs: Floats, out: Floats) -> None:
     """Fill `out` with each component's bin probabilities and their two derivatives."""
     bins = edges.size - 1
@@ -53,7 +53,7 @@ def shapes(theta: Floats, exponentials: int, edges: Floats, logs: Floats, out: F
             out[row + 2, j] = (out[row + 2, j] - out[row, j] * total_second) * scale
 
 
-@kernel(fastmath=True)
+@kernel
 def _score(theta: Floats, shape: Floats, shares: Floats, mean: Floats) -> float:
     score = 1.0
     for j in range(shares.size):
@@ -65,7 +65,7 @@ def _score(theta: Floats, shape: Floats, shares: Floats, mean: Floats) -> float:
     return score
 
 
-@kernel(fastmath=True)
+@kernel
 def _damped_step(
     information: Floats, gradient: Floats, size: int, damping: float, factor: Floats, step: Floats
 ) -> None:
@@ -88,7 +88,7 @@ def _damped_step(
         step[i] /= factor[i, i]
 
 
-@kernel(fastmath=True)
+@kernel
 def climb(
     theta: Floats,
     lower: Floats,
