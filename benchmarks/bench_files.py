@@ -12,7 +12,7 @@ import pandas as pd
 
 from benchmarks.harness import cpu_now, measure, peak_megabytes
 from evoloom import catalog
-from evoloom.expression import simulate_expression
+from evoloom.expression import Transcriptome, simulate_expression
 from evoloom.trees import caterpillar, random_tree
 
 RNG = np.random.default_rng(11)
@@ -31,7 +31,7 @@ def large_inputs(folder):
     yield "700,000 Ks pairs", "ks-mixture", {"data": "ks.csv"}
 
     tree = random_tree("yule", 30, RNG, height=200)
-    values = 2 ** simulate_expression(tree, 0.003, RNG, genes=60_000).values
+    values = 2 ** simulate_expression(tree, 0.003, RNG, Transcriptome(60_000)).values
     table = pd.DataFrame(values.round(2), columns=[f"{name}_Brain_1" for name in tree.tip_names])
     table.rename(index="g{}".format).to_csv(folder / "tpm.csv", index_label="gene")
     yield "60,000 genes × 30 species", "expression-tree", {"data": "tpm.csv"}
