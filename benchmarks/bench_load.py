@@ -65,6 +65,7 @@ async def lesson(port, count, seconds, seed):
             *(student(*args, seconds) for args in zip(clients, pages, streams, strict=True))
         )
     start = time.perf_counter()
+    await asyncio.sleep(1)  # in a crowd, the server waits for a slider to lie still
     await asyncio.gather(*(client.settle() for client in clients))
     settling, wrong = time.perf_counter() - start, 0
     for client, page, (_, last) in zip(clients, pages, done, strict=True):
@@ -82,8 +83,11 @@ async def lesson(port, count, seconds, seed):
 
 
 async def moving(port, process):
-    await lesson(port, 20, 1, 0)  # every process loads every page's code
-    lone, *_ = await lesson(port, 5, 4, 1)
+    for count, seconds in (CLASS, 1), (5, 4):  # first, every process loads every page's code
+        lone, _, _, clients = await lesson(port, count, seconds, count)
+        for client in clients:
+            client.close()
+        await asyncio.sleep(20 if count == CLASS else 0)  # until those pages are collected
     measure("a lone visitor: 95th percentile of latency", lone, "ms")
     for label, jobs in ("60 visitors", 0), ("60 visitors and five long jobs", 5):
         runners = [

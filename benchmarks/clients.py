@@ -25,6 +25,7 @@ class Client:
         self._socket = await websocket_connect(
             f"ws{base.rstrip('/')}/ws", subprotocols=["bokeh", token], max_message_size=10**8
         )
+        self._socket.protocol.set_nodelay(True)  # as browsers do
         await self._receive()
         self._send("PULL-DOC-REQ", {})
         while not (document := await self._receive()).startswith('{"doc"'):

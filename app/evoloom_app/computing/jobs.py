@@ -183,8 +183,13 @@ def note_drag(page: int) -> None:
         _dragging[page] = None
 
 
-def quick_lane() -> Lane:
-    """A thread answers soonest, but it shares the GIL with every slider. So when several visitors
-    are moving theirs, quick stages go to a process of low priority."""
+def crowded() -> bool:
+    """Whether several visitors are moving sliders just now."""
     with _lock:
-        return CROWDED if len(_dragging) > 3 else THREADS
+        return len(_dragging) > 3
+
+
+def quick_lane() -> Lane:
+    """A thread answers soonest, but it shares the GIL with every slider. So in a crowd, quick
+    stages go to a process of low priority."""
+    return CROWDED if crowded() else THREADS

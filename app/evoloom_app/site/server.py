@@ -2,13 +2,19 @@
 
 import gc
 import json
+import os
 import secrets
+import socket
+import sys
+import threading
+import webbrowser
 from pathlib import Path
 from typing import Any
 
 import panel as pn
 from threadpoolctl import threadpool_limits
-from tornado.process import task_id
+from tornado.netutil import bind_sockets
+from tornado.process import fork_processes, task_id
 
 from evoloom import InputError, catalog
 from evoloom_app.computing.warm import FIRST, warm_in_background
@@ -34,6 +40,29 @@ def _complete(login: dict[str, Any]) -> dict[str, Any]:
         raise InputError(f"An OAuth option is malformed: {error}") from error
 
 
+def _listen(address: str, port: int, processes: int) -> list[socket.socket]:
+    """Bind the port and fork. Returns in each process, with its sockets."""
+    if processes < 1 or (processes > 1 and not hasattr(os, "fork")):
+        raise InputError("--processes must be at least 1, and on Windows exactly 1.")
+    try:
+        listeners = bind_sockets(port, address)
+    except (OSError, OverflowError) as error:
+        raise InputError(
+            f"Cannot listen on {address}:{port}: {error}. Choose another with --port."
+        ) from error
+    if processes > 1 and sys.platform == "linux":
+        # On one shared socket, whichever process wakes first takes a whole class.
+        for listener in listeners:
+            listener.close()
+        fork_processes(processes)
+        listeners = bind_sockets(port, address, reuse_port=True)
+    elif processes > 1:
+        fork_processes(processes)
+    for listener in listeners:  # or each small frame waits 40 ms for an acknowledgement
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listeners
+
+
 def serve(
     port: int,
     address: str,
@@ -46,6 +75,7 @@ def serve(
 ) -> None:
     """Serve until interrupted. `login` holds Panel's own authentication options."""
     threadpool_limits(1)  # visitors share the cores; one visitor's algebra must not take them all
+    sys.setswitchinterval(0.0002)  # a slider must not wait 5 ms for the GIL at each NumPy call
     remove_expired()
     if lessons:
         check(chosen([], lessons))
@@ -56,32 +86,26 @@ def serve(
     gc.freeze()
     gc.set_threshold(20_000, 20, 50)
     login = _complete(login) if login else {}
+    listeners = _listen(address, port, processes)
     routes: Any = {"/": lambda: build_document(lessons)}
-    try:
-        server = pn.io.server.get_server(
-            routes,
-            port=port,
-            address=address,
-            websocket_origin=[*origins, *(f"{host}:{port}" for host in own)],
-            prefix=prefix,
-            num_procs=processes,
-            location=False,
-            check_unused_sessions_milliseconds=2000,
-            unused_session_lifetime_milliseconds=15000,
-            session_token_expiration=3600,
-            **login,
-        )
-    except OSError as error:
-        raise InputError(
-            f"Cannot listen on {address}:{port}: {error.strerror}. Choose another with --port."
-        ) from error
-    first = not task_id()
-    if first:
-        print(
-            f"evoloom is at http://{address}:{port}{server.prefix}/ (Ctrl+C stops it)", flush=True
-        )
+    server = pn.io.server.get_server(
+        routes,
+        address="127.0.0.1",
+        websocket_origin=[*origins, *(f"{host}:{port}" for host in own)],
+        prefix=prefix,
+        location=False,
+        check_unused_sessions_milliseconds=2000,
+        unused_session_lifetime_milliseconds=15000,
+        session_token_expiration=3600,
+        **login,
+    )
+    server._http.stop()  # Bokeh takes no sockets of ours, so exchange the one that it opened
+    server._http.add_sockets(listeners)
+    if not task_id():
+        url = f"http://{address}:{port}{server.prefix}/"
+        print(f"evoloom is at {url} (Ctrl+C stops it)", flush=True)
         warm_in_background()
+        if show:
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
     server.start()
-    if show and first:
-        server.io_loop.add_callback(server.show, "/")
     server.io_loop.start()

@@ -3,7 +3,6 @@
 import json
 import threading
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -94,13 +93,17 @@ class Workbench(JSComponent):
             loop = self._served.session_context.server_context.application_context.io_loop
             loop.add_callback(self._served.add_next_tick_callback, self._refresh)
 
+    def _server_event(self, doc: Any, event: Any) -> None:
+        # Panel would count this in a busy indicator that all visitors share, which costs a fifth
+        # of a move, and might deliver it later, without the document's lock.
+        if event.event_name == "data_event":
+            self._handle_msg(event.data)
+
     def _handle_msg(self, data: Any) -> None:
+        self._heard = True
         if data.get("do") == "leave":
             self.close()
-        elif self._served:  # Panel may deliver a message without the document's lock
-            self._served.add_next_tick_callback(partial(self._refresh, data))
         else:
-            self._heard = True
             self._refresh(data)
 
     def _refresh(self, action: Any = None) -> None:
@@ -114,9 +117,7 @@ class Workbench(JSComponent):
             for document, _ in documents:
                 document.hold("combine")
             try:
-                if action is not None:
-                    self.session.handle(action)
-                changed = self.session.refresh()
+                changed = self.session.respond(action)
                 for model, _ in self._models.values() if changed else ():
                     model.document.callbacks.send_event(
                         ESMEvent(model=model, data=json.dumps(changed))
