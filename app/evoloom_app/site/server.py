@@ -58,8 +58,6 @@ def _listen(address: str, port: int, processes: int) -> list[socket.socket]:
         listeners = bind_sockets(port, address, reuse_port=True)
     elif processes > 1:
         fork_processes(processes)
-    for listener in listeners:  # or each small frame waits 40 ms for an acknowledgement
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listeners
 
 

@@ -96,8 +96,12 @@ class Workbench(JSComponent):
     def _server_event(self, doc: Any, event: Any) -> None:
         # Panel would count this in a busy indicator that all visitors share, which costs a fifth
         # of a move, and might deliver it later, without the document's lock.
-        if event.event_name == "data_event":
-            self._handle_msg(event.data)
+        if event.event_name != "data_event":
+            return
+        if not self._heard:  # or each small frame waits 40 ms for an acknowledgement
+            for connection in doc.session_context.session._subscribed_connections:
+                connection._socket.set_nodelay(True)
+        self._handle_msg(event.data)
 
     def _handle_msg(self, data: Any) -> None:
         self._heard = True
