@@ -155,6 +155,13 @@ def test_simulated_files_give_the_same_fit(saved, delimiter):
     assert again == pytest.approx(result.summary["log_likelihood"], abs=1e-6)
 
 
+def test_a_delimiter_at_the_end_of_every_line_is_no_gene(saved):
+    path = saved[0]["pillars"]
+    clean = read_pillars(path).genes
+    path.write_text(path.read_text().replace("\n", "\t\n"))
+    np.testing.assert_array_equal(read_pillars(path).genes, clean)
+
+
 def test_names_that_differ_between_files_are_named(saved):
     files = saved[0]
     with pytest.raises(InputError, match="no tip 'Genome_C'"):

@@ -68,6 +68,7 @@ def read_pillars(source: Any) -> Pillars:
     if any(len(cells) == 33 and cells[12].startswith("Anc_") for _, cells in rows):
         return _ygob_pillars(rows)
     width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0
+    width -= all(not cells[-1] for _, cells in rows if len(cells) == width)  # a closing delimiter
     genomes: list[str] = []
     while rows and width not in (2 * len(genomes), 3 * len(genomes)):  # a title may come first
         genomes = [word for cell in rows.pop(0)[1] for word in cell.split()]
