@@ -12,7 +12,7 @@ from evoloom.trees import robinson_foulds, subset
 
 
 def run(model, *stages):
-    return model.compute(model.values(), model.read_data(), only=stages)
+    return model.run_with(model.values(), model.read_data(), only=stages)
 
 
 @pytest.fixture(scope="module")
