@@ -12,6 +12,7 @@ from evoloom.expression.conservation import ConservationFit
 from evoloom.expression.correlation import Correlations
 from evoloom.expression.optima import Optima
 from evoloom.expression.tree_search import TreeLikelihood
+from evoloom.numerics.normal import Z95
 from evoloom.trees import Tree, midpoint_root, neighbor_joining, node_splits
 
 
@@ -92,4 +93,4 @@ def published_ancestors(values: ArrayLike, tree: Tree) -> tuple[Floats, Floats]:
     own = precision.diagonal()[tips:]
     centre = table.mean(axis=1, keepdims=True)
     means = centre - (table - centre) @ (precision[:tips, tips:] / own)
-    return means, 1.96 * np.sqrt(table.var(axis=0, ddof=1).mean() / own)
+    return means, Z95 * np.sqrt(table.var(axis=0, ddof=1).mean() / own)

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from evoloom.core.arrays import Floats, Ints
 from evoloom.core.errors import InputError
+from evoloom.numerics.normal import Z95
 
-Z95 = 1.959963984540054
 MIN_GENES = 10
 
 

@@ -8,6 +8,7 @@ from evoloom.core.arrays import Floats
 from evoloom.core.progress import Progress, silent
 from evoloom.families.likelihood import GeneTreeSet, Rates
 from evoloom.numerics.multistart import maximize
+from evoloom.numerics.normal import Z95
 
 _EVENTS = (1e-3, 20.0)  # per lineage, from the top of the stem to the tips
 _USUAL_CUT = 4
@@ -76,7 +77,7 @@ def estimate_rates(
     intervals: dict[str, tuple[float, float] | None] = dict.fromkeys(names)
     if (np.linalg.eigvalsh(information) > 0).all():
         margin = np.zeros(len(names))
-        margin[free] = 1.96 * np.sqrt(np.linalg.inv(information).diagonal())
+        margin[free] = Z95 * np.sqrt(np.linalg.inv(information).diagonal())
         low, high = (natural(np.clip(best.point + side * margin, lower, upper)) for side in (-1, 1))
         intervals |= {names[i]: (float(low[i]), float(high[i])) for i in free}
     rates = Rates(**dict(zip(names, natural(best.point).tolist(), strict=True)))

@@ -13,6 +13,7 @@ from evoloom.core.stages import LIVE, stage
 from evoloom.networks import wagner
 from evoloom.networks.population import SAME, Environment, founder_draws, stable_founders
 from evoloom.networks.tables import gene_names, raster, weight_cells
+from evoloom.numerics.normal import Z95
 
 _NETWORK = ("genes", "connectivity", "rule", "steepness", "seed")
 
@@ -130,7 +131,7 @@ class NetworkDuplication(Model):
             flips = np.mean(now * inputs < 0, axis=(1, 2))
             rows.append((changed.mean(), 1 - after.stable.mean(), *flips))
         changed, unstable, at_phenotype, at_random = np.array(rows).T
-        reach, grid = 1.96 * _error(changed, self.founders), np.linspace(0, 1, 101)
+        reach, grid = Z95 * _error(changed, self.founders), np.linspace(0, 1, 101)
         return Output(
             changed,
             summary={"worst": Value(changed.argmax(), "Riskiest number", f"of {genes} genes")},

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from evoloom.core.arrays import Bools, Floats
 from evoloom.core.progress import Progress, silent
+from evoloom.numerics.normal import Z95
 
 Objective = Callable[[Floats], tuple[float, Floats]]
 """Parameter values → the log-likelihood and its gradient."""
@@ -93,5 +94,5 @@ def root_information(objective: Objective, point: Floats, free: Bools | None = N
 
 def root_intervals(point: Floats, information: Floats, upper: ArrayLike) -> tuple[Floats, Floats]:
     """95% intervals that are symmetric in the square roots, and so never negative."""
-    roots, reach = np.sqrt(point), 1.959964 * np.sqrt(np.linalg.inv(information).diagonal())
+    roots, reach = np.sqrt(point), Z95 * np.sqrt(np.linalg.inv(information).diagonal())
     return np.maximum(roots - reach, 0) ** 2, np.minimum((roots + reach) ** 2, upper)

@@ -14,6 +14,7 @@ from evoloom.core.errors import InputError, check_limit
 from evoloom.io import files
 from evoloom.io.alignments import parse_sequences, read_sequences, sequence_format
 from evoloom.io.tables import read_table
+from evoloom.numerics.normal import Z95
 from evoloom.paralogs.codes import BASES, Code
 
 CELLS = ("dn", "ds", "pn", "ps")
@@ -171,7 +172,7 @@ def neutrality_index(counts: Ints) -> tuple[float, tuple[float, float] | None] |
         + (across @ below + (1 - across) @ above) / (r * s)
         + (1 - across) @ below / s**2
     )
-    reach = np.exp(1.959964 * np.sqrt(variance / 2))
+    reach = np.exp(Z95 * np.sqrt(variance / 2))
     return r / s, (r / s / reach, r / s * reach)
 
 

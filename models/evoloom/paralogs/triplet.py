@@ -8,6 +8,7 @@ from scipy.special import chdtrc, ndtr
 from evoloom.core.arrays import Floats, Ints
 from evoloom.numerics.ascent import Summit, ascend, root_information
 from evoloom.numerics.markov import ReversibleChain
+from evoloom.numerics.normal import Z95
 from evoloom.paralogs.codon_model import CodonModel
 from evoloom.paralogs.pairwise import (
     MOST_DISTANCE,
@@ -165,7 +166,7 @@ def power(model: CodonModel, point: Floats, codons: Floats) -> dict[str, Floats]
 
     This is large-sample theory, with the information taken from one long simulated gene.
     """
-    level, length, point = 1.959964, 6000, np.maximum(point, 1e-3)
+    level, length, point = Z95, 6000, np.maximum(point, 1e-3)
     long_gene = Triplet(simulate_triplet(model, point, length, np.random.default_rng(0)), model)
     covariance, roots = np.linalg.inv(root_information(long_gene.objective, point)), np.sqrt(point)
     _, ks1, ka1, ks2, ka2, _, _ = roots

@@ -13,6 +13,7 @@ from evoloom.core.progress import Progress
 from evoloom.io.alignments import Alignment
 from evoloom.io.distances import DistanceMatrix, read_alignment_or_distances
 from evoloom.io.trees import read_tree
+from evoloom.numerics.normal import Z95
 from evoloom.phylogeny import join_steps
 from evoloom.phylogeny.distance_methods import (
     LEAST_SQUARES,
@@ -327,7 +328,7 @@ def _moment_tables(fit: MomentFit, joins: dict[str, Any], truth: Tree | None) ->
         },
     }
     if fit.law.clock:
-        low, high = (np.maximum(fit.times + z * fit.time_errors, 0) for z in (-1.96, 1.96))
+        low, high = (np.maximum(fit.times + z * fit.time_errors, 0) for z in (-Z95, Z95))
         joins |= {"time": fit.times, "se": fit.time_errors, "low": low, "high": high}
         if truth is not None:
             paths, tips = reorder_tips(truth, fit.joins.names).distances(), [*range(truth.n_tips)]

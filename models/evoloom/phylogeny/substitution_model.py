@@ -11,6 +11,7 @@ from evoloom import parameters as p
 from evoloom.core.arrays import Floats
 from evoloom.core.errors import InputError, check_limit
 from evoloom.io.alignments import BASES, IUPAC, Alignment, read_alignment
+from evoloom.numerics.normal import Z95
 from evoloom.phylogeny.distances import Correction
 from evoloom.phylogeny.simulation import cells
 from evoloom.phylogeny.substitution import (
@@ -195,8 +196,8 @@ class Substitution(Model):
                 "pair": {
                     "time": [self.time],
                     "distance": [distance],
-                    "low": [max(distance - 1.96 * error, 0)],
-                    "high": [distance + 1.96 * error],
+                    "low": [max(distance - Z95 * error, 0)],
+                    "high": [distance + Z95 * error],
                 },
                 "differences": _differences(times, joint[:-1]),
             },

@@ -14,6 +14,7 @@ from evoloom.core.errors import InputError, check_limit
 from evoloom.core.progress import Progress
 from evoloom.io.alignments import align_rows
 from evoloom.io.distances import DistanceMatrix, read_sequences_or_distances
+from evoloom.numerics.normal import Z95
 from evoloom.phylogeny.distances import CORRECTIONS, sequence_distances
 from evoloom.phylogeny.moment import CLOCK_INDEX_LIMIT
 from evoloom.phylogeny.simulation import Sample, saturation_notes, tree_summary
@@ -302,7 +303,7 @@ def _event_table(history: TandemHistory) -> dict[str, Any]:
         for number, event in enumerate(history.events, 1)
     ]
     table = _columns(rows, "event", "time", "se", "genes", "kind", "left", "right", "chi_squared")
-    low, high = (np.maximum(table["time"] + z * table["se"], 0) for z in (-1.96, 1.96))
+    low, high = (np.maximum(table["time"] + z * table["se"], 0) for z in (-Z95, Z95))
     return table | {"low": low, "high": high}
 
 

@@ -30,6 +30,7 @@ from evoloom.expression.tree_search import (
     parsimony_score,
     parsimony_tree,
 )
+from evoloom.numerics.normal import Z95
 from evoloom.trees import (
     Tree,
     caterpillar,
@@ -253,8 +254,8 @@ class ExpressionTree(SpeciesModel):
         table = {
             "comparison": np.array([f"{t.longer} − {t.shorter}".capitalize() for t in tests], str),
             "difference": difference,
-            "low": difference - 1.96 * error,
-            "high": difference + 1.96 * error,
+            "low": difference - Z95 * error,
+            "high": difference + Z95 * error,
             "p_value": [test.p_value for test in tests],
             "genes": [test.genes for test in tests],
         }

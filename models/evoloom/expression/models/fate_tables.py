@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from evoloom.core.arrays import Array, Floats, Ints
-from evoloom.expression.correlation import Z95
 from evoloom.expression.fates.triplets import FATES, Triplets
 from evoloom.expression.simulate import ou_paths
+from evoloom.numerics.normal import Z95
 
 CLASSIFIERS = {"marginal": "Marginal likelihood", "cdrom": "CDROM", "network": "CLOUD's network"}
 LABELS = np.array([*FATES, "Unclassified"])

@@ -7,7 +7,7 @@ from evoloom.core.arrays import Array, Floats
 from evoloom.core.model import Model
 from evoloom.core.result import Output, Value
 from evoloom.core.stages import LIVE, stage
-from evoloom.expression.correlation import Z95, Correlations, interval, standard_error
+from evoloom.expression.correlation import Correlations, interval, standard_error
 from evoloom.expression.distances import DISTANCES, ExpressionDistances, distance_from
 from evoloom.expression.models import controls
 from evoloom.expression.models.base import GENOME, genome_of
@@ -17,6 +17,7 @@ from evoloom.expression.simulate import (
     ou_paths,
     simulate_expression,
 )
+from evoloom.numerics.normal import Z95
 from evoloom.trees import random_tree, star, with_height
 
 # Human against macaque in Table 1 of Yang et al. (2019): r, π, and the printed variable-μ distance.

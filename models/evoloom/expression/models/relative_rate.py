@@ -11,7 +11,7 @@ from evoloom.core.progress import Progress
 from evoloom.core.result import Output, Value
 from evoloom.core.sources import Published
 from evoloom.core.stages import stage
-from evoloom.expression.correlation import MIN_GENES, Z95, Correlations
+from evoloom.expression.correlation import MIN_GENES, Correlations
 from evoloom.expression.models import controls
 from evoloom.expression.models.base import (
     AMNIOTES,
@@ -28,6 +28,7 @@ from evoloom.expression.profiles import Profiles, choose, profiles
 from evoloom.expression.rates import null_statistics, published_rate_z, relative_rate_test
 from evoloom.expression.readers import listed, read_gene_sets
 from evoloom.expression.simulate import simulate_expression
+from evoloom.numerics.normal import Z95
 from evoloom.trees import Tree
 
 ROLES = ("first", "second", "outgroup")

@@ -9,7 +9,6 @@ from evoloom.core.arrays import Floats
 from evoloom.core.errors import InputError
 from evoloom.core.result import Output, Value
 from evoloom.core.stages import stage
-from evoloom.expression.correlation import Z95
 from evoloom.expression.models import controls
 from evoloom.expression.models.base import (
     DATED_AMNIOTES,
@@ -24,6 +23,7 @@ from evoloom.expression.profiles import choose, profiles, species_with
 from evoloom.expression.rates import QUARTET_CONTRASTS, Estimates, tissue_quartet
 from evoloom.expression.readers import read_species_tree
 from evoloom.expression.simulate import simulate_at_distances
+from evoloom.numerics.normal import Z95
 from evoloom.trees import Tree
 
 SPLITS = {"development": "Between tissues, γD", "evolution": "Between species, γE"}
