@@ -1,6 +1,7 @@
 """The page frame without a browser: stages, jobs, links and uploads."""
 
 import base64
+import functools
 import os
 import threading
 import time
@@ -8,8 +9,11 @@ import time
 import psutil
 import pytest
 
+from evoloom import Output
+from evoloom.core.progress import silent
 from evoloom_app import limits
 from evoloom_app.computing.tasks import CACHE
+from evoloom_app.computing.worker import Worker
 from evoloom_app.workbench.session import Session
 from tests.toy import CALLS, PAGE, Toy
 
@@ -175,3 +179,33 @@ def test_pin_steps_presets_and_tables():
     client.do("preset").do("tab", title="Tables")
     client.do("browse", table="sample", search="G4", sort="index", descending=True)
     assert [row[3] for row in client.shown["content"]["table"]["rows"][:2]] == ["g49", "g48"]
+
+
+class Lazy:
+    """Fills in a cached property halfway through its own pickling, as another thread might."""
+
+    def __init__(self):
+        self.first, self.second = Reader(self), 2
+
+    @functools.cached_property
+    def later(self):
+        return 3
+
+
+class Reader:
+    def __init__(self, lazy):
+        self.lazy = lazy
+
+    def __reduce__(self):
+        return int, (self.lazy.later,)
+
+
+def test_a_result_can_be_cached_and_sent_to_a_worker_while_another_visitor_reads_it():
+    CACHE.put("shared", output := Output(Lazy()))
+    assert CACHE.get("shared") is output
+    worker = Worker()
+    try:
+        task = functools.partial(lambda lazy, progress: Output(vars(lazy)), Lazy())
+        assert worker.run(task, silent).value == {"first": 3, "second": 2}
+    finally:
+        worker.close()

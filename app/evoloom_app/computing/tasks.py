@@ -9,7 +9,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 from cachetools import LRUCache
 
 from evoloom import InputError, Model, Output
@@ -17,6 +16,7 @@ from evoloom.core.progress import Progress
 from evoloom.core.sources import Published, Upload
 from evoloom.io.published import register
 from evoloom_app import limits
+from evoloom_app.computing.pickling import dumps
 
 Task = Callable[[Progress], Output[Any]]
 
@@ -72,7 +72,7 @@ def identify(source: Any) -> tuple[str, int]:
 
 def _bytes_held(output: Output[Any]) -> int:
     buffers: list[pickle.PickleBuffer] = []
-    size = len(cloudpickle.dumps(output, protocol=5, buffer_callback=buffers.append))
+    size = len(dumps(output, buffers.append))
     return 4000 + 3 * size + sum(memoryview(buffer).nbytes for buffer in buffers)
 
 

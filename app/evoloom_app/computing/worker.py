@@ -11,12 +11,12 @@ import traceback
 from contextlib import suppress
 from typing import IO, Any
 
-import cloudpickle
 import psutil
 
 from evoloom import InputError, Output
 from evoloom.core.progress import Progress
 from evoloom_app import limits
+from evoloom_app.computing.pickling import dumps
 from evoloom_app.computing.tasks import Task
 
 OUT_OF_MEMORY, OUT_OF_TIME = 71, 72
@@ -75,7 +75,7 @@ class Worker:
 
 
 def _send(pipe: IO[bytes], message: Any) -> None:
-    pipe.write(cloudpickle.dumps(message))
+    pipe.write(dumps(message))
     pipe.flush()
 
 

@@ -1,0 +1,31 @@
+"""Pickles of objects that other threads are reading."""
+
+import io
+import pickle
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import Any
+
+import cloudpickle
+
+
+@cache
+def _fills_itself_in(kind: type) -> bool:
+    members = (member for base in kind.__mro__ for member in vars(base).values())
+    return any(isinstance(member, cached_property) for member in members)
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, obj: Any) -> Any:
+        if not _fills_itself_in(type(obj)):  # type: ignore[arg-type]
+            return super().reducer_override(obj)
+        # A reader can add a cached property at any moment, so walk a copy of the attributes.
+        parts = obj.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+        return tuple(part.copy() if type(part) is dict else part for part in parts)
+
+
+def dumps(value: Any, on_buffer: Callable[[pickle.PickleBuffer], None] | None = None) -> bytes:
+    """With `on_buffer`, the contents of arrays go to it instead of into the pickle."""
+    with io.BytesIO() as file:
+        _Pickler(file, pickle.HIGHEST_PROTOCOL, on_buffer).dump(value)
+        return file.getvalue()
