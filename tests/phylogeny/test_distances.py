@@ -128,3 +128,13 @@ def test_the_generalised_residual_is_chi_squared():
         fit = DistanceMethod("gls", topology=truth).fit(distances).least_squares
         ratios.append(fit.residual / fit.degrees_of_freedom)
     assert np.mean(ratios) == pytest.approx(1, abs=4 * (2 / 15 / 60) ** 0.5)
+
+
+@pytest.mark.parametrize("correction", ["JC", "TN93", "GTR"])
+def test_replicates_do_not_depend_on_how_many_are_counted_together(correction):
+    rng = np.random.default_rng(8)
+    rows = np.where(rng.random((9, 200)) < 0.2, rng.choice([*"ACGT-"], (9, 200)), [*"ACGT" * 50])
+    alignment = read_alignment({f"s{place}": "".join(row) for place, row in enumerate(rows)})
+    source = sequence_distances(alignment, correction).source
+    weights = rng.poisson(source.counts, (40, len(source.counts))).astype(float)
+    assert np.allclose(source.resampled(weights)[:1], source.resampled(weights[:1]))

@@ -158,3 +158,34 @@ def test_birth_death_ages_match_a_forward_simulation(death):
     ages = np.sort(trees.birth_death(3000, rng, 2.0, death).heights())[3000:-1]
     assert_mean(forward, ages.mean())
     assert_mean(birth_death_ages(ages, 2.0, death) / birth_death_ages(1.0, 2.0, death), 0.5)
+
+
+@given(st.lists(st.integers(0, 99), min_size=2, max_size=20), SEEDS)
+def test_shared_depths_sum_the_common_branches_despite_knuckles_and_polytomies(draws, seed):
+    parent = [-1, *(draw % (node + 1) for node, draw in enumerate(draws))]
+    tree = Tree.from_parents(parent, np.random.default_rng(seed).normal(size=len(parent)))
+    below = tree.membership()[:-1]
+    assert np.allclose(tree.shared_depths(), below.T * tree.length[:-1] @ below)
+
+
+def test_a_copy_with_other_lengths_forgets_the_old_depths():
+    tree = parse_newick("((a:1,b:1):1,c:2);")
+    assert tree.depths().max() == 2
+    assert tree.replace(length=3 * tree.length).depths().max() == 6
+    with pytest.raises(InputError, match="for each node"):
+        tree.replace(length=[1, 2])
+
+
+@pytest.mark.parametrize(
+    ("other", "rooted", "absent"),
+    [
+        ("((y,(b,a)),(c,(e,d)));", False, []),
+        ("((y,(c,a)),(b,(e,d)));", False, [("a", "b"), ("x", "a", "b")]),
+        ("(((a,b),y),(c,(e,d)));", True, [("x", "a", "b", "c")]),
+        ("(p,q,r);", False, []),
+    ],
+)
+def test_splits_are_compared_on_the_tips_that_both_trees_have(other, rooted, absent):
+    tree = parse_newick("(((x,(a,b)),c),(d,e));")
+    marked = trees.absent_from(tree, parse_newick(other), rooted)
+    assert [tree.clade(node) for node in np.flatnonzero(marked)] == absent

@@ -9,7 +9,7 @@ import numpy as np
 
 from evoloom.core.arrays import Bools, Floats
 from evoloom.core.result import Columns, Result
-from evoloom.trees import Tree
+from evoloom.trees import Tree, absent_from
 from evoloom_app.charts.layers import groups
 from evoloom_app.charts.plot import Chart, Layer, text_of
 from evoloom_app.charts.scene import Label, Scene
@@ -35,21 +35,6 @@ def tree_rows(tree: Tree, order: dict[str, float] | None = None) -> Floats:
         below = [rows[child] for child in tree.children[node]]
         rows[node] = (min(below) + max(below)) / 2
     return np.array(rows, float)
-
-
-def _unshared(trees: list[Tree], rooted: bool) -> list[Bools]:
-    """For each node of two trees, whether the other lacks the split above it."""
-    common = set(trees[0].tip_names) & set(trees[1].tip_names)
-    bit = {name: 1 << place for place, name in enumerate(common)}
-    everyone = (1 << len(common)) - 1
-    splits = []
-    for tree in trees:
-        below = [bit.get(name, 0) for name in tree.tip_names] + [0] * (tree.n_nodes - tree.n_tips)
-        for node, above in enumerate(tree.parent[:-1].tolist()):
-            below[above] |= below[node]
-        splits.append(below if rooted else [min(side, everyone ^ side) for side in below])
-    shared = {0, *set(splits[0]) & set(splits[1])}
-    return [np.array([split not in shared for split in own]) for own in splits]
 
 
 @dataclass(eq=False)
@@ -104,10 +89,12 @@ class TreeChart(Chart):
         scene.x.limits, scene.y.flipped = (0, width), True
         scene.y.limits = (-0.5 - (26 if paired else 10) / row_pixels, tips - 0.5 + 34 / row_pixels)
 
-        marked = _unshared(trees, self.rooted) if paired and self.compare else [None, None]
         for side, tree in enumerate(trees):
             own = table if side == len(trees) - 1 else {}
-            self._branches(scene, tree, xs[side], rows[side], marked[side], own)
+            marked = (
+                absent_from(tree, trees[1 - side], self.rooted) if paired and self.compare else None
+            )
+            self._branches(scene, tree, xs[side], rows[side], marked, own)
             self._nodes(scene, result, xs[side], rows[side], own)
             if font >= 7:
                 letters = int((room - 8) / (font * LETTER_WIDTH))

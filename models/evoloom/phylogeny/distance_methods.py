@@ -93,7 +93,7 @@ class DistanceMethod:
             law = self.builder(estimate).law
             method = replace(method, sites=1 / law.scale, curvature=law.curvature)
         batch = 1_000_000 // (n * n * 4 + source.patterns.size * source.n_states)
-        batch = int(np.clip(batch, 1, 1 if self.name in LEAST_SQUARES else 25))
+        batch = int(np.clip(batch, 1, 1 if self.name in LEAST_SQUARES else 100))
         for weights in bootstrap_weights(source.counts, replicates, rng, batch, progress):
             stack = source.resampled(weights)
             if self.name in joining.METHODS:

@@ -34,7 +34,7 @@ from evoloom.phylogeny.simulation import (
     saturation_notes,
     tree_summary,
 )
-from evoloom.trees import Joins, Tree, node_splits, reorder_tips, with_support
+from evoloom.trees import Joins, Tree, reorder_tips, splits, with_support
 
 MAX_LISTED_TAXA = 300
 _METHOD = ("method", "clock", "matrix_sites", "curvature", "dispersion", "moves")
@@ -247,7 +247,7 @@ class DistanceTree(SimulatedSequences):
         when=lambda model, sample: sample.taxa <= MAX_LISTED_TAXA,
     )
     def pairs(self, sample: Sample, distances: DistanceMatrix, fit: DistanceFit) -> Output[None]:
-        first, second = upper = np.triu_indices(sample.taxa, 1)
+        first, second = upper = np.nonzero(~np.tri(sample.taxa, dtype=bool))
         names = np.array(distances.names)
         table = {"a": names[first], "b": names[second], "distance": distances.matrix[upper]}
         if isinstance(distances, Estimate):
@@ -277,9 +277,9 @@ class DistanceTree(SimulatedSequences):
         counts = self.chosen_method(None).bootstrap(distances, self.bootstraps, rng, progress)
         tree = with_support(fit.tree, counts, self.bootstraps)
         rooted = with_support(rooted_for_drawing(tree, self.outgroup)[0], counts, self.bootstraps)
-        support = dict(zip(node_splits(tree), tree.support.tolist(), strict=True)).values()
+        support = [100 * counts[side] / self.bootstraps for side in splits(tree)]
         return Output(
-            summary={"mean_support": Value(np.nanmean([*support]), "Mean bootstrap support", "%")},
+            summary={"mean_support": Value(np.mean(support), "Mean bootstrap support", "%")},
             trees={"estimate": tree, "rooted": rooted},
         )
 
@@ -295,7 +295,7 @@ def _phylip(distances: DistanceMatrix) -> str:
 def _matrix_table(distances: DistanceMatrix, tree: Tree) -> dict[str, Any]:
     order = [node for node in tree.preorder().tolist() if node < tree.n_tips]
     names = [distances.names[tip] for tip in order]
-    return cells(names, names, distance=distances.matrix[np.ix_(order, order)])
+    return cells(names, names, distance=distances.matrix.take(order, 0).take(order, 1))
 
 
 def _join_table(joins: Joins) -> dict[str, Any]:

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from evoloom.core.arrays import Array, Floats
+from evoloom.core.arrays import Array, Floats, Ints
+from evoloom.core.compiler import kernel
 from evoloom.core.errors import InputError, check_limit
 from evoloom.io.alignments import Alignment
 from evoloom.io.distances import DistanceMatrix
@@ -59,28 +60,33 @@ class Correction:
         return self.distance_and_saturation(counts)[0]
 
     def distance_and_saturation(self, counts: Floats) -> tuple[Floats, Array]:
-        sites = np.maximum(counts @ np.ones(counts.shape[-1]), 1)[..., None]
-        shares = counts / sites
+        # Classes go first, as NumPy is slow to reduce over a short last axis.
+        classes = np.ascontiguousarray(counts.reshape(-1, counts.shape[-1]).T)
+        sites, shape = np.maximum(classes.sum(0), 1), counts.shape[:-1]
+        shares = classes / sites
         if self.name == "p":
-            return shares[..., 1], np.zeros(shares.shape[:-1], bool)
+            return shares[1].reshape(shape), np.zeros(shape, bool)
         weights, x = self._general_terms(shares) if self.name == "GTR" else self._terms(shares)
-        floor = (3 * sites) ** -0.5
+        floor = 1 / np.sqrt(3 * sites)
         decay = -np.log(np.maximum(x, floor))
         if self.gamma_shape is not None:
             decay = self.gamma_shape * np.expm1(decay / self.gamma_shape)
-        return np.maximum((weights * decay).sum(-1), 0), (x < floor).any(-1)
+        distance = np.maximum((weights * decay).sum(0), 0)
+        return distance.reshape(shape), (x < floor).any(0).reshape(shape)
 
     def variance(self, counts: Floats) -> Floats:
         """The delta method's variance, with sites multinomial over the classes."""
         counts = np.asarray(counts, float)
-        step = 1e-6 * counts.sum(-1)[..., None, None] * np.eye(counts.shape[-1])
-        ahead, behind = (self.distance(counts[..., None, :] + way * step) for way in (1, 0))
-        slopes = (ahead - behind) / step.sum(-1)
+        step, classes = 1e-6 * counts.sum(-1, keepdims=True), counts.shape[-1]
+        nudged = self.distance(
+            counts[..., None, :] + step[..., None] * np.eye(classes + 1, classes)
+        )
+        slopes = (nudged[..., :-1] - nudged[..., -1:]) / step
         return (slopes**2 * counts).sum(-1)  # the mean slope is 0, as only shares matter
 
     def _terms(self, shares: Floats) -> tuple[Floats, Floats]:
         weights, slopes = map(np.array, self._coefficients)
-        return weights, 1 - shares[..., 1:] @ slopes.T
+        return weights[:, None], 1 - np.dot(slopes, shares[1:])
 
     @cached_property
     def _coefficients(self) -> tuple[list[float], list[list[float]]]:
@@ -110,11 +116,11 @@ class Correction:
     @staticmethod
     def _general_terms(shares: Floats) -> tuple[Floats, Floats]:
         """−trace(Π log(Π⁻¹F)) of Lanave et al. 1984, through the eigenvalues of the pair's F."""
-        joint = shares.reshape(*shares.shape[:-1], 4, 4)
+        joint = shares.T.reshape(-1, 4, 4)
         joint = (joint + joint.swapaxes(-1, -2)) / 2 + 1e-12 * np.eye(4)
         margin = joint.sum(-1, keepdims=True)
         x, vectors = np.linalg.eigh(joint / np.sqrt(margin * margin.swapaxes(-1, -2)))
-        return (margin * vectors**2).sum(-2), x
+        return (margin * vectors**2).sum(-2).T, x.T
 
 
 class PairwiseDistances:
@@ -161,11 +167,12 @@ class PairwiseDistances:
                     "they have no distance. Remove the one with more gaps."
                 )
             distances, capped = self.correction.distance_and_saturation(counts)
-            distances[:, :rows] = np.triu(distances[:, :rows], 1)
+            upper = np.arange(len(distances))[:, None] < np.arange(n - start)
+            distances *= upper
             distances[:, :rows] += distances[:, :rows].T
             matrix[block, start:], matrix[start:, block] = distances, distances.T
-            sites += np.triu(compared, 1).sum(dtype=float)
-            saturated += int(np.triu(capped, 1).sum())
+            sites += compared.sum(where=upper)
+            saturated += int(np.count_nonzero(capped & upper))
         return Estimate(self.names, matrix, sites / max(n * (n - 1) / 2, 1), saturated, self)
 
     def compared(self, first: int, second: int) -> int:
@@ -175,18 +182,11 @@ class PairwiseDistances:
     def variances(self, first: Array, second: Array) -> Floats:
         """The variance of the distance between sequences `first[k]` and `second[k]`."""
         size, found = self.n_states + 1, []
-        for pairs in np.array_split(
-            np.arange(len(first)), 1 + len(first) * (len(self.counts) + 300) // 300_000
-        ):
-            cells = (
-                self.patterns[first[pairs]].astype(np.int64) * size + self.patterns[second[pairs]]
-            )
-            cells += size**2 * np.arange(len(pairs))[:, None]
-            joint = np.bincount(
-                cells.ravel(), np.tile(self.counts, len(pairs)), len(pairs) * size**2
-            )
-            tally = self.correction.tally(joint.reshape(-1, size, size)[:, :-1, :-1])
-            found.append(self.correction.variance(tally))
+        for start in range(0, len(first), 5000):
+            pairs = np.array([first[start : start + 5000], second[start : start + 5000]], np.int64)
+            joint = np.zeros((pairs.shape[1], size, size))
+            _count_pairs(self.patterns, self.counts, pairs, joint)
+            found.append(self.correction.variance(self.correction.tally(joint[:, :-1, :-1])))
         return np.concatenate(found)
 
     def resampled(self, weights: Array) -> Floats:
@@ -194,14 +194,25 @@ class PairwiseDistances:
 
         A pair that is left with no site counts each of its sites once.
         """
-        encoded = self._encoded()
-        counts = self._tally(encoded, encoded, weights)
+        n = len(self.names)
+        first, second = np.nonzero(~np.tri(n, dtype=bool))
+        counts = self._pair_tally(first, second, weights)
         if (empty := counts @ np.ones(counts.shape[-1]) == 0).any():
-            counts = np.where(
-                empty[..., None], self._tally(encoded, encoded, self.counts[None]), counts
-            )
-        upper = np.triu(self.correction.distance(counts), 1)
-        return upper + upper.swapaxes(1, 2)
+            whole = self._pair_tally(first, second, self.counts[None])
+            counts = np.where(empty[..., None], whole, counts)
+        stack = np.zeros((len(weights), n, n))
+        stack[:, first, second] = stack[:, second, first] = self.correction.distance(counts)
+        return stack
+
+    def _pair_tally(self, first: Ints, second: Ints, weights: Array) -> Floats:
+        if len(first) * len(self.counts) > 2000 * len(weights):
+            encoded = self._encoded()
+            return self._tally(encoded, encoded, weights)[:, first, second]
+        # With few taxa it is quicker to class each pair's sites once, for all the replicates.
+        size, columns = self.n_states + 1, self.patterns.T.astype(np.int64)
+        classes = self.correction.tally(np.eye(size**2).reshape(-1, size, size)[:, :-1, :-1])
+        classed = classes.take(columns[:, first] * size + columns[:, second], axis=0)
+        return (weights @ classed.reshape(len(columns), -1)).reshape(len(weights), len(first), -1)
 
     def _encoded(self) -> Floats:
         states = np.arange(self.n_states, dtype=np.uint8)[:, None]
@@ -222,6 +233,14 @@ class PairwiseDistances:
         return self.correction.tally(pairs.reshape(*shape[:2], 4, -1, 4).swapaxes(2, 3)).astype(
             float
         )
+
+
+@kernel
+def _count_pairs(patterns: Array, counts: Ints, pairs: Ints, joint: Floats) -> None:
+    for k in range(len(joint)):
+        first, second = patterns[pairs[0, k]], patterns[pairs[1, k]]
+        for column in range(len(counts)):
+            joint[k, first[column], second[column]] += counts[column]
 
 
 @dataclass(frozen=True, eq=False)

@@ -178,5 +178,6 @@ def saturation_notes(estimate: Estimate) -> list[str]:
 
 def cells(rows: Sequence[Any], columns: Sequence[Any], **matrices: Array) -> dict[str, Array]:
     """Matrices as a table with one row a cell."""
-    place = {"row": np.repeat(rows, len(columns)), "column": np.tile(columns, len(rows))}
+    row, column = np.divmod(np.arange(len(rows) * len(columns)), len(columns))
+    place = {"row": np.array(rows)[row], "column": np.array(columns)[column]}
     return place | {name: matrix.ravel() for name, matrix in matrices.items()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -52,6 +52,7 @@ class SubstitutionModel:
         object.__setattr__(self, "frequencies", tuple((frequencies / frequencies.sum()).tolist()))
 
     @classmethod
+    @lru_cache(64)
     def hky(
         cls, kappa: float, gc_content: float = 0.5, gamma_shape: float | None = None
     ) -> "SubstitutionModel":

@@ -13,8 +13,9 @@ def sackin(tree: Tree) -> int:
 
 def colless(tree: Tree) -> int:
     """The difference in size between sister clades, summed over the nodes with two children."""
-    size = tree.sizes().tolist()
-    return sum(abs(size[pair[0]] - size[pair[1]]) for pair in tree.children if len(pair) == 2)
+    size, above = tree.sizes(), tree.parent[:-1]
+    paired = np.bincount(above)[above] == 2
+    return int(np.abs(2 * size[:-1] - size[above])[paired].sum()) // 2
 
 
 def cherries(tree: Tree) -> int:

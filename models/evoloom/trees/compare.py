@@ -16,7 +16,11 @@ from evoloom.trees.tree import Tree
 def node_splits(tree: Tree, names: Sequence[str] | None = None, rooted: bool = False) -> list[int]:
     """The split made by the branch above each node, with bits in the order of `names`."""
     bits = range(tree.n_tips) if names is None else _positions(tree, names)
-    below = [1 << bit for bit in bits] + [0] * (tree.n_nodes - tree.n_tips)
+    return _sides(tree, [1 << bit for bit in bits], rooted)
+
+
+def _sides(tree: Tree, tips: list[int], rooted: bool) -> list[int]:
+    below = tips + [0] * (tree.n_nodes - tree.n_tips)
     for node, above in enumerate(tree.parent[:-1].tolist()):
         below[above] |= below[node]
     return below if rooted else [side ^ below[-1] if side & 1 else side for side in below]
@@ -48,9 +52,16 @@ def missed_share(truth: Tree, estimate: Tree) -> float:
 
 
 def absent_from(tree: Tree, other: Tree, rooted: bool = False) -> Bools:
-    """For each node of `tree`, whether `other` lacks the split made by the branch above it."""
-    absent = splits(tree, None, rooted) - splits(other, tree.tip_names, rooted)
-    return np.array([side in absent for side in node_splits(tree, None, rooted)])
+    """For each node of `tree`, whether `other` lacks the split made by the branch above it.
+
+    Only the tips that both trees have are considered.
+    """
+    others = set(other.tip_names)
+    common = [name for name in tree.tip_names if name in others]
+    bits = {name: 1 << place for place, name in enumerate(common)}
+    own, theirs = (_sides(t, [bits.get(n, 0) for n in t.tip_names], rooted) for t in (tree, other))
+    present = {0, *theirs}
+    return np.array([side not in present for side in own])
 
 
 def count_splits(trees: Iterable[Tree], names: Sequence[str]) -> Counter[int]:

@@ -1,6 +1,7 @@
 """Rerooting, pruning and reordering. Each function returns a new Tree."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,7 +20,7 @@ def reorder_tips(tree: Tree, names: Sequence[str]) -> Tree:
             "The tree and the data must have the same names, each once. "
             f"Check {', '.join(map(repr, odd[:6]))}{' and others' if len(odd) > 6 else ''}."
         )
-    order = np.append([tree.index(name) for name in names], np.arange(tree.n_tips, tree.n_nodes))
+    order = np.array([*map(tree.index, names), *range(tree.n_tips, tree.n_nodes)])
     labels = (*names, *tree.names[tree.n_tips :])
     return Tree(tree.parent[order], tree.length[order], labels, tree.support[order], tree.rooted)
 
@@ -40,7 +41,7 @@ def subset(tree: Tree, names: Iterable[str]) -> Tree:
 def without_knuckles(tree: Tree) -> Tree:
     """Remove each node with one child, adding its branch to the child's."""
     knuckle = np.bincount(tree.parent[:-1], minlength=tree.n_nodes) == 1
-    if not knuckle.any():
+    if not np.count_nonzero(knuckle):
         return tree
     parent, length, support = tree.parent.copy(), tree.length.copy(), tree.support.copy()
     for node in range(tree.root - 1, -1, -1):
@@ -90,16 +91,17 @@ def resolve(tree: Tree) -> Tree:
 def unroot(tree: Tree) -> Tree:
     """Merge the two branches at the base into one, so that no two nodes mark the same split."""
     tree = without_knuckles(tree)
-    base = tree.children[tree.root]
+    base = np.flatnonzero(tree.parent == tree.root).tolist()
     if len(base) != 2 or tree.n_tips < 3:
         return tree.replace(rooted=False)
-    other, inner = sorted(base)
-    length, support = tree.length.copy(), tree.support.copy()
+    other, inner = base  # `inner` comes just before the root, so it becomes the root
+    parent, length, support = tree.parent[:-1].copy(), tree.length.copy(), tree.support.copy()
+    parent[other], parent[inner] = inner, -1
     length[other] += length[inner]
     if other >= tree.n_tips and np.isnan(support[other]):
         support[other] = support[inner]
-    merged = tree.replace(length=length, support=support, rooted=False)
-    return collapse(merged, np.arange(tree.n_nodes) == inner)
+    length[inner], support[inner] = length[-1], support[-1]
+    return Tree(parent, length[:-1], (*tree.names[:-2], tree.names[-1]), support[:-1], False)
 
 
 def reroot(tree: Tree, node: int, fraction: float = 0.5) -> Tree:
@@ -107,14 +109,17 @@ def reroot(tree: Tree, node: int, fraction: float = 0.5) -> Tree:
     if node == tree.root:
         return tree.replace(rooted=True)
     root = tree.n_nodes
-    parent = np.append(tree.parent, -1)
-    length, support = np.append(tree.length, np.nan), np.append(tree.support, np.nan)
-    parent[node], length[node] = root, fraction * tree.length[node]
-    above, below, span = root, node, (1 - fraction) * tree.length[node]
-    while (current := int(tree.parent[below])) >= 0:
-        parent[current], length[current], support[current] = above, span, tree.support[below]
-        above, below, span = current, current, tree.length[current]
-    turned = Tree.from_parents(parent, length, (*tree.names, ""), support)
+    parent, length, support = tree.parent.tolist(), tree.length.tolist(), tree.support.tolist()
+    path = [node]
+    while parent[path[-1]] >= 0:
+        path.append(parent[path[-1]])
+    for below, current in reversed(list(pairwise(path))):
+        parent[current], length[current], support[current] = below, length[below], support[below]
+    parent[node] = parent[path[1]] = root
+    length[node], length[path[1]] = fraction * length[node], (1 - fraction) * length[node]
+    turned = Tree.from_parents(
+        [*parent, -1], [*length, np.nan], (*tree.names, ""), [*support, np.nan]
+    )
     if turned.n_tips > tree.n_tips:  # the old root had one child, and now hangs as a tip
         return subset(turned, tree.tip_names)
     return without_knuckles(turned)

@@ -1,12 +1,13 @@
 """Random and regular trees. Tips are named t1, t2, … from left to right."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.special import gammaln
 
 from evoloom.core.arrays import Floats
 from evoloom.core.errors import InputError, check_limit
-from evoloom.trees.edit import reorder_tips
-from evoloom.trees.tree import Tree
+from evoloom.trees.tree import Tree, children_of, node_order
 
 SHAPES = ("yule", "coalescent", "balanced", "caterpillar", "star")
 MAX_TIPS = 100_000
@@ -131,11 +132,31 @@ def _join_at_random(ages: Floats, rng: np.random.Generator) -> Tree:
         for draw in draws:
             parent[active.pop(int(draw * len(active)))] = node
         active.append(node)
-    return _dated(parent, np.append(np.zeros(tips), ages))
+    return _numbered(parent, np.append(np.zeros(tips), ages), tips)
 
 
 def _dated(parent: list[int], height: Floats) -> Tree:
-    length = np.where(np.array(parent) < 0, np.nan, height[parent] - height)
-    tree = Tree.from_parents(parent, length)
-    drawn = [tree.names[node] for node in tree.preorder().tolist() if node < tree.n_tips]
-    return reorder_tips(tree, drawn).replace(names=tree.names)
+    """The tree of nodes that come in any order."""
+    order = node_order(parent)
+    position = np.append(np.argsort(order), -1)
+    tips = len(parent) + 1 - len(set(parent))
+    return _numbered(position[parent][order].tolist(), height[order], tips)
+
+
+def _numbered(parent: list[int], height: Floats, tips: int) -> Tree:
+    """The tree of nodes that are in a Tree's order, with its tips renumbered from left to right."""
+    children, stack, drawn = children_of(parent, range(tips)), [len(parent) - 1], []
+    while stack:
+        if (node := stack.pop()) < tips:
+            drawn.append(parent[node])
+        else:
+            stack += children[node][::-1]
+    above = np.array(drawn + parent[tips:])
+    length = height[above] - height
+    length[-1] = np.nan
+    return Tree(above, length, _names(tips, len(parent)), np.full(len(parent), np.nan))
+
+
+@lru_cache(8)
+def _names(tips: int, nodes: int) -> tuple[str, ...]:
+    return (*(f"t{tip + 1}" for tip in range(tips)), *[""] * (nodes - tips))

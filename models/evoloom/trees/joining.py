@@ -103,8 +103,9 @@ def count_joined_splits(matrices: ArrayLike, method: str = "nj") -> Counter[int]
     for step in range(tips - 1):
         sides[:, tips + step] = sides[rows, pairs[:, step, 0]] | sides[rows, pairs[:, step, 1]]
     sides = np.where(sides & 1, sides ^ ((1 << tips) - 1), sides)
-    sides = np.where(np.abs(lengths) > noise[:, None], sides, 0)[:, tips:-1]
-    counts = Counter(side for row in sides.tolist() for side in set(row))
+    sides = np.sort(np.where(np.abs(lengths) > noise[:, None], sides, 0)[:, tips:-1])
+    sides[:, 1:][sides[:, 1:] == sides[:, :-1]] = 0  # the base's split would count twice
+    counts = Counter(sides.ravel().tolist())
     return Counter({side: n for side, n in counts.items() if 2 <= side.bit_count() <= tips - 2})
 
 

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from evoloom.core.arrays import Array, Floats, Ints
+from evoloom.core.compiler import kernel
 from evoloom.core.errors import check_limit
 from evoloom.trees.tree import Tree
 
@@ -139,11 +140,26 @@ def evolve_states(
     rows = rng.integers(categories, size=sites) * count
     states = np.empty((tree.n_nodes, sites), np.min_scalar_type(count))
     states[-1] = np.searchsorted(np.cumsum(root)[:-1], rng.random(sites), side="right")
-    cumulative = transitions.cumsum(-1)[..., :-1].reshape(tree.n_nodes, -1, count - 1)
-    for node in range(tree.root - 1, -1, -1):
-        steps = cumulative[node].T.take(rows + states[tree.parent[node]], axis=1)
-        (steps <= rng.random(sites)).sum(0, out=states[node])
+    cumulative = transitions.cumsum(-1).reshape(tree.n_nodes, -1, count)
+    batch = max(1, 100_000 // max(sites, 1))
+    for top in range(tree.root, 0, -batch):
+        draws = rng.random((min(batch, top), sites))
+        _inherit(tree.parent, cumulative, rows, draws, top, states)
     return states
+
+
+@kernel
+def _inherit(
+    parent: Ints, cumulative: Floats, rows: Ints, draws: Floats, top: int, states: Array
+) -> None:
+    """Fill in the nodes from `top` − 1 down, one for each row of uniform `draws`."""
+    for turn in range(len(draws)):
+        node = top - 1 - turn
+        for site in range(len(rows)):
+            row, state = rows[site] + states[parent[node], site], 0
+            for other in range(cumulative.shape[2] - 1):
+                state += cumulative[node, row, other] <= draws[turn, site]
+            states[node, site] = state
 
 
 def _rescaled(values: Floats) -> tuple[Floats, Floats]:

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evoloom.core.arrays import Array, Bools, Floats, Ints
+from evoloom.core.arrays import Bools, Floats, Ints
 from evoloom.core.errors import InputError
 
 _PLAIN_LABEL = re.compile(r"[^\s()\[\]':;,\"]*")
+_DTYPES = {"parent": np.int64, "length": float, "support": float}
+_SET_BY_PARENTS = ("n_tips", "children", "_sizes")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,21 +40,29 @@ class Tree:
     rooted: bool = True
 
     def __post_init__(self) -> None:
-        for field, dtype in (("parent", np.int64), ("length", float), ("support", float)):
-            object.__setattr__(self, field, _frozen(np.array(getattr(self, field), dtype)))
-        object.__setattr__(self, "names", tuple(map(str, self.names)))
+        self._store(parent=self.parent, length=self.length, names=self.names, support=self.support)
         size, above = self.parent.size, self.parent[:-1]
-        if not size or {len(self.names), self.length.size, self.support.size} != {size}:
-            raise InputError("A tree needs one parent, length, name and support for each node.")
         if (
             self.parent[-1] != -1
-            or ((above <= np.arange(size - 1)) | (above >= size)).any()
-            or (above < self.n_tips).any()
+            or np.count_nonzero((above <= np.arange(size - 1)) | (above >= size))
+            or np.count_nonzero(above < self.n_tips)
         ):
             raise InputError(
                 "Tips must come first, and children before their parents. "
                 "Tree.from_parents takes nodes in any order."
             )
+
+    def _store(self, **fields: Any) -> None:
+        for field, value in fields.items():
+            if field == "names":
+                value = tuple(map(str, value))
+            elif field != "rooted":
+                value = np.array(value, _DTYPES[field])
+                value.setflags(write=False)
+            self.__dict__[field] = value
+        size = self.parent.size
+        if not (size and size == len(self.names) == self.length.size == self.support.size):
+            raise InputError("A tree needs one parent, length, name and support for each node.")
 
     @classmethod
     def from_parents(
@@ -79,15 +89,24 @@ class Tree:
             labels = tuple(names[node] for node in order.tolist())
 
         def column(values: ArrayLike | None) -> Floats:
-            if values is not None and np.shape(values) != given.shape:
+            array = np.full(given.size, np.nan) if values is None else np.asarray(values)
+            if array.shape != given.shape:
                 raise InputError("A tree needs one length and one support for each node.")
-            return np.full(given.size, np.nan) if values is None else np.asarray(values)[order]
+            return array[order]
 
         return cls(position[given[order]], column(length), labels, column(support), rooted)
 
     def replace(self, **changes: Any) -> "Tree":
         """A copy with other `length`, `names`, `support` or `rooted`."""
-        return replace(self, **changes)
+        fields = {field: getattr(self, field) for field in self.__dataclass_fields__}
+        if "parent" in changes or changes.keys() - fields.keys():
+            return type(self)(**fields | changes)
+        copy = object.__new__(type(self))  # the shape is already checked, and its caches still hold
+        copy.__dict__.update(
+            {k: v for k, v in vars(self).items() if k in _SET_BY_PARENTS}, **fields
+        )
+        copy._store(**changes)
+        return copy
 
     @property
     def n_nodes(self) -> int:
@@ -95,7 +114,7 @@ class Tree:
 
     @cached_property
     def n_tips(self) -> int:
-        return int(np.count_nonzero(np.bincount(self.parent[:-1], minlength=self.n_nodes) == 0))
+        return self.n_nodes - int(np.count_nonzero(np.bincount(self.parent[:-1])))
 
     @property
     def root(self) -> int:
@@ -113,25 +132,22 @@ class Tree:
     @cached_property
     def children(self) -> tuple[tuple[int, ...], ...]:
         """Each node's children, ordered by their first tips."""
-        parent = self.parent.tolist()
-        first = list(range(self.n_nodes))
-        for node, above in enumerate(parent[:-1]):
-            first[above] = min(first[above], first[node])
-        below: list[list[int]] = [[] for _ in parent]
-        for node in sorted(range(self.root), key=first.__getitem__):
-            below[parent[node]].append(node)
-        return tuple(map(tuple, below))
+        return tuple(map(tuple, children_of(self.parent.tolist(), range(self.n_tips))))
 
     def preorder(self) -> Ints:
         """Nodes depth first: parents before children, and each clade in one run."""
-        order, stack = [], [self.root]
+        order, stack, children = [], [self.root], self.children
         while stack:
-            order.append(stack.pop())
-            stack.extend(self.children[order[-1]][::-1])
+            order.append(node := stack.pop())
+            stack += children[node][::-1]
         return np.array(order)
 
     def depths(self) -> Floats:
         """Each node's distance from the root. A branch without a length counts as 1."""
+        return self._depths.copy()
+
+    @cached_property
+    def _depths(self) -> Floats:
         depth = np.where(np.isnan(self.length), 1.0, self.length).tolist()
         depth[-1] = 0.0
         parent = self.parent.tolist()
@@ -146,6 +162,10 @@ class Tree:
 
     def sizes(self) -> Ints:
         """The number of tips at or below each node."""
+        return self._sizes.copy()
+
+    @cached_property
+    def _sizes(self) -> Ints:
         size = [1] * self.n_tips + [0] * (self.n_nodes - self.n_tips)
         for node, above in enumerate(self.parent[:-1].tolist()):
             size[above] += size[node]
@@ -160,13 +180,10 @@ class Tree:
 
     def clade(self, node: int) -> tuple[str, ...]:
         """The names of the tips at or below `node`, in tip order."""
-        tips, stack = [], [range(self.n_nodes)[node]]
-        while stack:
-            node = stack.pop()
-            stack.extend(self.children[node])
-            if node < self.n_tips:
-                tips.append(node)
-        return tuple(self.names[tip] for tip in sorted(tips))
+        nodes, children = [range(self.n_nodes)[node]], self.children
+        for reached in nodes:
+            nodes += children[reached]
+        return tuple([self.names[tip] for tip in sorted(nodes) if not children[tip]])
 
     def index(self, name: str) -> int:
         """The first node with this name."""
@@ -195,17 +212,20 @@ class Tree:
 
     def shared_depths(self) -> Floats:
         """(tips, tips): the depth of each pair's common ancestor, the Brownian covariance."""
-        order, depths, sizes = self.preorder(), self.depths(), self.sizes()
-        start = np.empty(self.n_nodes, np.int64)  # in preorder, a clade's tips are one run
-        start[order] = np.cumsum(order < self.n_tips) - (order < self.n_tips)
-        shared = np.empty((self.n_tips, self.n_tips))
-        for node, above in enumerate(self.parent[:-1].tolist()):
-            rows = slice(start[node], start[node] + sizes[node])
-            shared[rows, start[above] : rows.start] = depths[above]
-            shared[rows, rows.stop : start[above] + sizes[above]] = depths[above]
-        tips = start[: self.n_tips]
-        shared[tips, tips] = depths[: self.n_tips]
-        return shared[np.ix_(tips, tips)]
+        # Lay the tips out with each clade in one run. Two tips then meet at the highest of the
+        # nodes that join the neighbours between them, and a higher node has a higher index.
+        parent, sizes = self.parent.tolist(), self._sizes.tolist()
+        end, joint = [0] * self.root + [self.n_tips], [0] * (self.n_tips + 1)
+        for node in range(self.root - 1, -1, -1):
+            above = parent[node]
+            end[node] = end[above]
+            end[above] -= sizes[node]
+            joint[end[node]] = joint[end[node]] or above
+        run, place = np.arange(self.n_tips), np.subtract(end[: self.n_tips], 1)
+        meeting = np.maximum.accumulate((run[:, None] < run) * np.array(joint[:-1], np.int32), 1)
+        shared = self._depths[np.maximum(meeting, meeting.T).take(place, 0).take(place, 1)]
+        shared[run, run] = self._depths[: self.n_tips]
+        return shared
 
     def distances(self) -> Floats:
         """(tips, tips): the length of the path between each pair of tips."""
@@ -262,6 +282,18 @@ class Tree:
         return f"<Tree, {'rooted' if self.rooted else 'unrooted'}, {self.n_tips} tips>"
 
 
+def children_of(parent: list[int], tips: Iterable[int]) -> list[list[int]]:
+    """Each node's children, in the order in which `tips` first reach them."""
+    below: list[list[int]] = [[] for _ in parent]
+    for node in tips:
+        while (above := parent[node]) >= 0:
+            below[above].append(node)
+            if len(below[above]) > 1:
+                break
+            node = above
+    return below
+
+
 def node_order(parent: ArrayLike) -> Ints:
     """The given nodes in a Tree's order: tips as they come, then each node after its children.
 
@@ -296,8 +328,3 @@ def as_support(label: str) -> float | None:
     if all(re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", part) for part in parts):
         return float(parts[-1])
     return None
-
-
-def _frozen(array: Array) -> Array:
-    array.flags.writeable = False
-    return array
