@@ -1,7 +1,8 @@
 """The `attractors` model: one Wagner network, its development and its basins."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -45,18 +46,25 @@ class Network:
     rule: str
     steepness: float
 
-    @property
+    @cached_property
     def working(self) -> Floats:
-        return self.weights[np.ix_(self.active, self.active)]
+        return self.weights[self.active][:, self.active]
 
     def widen(self, states: Floats) -> Floats:
         """States of the active genes as states of all, a knocked-out gene being 0."""
+        if states.shape[-1] == self.active.size:
+            return states
         whole = np.zeros((*states.shape[:-1], self.active.size))
         whole[..., self.active] = states
         return whole
 
-    def develop(self, start: Floats | None = None, **options: Any) -> wagner.Development:
-        start = self.start[self.active] if start is None else start
+    def trajectories(self, starts: Floats, steps: int) -> Floats:
+        """The states that follow each start of the active genes, end to end."""
+        paths = wagner.trajectories(self.working, starts, self.rule, steps, self.steepness)
+        return self.widen(paths.reshape(-1, starts.shape[1]))
+
+    def develop(self, **options: Any) -> wagner.Development:
+        start = self.start[self.active]
         run = wagner.develop(self.working, start, self.rule, steepness=self.steepness, **options)
         phenotype = None if run.phenotype is None else self.widen(run.phenotype)
         return wagner.Development(self.widen(run.trajectory), phenotype, run.path_length)
@@ -193,7 +201,9 @@ class Attractors(Model):
     @stage("noise", "steps", "seed", cost=LIVE)
     def development(self, original: Network, network: Network) -> Output[Floats]:
         noise = self.noise * (network.rule == "threshold")
-        run = network.develop(noise=noise, rng=np.random.default_rng([self.seed, 1]))
+        run = network.develop(
+            noise=noise, rng=np.random.default_rng([self.seed, 1]) if noise else None
+        )
         before, shown = original.develop(), run.trajectory[: self.steps + 1]
         notes = (
             []
@@ -261,20 +271,18 @@ class Attractors(Model):
             notes=notes,
         )
 
-    @stage("seed", cost=0.02, label="state space")
+    @stage("seed", cost=lambda model, network: _drawing_seconds(network), label="state space")
     def state_space(
         self, original: Network, network: Network, development: Floats, basins: Basins
     ) -> Output[None]:
         # The axes come from the unchanged network, so that an edit moves the paths and not the map.
         rng, genes = np.random.default_rng([self.seed, 3]), len(network.names)
-        starts = [wagner.random_start(genes, network.rule, rng) for _ in range(12)]
-        runs = [original.develop(start, steps=15).trajectory for start in starts]
-        axes, labels = principal_axes(np.concatenate(runs)), _labels(basins, NAMED_BASINS)
+        starts = np.array([wagner.random_start(genes, network.rule, rng) for _ in range(12)])
+        axes = principal_axes(original.trajectories(starts, 15))
+        labels = _labels(basins, NAMED_BASINS)
         picked = rng.choice(len(basins.starts), min(24, len(basins.starts)), replace=False)
         picked = picked[np.argsort(basins.reached[picked] % len(labels), kind="stable")]
-        paths = np.concatenate(
-            [network.develop(start, steps=20).trajectory for start in basins.starts[picked]]
-        )
+        paths = network.trajectories(basins.starts[picked], 20)
 
         def place(states: Floats, **columns: Array) -> dict[str, Array]:
             return {"x": states @ axes[:, 0], "y": states @ axes[:, 1], **columns}
@@ -322,6 +330,10 @@ def _basin_seconds(samples: int, network: Network) -> float:
     return min(samples, 2**genes) * steps * (genes**2 + 10 * genes) * 1e-9
 
 
+def _drawing_seconds(network: Network) -> float:
+    return 0.003 * 1.15 ** max(0, len(network.working) - 10)  # as the paths grow longer
+
+
 def _nodes(network: Network, state: Floats) -> dict[str, Array]:
     group = np.where(network.active, "", "Knocked out")
     return {"name": np.array(network.names), "value": state, "group": group}
@@ -354,18 +366,20 @@ def _basin_sizes(basins: Basins, labels: Array) -> dict[str, Array]:
 
 def _transitions(network: Network, basins: Basins, labels: Array) -> dict[str, dict[str, Array]]:
     """The state-transition graph of the largest basins, each move as a two-point path."""
-    starts = basins.starts[: 1024 if basins.exhaustive and len(basins.starts) <= 1024 else 60]
-    cycles = basins.attractors[:NAMED_BASINS]
+    taken = slice(1024 if basins.exhaustive and len(basins.starts) <= 1024 else 60)
+    # The other starts are not drawn, and may wander for millions of steps.
+    starts = basins.starts[taken][np.isin(basins.reached[taken], range(NAMED_BASINS))]
     index: dict[bytes, int] = {}
     successor: list[int] = []
 
     def number(states: Floats) -> list[int]:
-        return [index.setdefault(row.tobytes(), len(index)) for row in states.astype(np.int8)]
+        rows = states.astype(np.int8).view(f"V{states.shape[1]}").ravel().tolist()
+        return [index.setdefault(row, len(index)) for row in rows]
 
-    rings = [number(cycle) for cycle in cycles]
+    rings = [number(cycle) for cycle in basins.attractors[:NAMED_BASINS]]
     number(starts)
-    while len(successor) < len(index):
-        fresh = b"".join(list(index)[len(successor) :])
-        states = np.frombuffer(fresh, np.int8).reshape(-1, starts.shape[1]).astype(float)
-        successor += number(wagner.next_states(network.working, states, network.rule))
+    while waiting := len(index) - len(successor):
+        fresh = b"".join([*islice(reversed(index), waiting)][::-1])
+        states = np.frombuffer(fresh, np.int8).reshape(waiting, -1)
+        successor += number(wagner.trajectories(network.working, states, network.rule, 1)[:, 1])
     return state_graph(np.array(successor), rings, labels)

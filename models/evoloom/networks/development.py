@@ -1,12 +1,11 @@
 """Development in the Wagner family of networks: S(t + 1) = f(W S(t)).
 
 `weights[i, j]` is gene j's effect on gene i, so a row is a promoter. The kernels allocate
-nothing, so that population simulations can call them from their own loops.
+nothing, so that other kernels can call them from their own loops. `noise` is (steps, genes) of
+terms added to the inputs, or has no rows.
 """
 
 import math
-
-import numpy as np
 
 from evoloom.core.arrays import Floats
 from evoloom.core.compiler import kernel
@@ -23,13 +22,7 @@ LOUD = 2 * WINDOW * SETTLED
 
 @kernel(inline="always")
 def update(
-    weights: Floats,
-    history: Floats,
-    now: int,
-    rule: int,
-    steepness: float,
-    noise: float,
-    rng: np.random.Generator,
+    weights: Floats, history: Floats, now: int, rule: int, steepness: float, noise: Floats
 ) -> float:
     """Fill `history[now]` from the row before it; return the squared length of the move."""
     genes, moved = weights.shape[0], 0.0
@@ -37,8 +30,8 @@ def update(
         drive, before = 0.0, history[now - 1, i]
         for j in range(genes):
             drive += weights[i, j] * history[now - 1, j]
-        if noise > 0:
-            drive += noise * rng.standard_normal()
+        if noise.size:
+            drive += noise[now - 1, i]
         if rule == THRESHOLD:
             level = 1.0 if drive >= 0 else 0.0
         elif rule == SIGMOID and abs(steepness * drive) < 38:  # beyond, tanh rounds to ±1
@@ -77,14 +70,13 @@ def _window_spread(history: Floats, now: int, mean: Floats) -> float:
     return spread / (4 * history.shape[1] * WINDOW)
 
 
-@kernel(fastmath={"reassoc", "contract", "nsz"})
+@kernel
 def develop_into(
     weights: Floats,
     start: Floats,
     rule: int,
     steepness: float,
-    noise: float,
-    rng: np.random.Generator,
+    noise: Floats,
     history: Floats,
     phenotype: Floats,
 ) -> int:
@@ -92,17 +84,16 @@ def develop_into(
 
     `history` is (steps + 1, genes) of scratch space, and sets the number of steps allowed. A
     stable network's equilibrium goes into `phenotype`. Stable means that the state repeats at
-    once (sign rules), that ψ < 1e-4 (sigmoid), or that four states in a row agree (threshold, and
-    the sign rules with noise). `rng` is used only if `noise` > 0.
+    once, or with noise that four states in a row agree, or under the sigmoid rule that ψ < 1e-4.
     """
     genes = start.size
     for i in range(genes):
         history[0, i] = start[i]
     still = quiet = landmark = 0
     for now in range(1, history.shape[0]):
-        moved = update(weights, history, now, rule, steepness, noise, rng)
+        moved = update(weights, history, now, rule, steepness, noise)
         still = still + 1 if moved == 0 else 0
-        if still == (3 if noise > 0 else 1):
+        if still == (3 if noise.size else 1):
             for i in range(genes):
                 phenotype[i] = history[now, i]
             return now - still
@@ -111,7 +102,7 @@ def develop_into(
         if settling and _window_spread(history, now, phenotype) < SETTLED:
             return now - WINDOW + 1
         # Brent's cycle test: most random networks cycle, and need not run to the last step.
-        if noise == 0 and quiet == 0 and not apart(history, now, landmark, 0.0):
+        if noise.size == 0 and quiet == 0 and not apart(history, now, landmark, 0.0):
             return UNSTABLE
         if now & (now - 1) == 0:
             landmark = now
@@ -129,25 +120,9 @@ def phenotype_distance(first: Floats, second: Floats) -> float:
 
 @kernel
 def trace_into(
-    weights: Floats,
-    start: Floats,
-    rule: int,
-    steepness: float,
-    noise: float,
-    rng: np.random.Generator,
-    history: Floats,
+    weights: Floats, rule: int, steepness: float, noise: Floats, histories: Floats
 ) -> None:
-    """Fill every row of `history`, with no early stop."""
-    for i in range(start.size):
-        history[0, i] = start[i]
-    for now in range(1, history.shape[0]):
-        update(weights, history, now, rule, steepness, noise, rng)
-
-
-@kernel
-def step_each(
-    weights: Floats, pairs: Floats, rule: int, steepness: float, rng: np.random.Generator
-) -> None:
-    """Fill each odd row of `pairs` with the successor of the row before it, without noise."""
-    for now in range(1, pairs.shape[0], 2):
-        update(weights, pairs, now, rule, steepness, 0.0, rng)
+    """Fill each of (starts, steps + 1, genes) `histories` from its first row, to the last."""
+    for history in histories:
+        for now in range(1, history.shape[0]):
+            update(weights, history, now, rule, steepness, noise)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from evoloom.core.arrays import Array, Floats, Ints
+from evoloom.core.compiler import kernel
 
 
 def principal_axes(states: Floats) -> Floats:
@@ -13,36 +14,57 @@ def principal_axes(states: Floats) -> Floats:
     return axes * np.where(axes[np.abs(axes).argmax(axis=0), [0, 1]] < 0, -1, 1)
 
 
+@kernel
+def _fan_out(
+    successor: Ints, cycle: Ints, feeders: Ints, begins: Ints
+) -> tuple[Ints, Floats, Ints]:
+    """A basin's states, and each one's angle (in turns) and number of steps from the cycle.
+
+    The states that lead to state s are `feeders[begins[s] : begins[s + 1]]`.
+    """
+    order, depth = np.zeros(successor.size, np.int64), np.zeros(successor.size, np.int64)
+    size, at = cycle.size, 0
+    for index in range(size):
+        order[index] = cycle[index]
+    while at < size:  # breadth first
+        for index in range(begins[order[at]], begins[order[at] + 1]):
+            order[size], depth[size], size = feeders[index], depth[at] + 1, size + 1
+        at += 1
+    leaves, taken, angle = np.zeros(successor.size), np.zeros(successor.size), np.zeros(size)
+    total = placed = 0.0
+    for at in range(size - 1, -1, -1):
+        leaves[order[at]] = max(leaves[order[at]], 1.0)
+        if at < cycle.size:
+            total += leaves[order[at]]
+        else:
+            leaves[successor[order[at]]] += leaves[order[at]]
+    for at in range(size):  # each state gets an arc as wide as its leaves, inside its successor's
+        state = order[at]
+        if at < cycle.size:
+            taken[state] = placed
+            placed += leaves[state]
+        else:
+            taken[state] = taken[successor[state]]
+            taken[successor[state]] += leaves[state]
+        angle[at] = (taken[state] + leaves[state] / 2) / total
+    return order[:size], angle, depth[:size]
+
+
 def basin_layout(successor: Ints, cycles: list[list[int]]) -> tuple[Floats, Ints]:
     """(states, 2) positions: each cycle is a ring, and the states that lead to it fan outwards.
 
     Basins are set in rows. Also returns each state's cycle, -1 if it leads to none of them.
     """
-    feeders: list[list[int]] = [[] for _ in successor]
-    on_cycle = {state for cycle in cycles for state in cycle}
-    for state, following in enumerate(successor.tolist()):
-        if state not in on_cycle:
-            feeders[following].append(state)
+    successor = successor.astype(np.int64)
+    feeders = np.delete(np.arange(successor.size), np.concatenate(cycles))
+    feeders = feeders[np.argsort(successor[feeders], kind="stable")]
+    begins = np.searchsorted(successor[feeders], np.arange(successor.size + 1))
     position, basin = np.zeros((len(successor), 2)), np.full(len(successor), -1)
     across = 2 if len(cycles) in (2, 4) else 3
     for index, cycle in enumerate(cycles):
-        order, depth = list(cycle), dict.fromkeys(cycle, 0)
-        for state in order:  # grows as it is walked, breadth first
-            order.extend(feeders[state])
-            depth.update(dict.fromkeys(feeders[state], depth[state] + 1))
-        leaves: dict[int, int] = {}
-        for state in reversed(order):
-            leaves[state] = sum(leaves[feeder] for feeder in feeders[state]) or 1
-        edges = np.cumsum([0, *(leaves[state] for state in cycle)])
-        first = dict(zip(cycle, edges.tolist(), strict=False))
-        for state in order:
-            taken = first[state]
-            for feeder in feeders[state]:
-                first[feeder], taken = taken, taken + leaves[feeder]
-        angle = np.array([first[state] + leaves[state] / 2 for state in order]) / edges[-1]
-        steps = np.array([depth[state] for state in order])
+        order, angle, steps = _fan_out(successor, np.array(cycle), feeders, begins)
         ring = 0.22 * (len(cycle) > 1)
-        radius = ring + (1 - ring) * (steps / max(1, steps.max())) ** 0.8
+        radius = ring + (1 - ring) * (steps / max(1, steps[-1])) ** 0.8
         turn = radius * np.exp(2j * np.pi * angle)
         position[order, 0] = turn.real + 2.2 * (index % across)
         position[order, 1] = turn.imag - 2.2 * (index // across)

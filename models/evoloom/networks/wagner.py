@@ -1,20 +1,19 @@
 """Single Wagner networks: drawing one, reading one, and following its development."""
 
-from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evoloom.core.arrays import Floats
+from evoloom.core.arrays import Array, Floats
 from evoloom.core.errors import InputError, check_limit
 from evoloom.io.tables import read_table
-from evoloom.networks.development import RULES, STEPS, UNSTABLE, develop_into, step_each, trace_into
+from evoloom.networks.development import RULES, STEPS, UNSTABLE, develop_into, trace_into
 
 MAX_GENES = 50
 MAX_DRAWS = 20_000
-_NO_NOISE = np.random.default_rng(0)  # the kernels take a generator even where they draw nothing
+NO_NOISE = np.empty((0, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,22 +68,26 @@ def develop(
     matrix, state = as_weights(weights), np.array(start, float)
     if state.shape != (len(matrix),) or not np.isfinite(state).all():
         raise InputError(f"The start must give a level for each of the {len(matrix)} genes.")
-    rng = rng or (np.random.default_rng(0) if noise else _NO_NOISE)
+    shocks = NO_NOISE
+    if noise > 0:
+        shocks = noise * (rng or np.random.default_rng(0)).standard_normal((steps, state.size))
     history, phenotype = np.empty((steps + 1, state.size)), np.empty(state.size)
-    settings = (matrix, state, rule_code(rule), float(steepness), float(noise))
-    # Both passes must meet the same noise.
-    path = develop_into(*settings, deepcopy(rng) if noise else rng, history, phenotype)
-    trace_into(*settings, rng, history)
+    settings = (rule_code(rule), float(steepness), shocks)
+    path = develop_into(matrix, state, *settings, history, phenotype)
+    trace_into(matrix, *settings, history[None])
     if path == UNSTABLE:
         return Development(history, None, None)
     return Development(history, phenotype, path)
 
 
-def next_states(weights: Floats, states: Floats, rule: str, steepness: float = 100.0) -> Floats:
-    """The state that follows each row of `states`."""
-    pairs = np.repeat(np.asarray(states, float), 2, axis=0)
-    step_each(as_weights(weights), pairs, rule_code(rule), float(steepness), _NO_NOISE)
-    return pairs[1::2]
+def trajectories(
+    weights: Floats, starts: Array, rule: str, steps: int, steepness: float = 100.0
+) -> Floats:
+    """(starts, steps + 1, genes): the states that follow each row of `starts`, without noise."""
+    histories = np.empty((len(starts), steps + 1, len(weights)))
+    histories[:, 0] = starts
+    trace_into(as_weights(weights), rule_code(rule), float(steepness), NO_NOISE, histories)
+    return histories
 
 
 def random_weights(genes: int, connectivity: float, rng: np.random.Generator) -> Floats:
@@ -107,7 +110,7 @@ def stable_founder(
 ) -> tuple[Floats, Floats]:
     """Draw (weights, start) until development without noise is stable."""
     history, phenotype = np.empty((STEPS + 1, genes)), np.empty(genes)
-    settings = (rule_code(rule), float(steepness), 0.0, rng, history, phenotype)
+    settings = (rule_code(rule), float(steepness), NO_NOISE, history, phenotype)
     for _ in range(MAX_DRAWS):
         weights, start = random_weights(genes, connectivity, rng), random_start(genes, rule, rng)
         if develop_into(weights, start, *settings) != UNSTABLE:
