@@ -48,6 +48,14 @@ def distance_from(r: Floats, method: str, optima: Optima, floor: float = np.nan)
     return np.abs(np.log(np.where(remaining > np.fmax(floor, 0), remaining, floor).clip(0, 1)))
 
 
+def distance_slope(r: Floats, method: str, optima: Optima) -> Floats:
+    """The derivative of `distance_from` by r, which carries r's error over to the distance."""
+    if method not in OU_DISTANCES:
+        return np.full_like(r, -1.0)
+    excess = r - optima.signal * optima.share * (method == "variable-mu")
+    return -1 / np.where(excess > 0, excess, np.nan)
+
+
 class ExpressionDistances:
     """One of the `DISTANCES` between the columns of a (genes, species) table of log expression.
 
@@ -143,13 +151,11 @@ class ExpressionDistances:
             scores = self.correlations.scores
             on_r += self.ranks.influence(first, scores[second] - r * scores[first])
             on_r += self.ranks.influence(second, scores[first] - r * scores[second])
-        if self.method not in OU_DISTANCES:
-            return -on_r
-        share, signal = self.optima.share, self.optima.signal
-        excess = np.where(np.isnan(distance), np.nan, r - signal * share)
-        on_r /= -excess
+        slope = distance_slope(r, self.method, self.optima)
+        on_r *= slope
         if self.optima.influence is not None:
-            slopes = np.c_[signal / excess - 1 / (1 - share), r / signal / excess]
+            share, signal = self.optima.share, self.optima.signal
+            slopes = np.c_[-signal * slope - 1 / (1 - share), -slope * r / signal]
             on_r += slopes @ self.optima.influence[:2]
         return on_r
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evoloom.core.arrays import Floats
+from evoloom.core.compiler import kernel
 from evoloom.core.errors import InputError, check_limit
 from evoloom.trees import Tree
 
@@ -56,6 +57,45 @@ class SimulatedExpression:
     strengths: Floats
 
 
+@dataclass(frozen=True, eq=False)
+class Chances:
+    """All that is random in a simulation, so that it can be replayed at other rates and times.
+
+    `shocks` is (nodes, genes) of standard normal deviates, and `noise` (tips, genes), if any.
+    """
+
+    optima: Floats
+    strengths: Floats
+    shocks: Floats
+    noise: Floats | None
+
+    @classmethod
+    def draw(cls, tree: Tree, rng: np.random.Generator, genome: Transcriptome) -> "Chances":
+        check_limit(genome.genes * tree.n_nodes, MAX_VALUES, "Genes × nodes", "Simulate fewer.")
+        optima, strengths = genome.draw(rng)
+        shocks = rng.standard_normal((tree.n_nodes, genome.genes))
+        if not genome.noise_share:
+            return cls(optima, strengths, shocks, None)
+        noise = rng.standard_normal((tree.n_tips, genome.genes))
+        return cls(optima, strengths, shocks, noise * np.sqrt(genome.noise_ratio / strengths))
+
+    def evolve(
+        self, tree: Tree, rate: float | Floats, tissue_age: float | None = None
+    ) -> SimulatedExpression:
+        """See `simulate_expression`."""
+        if not tree.has_lengths or tree.length[:-1].min() < 0:
+            raise InputError("The tree needs branch lengths, none of them negative.")
+        spans = np.append(tree.length[:-1], np.inf if tissue_age is None else tissue_age)
+        kept = np.exp(-spans * rate)
+        nodes = self.shocks * np.sqrt(1 - kept**2)[:, None]
+        for node in range(tree.root - 1, -1, -1):
+            nodes[node] += kept[node] * nodes[tree.parent[node]]
+        nodes *= 1 / np.sqrt(self.strengths)
+        nodes += self.optima
+        values = nodes[: tree.n_tips] if self.noise is None else nodes[: tree.n_tips] + self.noise
+        return SimulatedExpression(values.T, nodes.T, self.optima, self.strengths)
+
+
 def simulate_expression(
     tree: Tree,
     rate: float | Floats,
@@ -69,23 +109,7 @@ def simulate_expression(
     drawn from the stationary law N(μ, 1/W), unless the tissue arose at its optima only
     `tissue_age` before the root.
     """
-    genome = transcriptome or Transcriptome()
-    if not tree.has_lengths or tree.length[:-1].min() < 0:
-        raise InputError("The tree needs branch lengths, none of them negative.")
-    check_limit(genome.genes * tree.n_nodes, MAX_VALUES, "Genes × nodes", "Simulate fewer.")
-    optima, strengths = genome.draw(rng)
-    spans = np.append(tree.length[:-1], np.inf if tissue_age is None else tissue_age)
-    kept = np.exp(-spans * rate)
-    deviation = rng.standard_normal((tree.n_nodes, genome.genes))
-    deviation *= np.sqrt(1 - kept**2)[:, None]
-    for node in range(tree.root - 1, -1, -1):
-        deviation[node] += kept[node] * deviation[tree.parent[node]]
-    scale = strengths**-0.5
-    nodes = optima + scale * deviation
-    values = nodes[: tree.n_tips]
-    if genome.noise_share:
-        values = values + np.sqrt(genome.noise_ratio) * scale * rng.standard_normal(values.shape)
-    return SimulatedExpression(values.T, nodes.T, optima, strengths)
+    return Chances.draw(tree, rng, transcriptome or Transcriptome()).evolve(tree, rate, tissue_age)
 
 
 def simulate_at_distances(
@@ -116,11 +140,17 @@ def expected_correlation(
     return (optimum_share + drift * shared) / (optimum_share + drift * (1 - unreached) + noise)
 
 
+@kernel
+def _accumulate(kept: Floats, paths: Floats) -> None:
+    for path in paths:
+        for now in range(kept.size):
+            path[now + 1] += kept[now] * path[now]
+
+
 def ou_paths(times: Floats, rate: float, strength: float, start: float, shocks: Floats) -> Floats:
     """(paths, times) of x − μ, driven by standard normal `shocks`, (paths, times − 1)."""
     kept = np.exp(-rate * np.diff(times))
-    steps = (shocks * np.sqrt((1 - kept**2) / strength)).T
-    paths = np.full((times.size, len(shocks)), float(start))
-    for now, step in enumerate(steps):
-        paths[now + 1] = kept[now] * paths[now] + step
-    return paths.T
+    paths = np.full((len(shocks), times.size), float(start))
+    paths[:, 1:] = shocks * np.sqrt((1 - kept**2) / strength)
+    _accumulate(kept, paths)
+    return paths

@@ -1,5 +1,7 @@
 """The `ou-process` model: stabilising selection on expression, in one gene and over many."""
 
+from functools import cache
+
 import numpy as np
 
 from evoloom.core import parameters as p
@@ -8,17 +10,13 @@ from evoloom.core.model import Model
 from evoloom.core.result import Output, Value
 from evoloom.core.stages import LIVE, stage
 from evoloom.expression.correlation import Correlations, interval, standard_error
-from evoloom.expression.distances import DISTANCES, ExpressionDistances, distance_from
+from evoloom.expression.distances import DISTANCES, distance_from, distance_slope
 from evoloom.expression.models import controls
 from evoloom.expression.models.base import GENOME, genome_of
 from evoloom.expression.optima import Optima
-from evoloom.expression.simulate import (
-    expected_correlation,
-    ou_paths,
-    simulate_expression,
-)
+from evoloom.expression.simulate import Chances, expected_correlation, ou_paths
 from evoloom.numerics.normal import Z95
-from evoloom.trees import random_tree, star, with_height
+from evoloom.trees import Tree, random_tree, star, with_height
 
 # Human against macaque in Table 1 of Yang et al. (2019): r, π, and the printed variable-μ distance.
 TABLE_1 = {
@@ -31,9 +29,11 @@ TABLE_1 = {
 }
 TABLE_1_SPLIT = 29.0
 COMPARED = ("pearson", "constant-mu", "variable-mu")
+_THEORY = ("rate", "optimum_share", "noise_share", "tissue_age", "tree_age")
 _SATURATED = "the correlation has fallen to its plateau, so the distance is saturated"
 
 
+@cache
 def table_1() -> dict[str, Array]:
     """Table 1, recomputed from its printed r and π. Rates are per 10⁹ years."""
     r, share, printed = np.array([*TABLE_1.values()]).T
@@ -104,12 +104,17 @@ class OuProcess(Model):
             split_time, self.rate, self.optimum_share, self.noise_share, origin
         )
 
-    @stage("rate", "strength", "start", "duration", "path_count", "seed", cost=LIVE)
-    def paths(self) -> Output[None]:
-        times = np.linspace(0, self.duration, 151)
-        shocks = np.random.default_rng(self.seed).standard_normal((self.path_count, times.size - 1))
+    # What is random has stages of its own, so that moving the rate draws nothing again.
+    @stage("path_count", "seed", cost=LIVE)
+    def shocks(self) -> Output[Floats]:
+        return Output(np.random.default_rng(self.seed).standard_normal((self.path_count, 150)))
+
+    @stage("rate", "strength", "start", "duration", cost=LIVE)
+    def paths(self, shocks: Floats) -> Output[None]:
+        times = np.linspace(0, self.duration, shocks.shape[1] + 1)
         diffusion = 2 * self.rate / self.strength
-        free = np.c_[np.zeros(len(shocks)), shocks.cumsum(axis=1)] * np.sqrt(diffusion * times[1])
+        free = np.zeros((len(shocks), times.size))
+        free[:, 1:] = shocks.cumsum(axis=1) * np.sqrt(diffusion * times[1])
         mean = self.start * np.exp(-self.rate * times)
         held = Z95 * np.sqrt(-np.expm1(-2 * self.rate * times) / self.strength)
         loose = Z95 * np.sqrt(diffusion * times)
@@ -137,33 +142,33 @@ class OuProcess(Model):
             },
         )
 
+    @stage(*GENOME, "split_time", "seed", cost=lambda model: 2e-7 * model.genes)
+    def two_species(self) -> Output[tuple[Tree, Chances]]:
+        tree, rng = with_height(star(2), self.split_time), np.random.default_rng([self.seed, 1])
+        return Output((tree, Chances.draw(tree, rng, genome_of(self))))
+
     @stage(
-        *GENOME,
-        "rate",
-        "split_time",
-        "tissue_age",
-        "tree_age",
-        "seed",
-        cost=lambda model: 6e-7 * model.genes,
+        *_THEORY, "split_time", cost=lambda model, two_species: 1e-7 * two_species[1].optima.size
     )
-    def pair(self) -> Output[None]:
+    def pair(self, two_species: tuple[Tree, Chances]) -> Output[None]:
+        tree, chances = two_species
         root = max(self.tree_age, self.split_time)
         stem = None if self.tissue_age is None else self.tissue_age + root - self.split_time
-        tree, rng = with_height(star(2), self.split_time), np.random.default_rng([self.seed, 1])
-        values = simulate_expression(tree, self.rate, rng, genome_of(self), stem).values
+        values = chances.evolve(tree, self.rate, stem).values
         correlations = Correlations(values)
         r, error = correlations.matrix[0, 1], float(standard_error(correlations.influence(0, 1)))
         expected = float(self.correlation_at(self.split_time, root))
         summary = {
             "correlation": Value(r, "Correlation", interval=interval(r, error), truth=expected)
         }
+        optima = self.known_optima()
         for method in COMPARED:
-            found = ExpressionDistances(values, method, self.known_optima())
-            distance, error = found.matrix[0, 1], found.errors[0, 1]
+            distance = float(distance_from(r, method, optima))
+            saturated, reach = np.isnan(distance), -error * distance_slope(r, method, optima)
             summary[method.replace("-", "_")] = Value(
-                None if found.saturated else distance,
+                None if saturated else distance,
                 f"{DISTANCES[method]} distance",
-                interval=None if found.saturated else interval(distance, error),
+                interval=None if saturated else interval(distance, float(reach)),
                 truth=2 * self.rate * self.split_time,
             )
         notes = [f"For the pair, {_SATURATED}."] * (summary["variable_mu"].value is None)
@@ -177,19 +182,22 @@ class OuProcess(Model):
 
     @stage(
         *GENOME,
-        "rate",
         "species",
         "tree_shape",
         "tree_age",
-        "tissue_age",
         "seed",
         cost=lambda model: 1e-7 * model.genes * model.species,
     )
-    def divergence(self) -> Output[None]:
+    def many_species(self) -> Output[tuple[Tree, Chances]]:
         rng = np.random.default_rng([self.seed, 2])
         tree = random_tree(self.tree_shape, self.species, rng, self.tree_age)
-        values = simulate_expression(tree, self.rate, rng, genome_of(self), self.tissue_age).values
-        i, j = np.triu_indices(self.species, 1)
+        return Output((tree, Chances.draw(tree, rng, genome_of(self))), trees={"species": tree})
+
+    @stage(*_THEORY, cost=lambda model, many_species: 1.5e-8 * many_species[1].shocks.size)
+    def divergence(self, many_species: tuple[Tree, Chances]) -> Output[None]:
+        tree, chances = many_species
+        values = chances.evolve(tree, self.rate, self.tissue_age).values
+        i, j = np.triu_indices(tree.n_tips, 1)
         names, ages = np.array(tree.tip_names), tree.distances()[i, j] / 2
 
         def columns(times: Floats, r: Floats) -> dict[str, Floats]:
@@ -221,4 +229,4 @@ class OuProcess(Model):
             for table in ("pairs", "theory")
             for column in ("constant_mu", "variable_mu")
         }
-        return Output(tables=tables, trees={"species": tree}, gaps=gaps)
+        return Output(tables=tables, gaps=gaps)
