@@ -69,9 +69,8 @@ class Client:
         while (content := await self._receive()) is not None:
             if '"esm_event"' in content[:300]:
                 values = json.loads(content)["events"][0]["msg_data"]["values"]
-                self.shown |= json.loads(
-                    dict(values["entries"])["data"] if "entries" in values else values["data"]
-                )
+                data = (dict(values["entries"]) if "entries" in values else values)["data"]
+                self.shown |= json.loads(data[0])[0]
                 self._changed.set()
 
     async def until(self, condition):

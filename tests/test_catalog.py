@@ -13,6 +13,7 @@ from evoloom.core import fields
 from evoloom.io import published
 from evoloom.io.writers import result_files
 from evoloom_app.charts.canvas import Canvas
+from evoloom_app.charts.edits import Edits
 from evoloom_app.charts.geometry import spans
 from evoloom_app.charts.theme import THEMES
 from evoloom_app.pages import page_of
@@ -107,7 +108,7 @@ def test_defaults(name, within):
     assert drawn and result.summary
     for scene in drawn:
         assert scene.title
-        Canvas(scene).paint(scene)
+        Canvas(scene, Edits()).paint(scene)
     for file, text in result_files(catalog[name], result).items():
         assert text(), file
     same(result, pickle.loads(pickle.dumps(result)))

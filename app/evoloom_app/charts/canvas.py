@@ -8,6 +8,7 @@ import numpy as np
 from bokeh import models
 from bokeh.core.property.vectorization import Field, Value
 
+from evoloom_app.charts.edits import Edits
 from evoloom_app.charts.geometry import Span, guide_marks, key_at, spans
 from evoloom_app.charts.scene import KINDS, Axis, Marks, Scene
 from evoloom_app.charts.theme import FONT, Theme
@@ -96,14 +97,6 @@ def _column(name: str, group: list[Marks], floors: dict[str, float]) -> Any:
     return np.maximum(column, floors[name]) if name in floors else column
 
 
-def _same(old: Any, new: Any) -> bool:
-    if isinstance(new, np.ndarray):
-        return isinstance(old, np.ndarray) and old.tobytes() == new.tobytes()
-    if new and isinstance(new[0], np.ndarray):
-        return old is not None and len(old) == len(new) and all(map(_same, old, new))
-    return old == new
-
-
 def font(prefix: str, size: int, color: str, style: str = "normal") -> dict[str, str]:
     names = ("font", "font_size", "color", "font_style")
     return {
@@ -113,12 +106,14 @@ def font(prefix: str, size: int, color: str, style: str = "normal") -> dict[str,
 
 
 class Canvas:
-    def __init__(self, scene: Scene, on_click: Callable[[Any], None] | None = None) -> None:
+    def __init__(
+        self, scene: Scene, edits: Edits, on_click: Callable[[Any], None] | None = None
+    ) -> None:
         self.scene, self.structure = scene, structure(scene)
         self._renderers: dict[str, Any] = {}
         self._entries: dict[tuple[int, str], Any] = {}
         self._order = dict.fromkeys(KINDS)
-        self._sent: dict[Any, Any] = {}
+        self._set, self._set_columns = edits.set, edits.set_columns
         theme = scene.theme
         self._hover = _hover_tool(placed=not (scene.x.hidden or scene.x.names or scene.y.names))
         self._legend = bk.Legend(
@@ -218,13 +213,6 @@ class Canvas:
         if key is not None:
             on_click(key)
 
-    def _set(self, model: Any, **properties: Any) -> None:
-        """Change what differs from last time, so that a zoom stays until the limits change."""
-        for name, value in properties.items():
-            if self._sent.get((model.id, name), self) != value:
-                self._sent[model.id, name] = value
-                setattr(model, name, value)
-
     def style(self, styles: dict[str, str]) -> None:
         """Set the CSS of the figure's box."""
         # Chromium can leave a stray column of pixels at the edge of a resized canvas.
@@ -260,7 +248,7 @@ class Canvas:
         self._paint_legend(marks, scene.width)
 
     def _paint_axis(self, axis: Axis, span: Span, range_: Any, guide: Any, width: int) -> None:
-        self._set(range_, start=span[0], end=span[1])
+        self._set(range_, start=span[0], end=span[1], reset_start=span[0], reset_end=span[1])
         if guide is None:
             return
         self._set(guide, axis_label=axis.label or None)
@@ -282,10 +270,7 @@ class Canvas:
         names = {*places, *visuals.values(), *(("tip", "value") if hovers else ())}
         data = {name: _column(name, group, floors) for name in names}
         if kind in self._renderers:
-            source = self._renderers[kind].data_source
-            if changed := {n: c for n, c in data.items() if not _same(source.data[n], c)}:
-                source.data.update(changed)
-            return
+            return self._set_columns(self._renderers[kind].data_source, data)
         fields = {prop: Field(name) for prop, name in (visuals | {p: p for p in places}).items()}
         self._renderers[kind] = bk.GlyphRenderer(
             data_source=bk.ColumnDataSource(data),

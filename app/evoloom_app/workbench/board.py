@@ -10,6 +10,7 @@ from bokeh.models import Column
 from evoloom import Result
 from evoloom_app.charts import Chart, Scene
 from evoloom_app.charts.canvas import Canvas, structure
+from evoloom_app.charts.edits import Edits
 from evoloom_app.charts.plot import Click
 from evoloom_app.charts.theme import Theme
 
@@ -26,6 +27,7 @@ class Board:
         self._theme, self._on_click = theme, on_click
         self._canvases: dict[Slot, Canvas] = {}
         self.shown: list[Canvas] = []
+        self.edits = Edits()
         grid: Any = {"display": "grid", "grid-template-columns": "repeat(2, minmax(0, 1fr))"}
         self.layout = Column(sizing_mode="stretch_width", styles=grid | {"gap": f"{GAP}px"})
 
@@ -87,6 +89,6 @@ class Board:
         canvas = self._canvases.get(slot)
         if canvas is None or canvas.structure != structure(scene):
             clicked = partial(self._on_click, chart.click) if chart.click and not is_copy else None
-            canvas = self._canvases[slot] = Canvas(scene, clicked)
+            canvas = self._canvases[slot] = Canvas(scene, self.edits, clicked)
         canvas.paint(scene)
         return canvas

@@ -35,7 +35,7 @@ class Workbench(JSComponent):
     charts = Child()
     initial = param.String()  # as JSON text, which costs Bokeh far less than a nested dict
 
-    _esm = static("dom.js", "controls.js", "display.js", "lesson.js", "workbench.js")
+    _esm = static("dom.js", "controls.js", "display.js", "edits.js", "lesson.js", "workbench.js")
     _stylesheets = [static("colors.css", "workbench.css")]  # noqa: RUF012
 
     def __init__(
@@ -122,10 +122,10 @@ class Workbench(JSComponent):
                 document.hold("combine")
             try:
                 changed = self.session.respond(action)
-                for model, _ in self._models.values() if changed else ():
-                    model.document.callbacks.send_event(
-                        ESMEvent(model=model, data=json.dumps(changed))
-                    )
+                edits, numbers = self.session.display.board.edits.take()
+                message = [json.dumps([changed, edits]), *([numbers] if numbers else [])]
+                for model, _ in self._models.values() if changed or edits else ():
+                    model.document.callbacks.send_event(ESMEvent(model=model, data=message))
             finally:
                 self._busy = False
                 for document, comm in documents:

@@ -155,7 +155,11 @@ export function render({model, el}) {
 
   el.append(root)
   update({...state})
-  model.on("msg:custom", (text) => update(JSON.parse(text)))
+  model.on("msg:custom", ([text, numbers = new ArrayBuffer()]) => {
+    const [changes, edits] = JSON.parse(text)
+    editCharts(edits, numbers)
+    update(changes)
+  })
   new ResizeObserver(() => {
     const now = charts.clientWidth
     if (!now || Math.abs(now - width) < 8) return
