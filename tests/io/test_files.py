@@ -2,6 +2,8 @@ import gzip
 import os
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from evoloom import InputError
 from evoloom.core.sources import Published
@@ -13,6 +15,20 @@ from evoloom.io import files, published
 def test_text_reads_alike_however_it_was_saved(encoding, pack, tmp_path):
     (tmp_path / "f").write_bytes(pack("espèce\tKs\r\nfrêne\t0.23\r\n".encode(encoding)))
     assert files.read_text(tmp_path / "f") == "espèce\tKs\nfrêne\t0.23\n"
+
+
+@given(st.text("β2Δ°CµÅé—×“基因мышь", min_size=1, max_size=4), st.integers(0, 600), st.booleans())
+@example("β2", 1, False)
+def test_short_names_in_any_script_survive(name, length, leading):
+    text = f"{'' if leading else '>'}{name}\n{'ACGT' * length}\n"
+    for encoding in "utf-8", "utf-8-sig", "utf-16":
+        assert files.decode(text.encode(encoding), "f") == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_one_accent_in_the_middle_of_a_large_file_survives(encoding):
+    text = "ACGT\n" * 1_500_000 + "frêne\n" + "ACGT\n" * 1_000_000
+    assert files.decode(text.encode(encoding), "f").count("frêne") == 1
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,11 @@
 
 import gzip
 import io
+import math
 import os
 import zlib
 from pathlib import Path
+from typing import Any
 
 from charset_normalizer import from_bytes
 
@@ -62,7 +64,9 @@ def read_bytes(source: FileLike) -> bytes:
 
 def decode(raw: bytes, name: str) -> str:
     """Text with Unix line ends, from UTF-8, UTF-16 or Windows bytes."""
-    match = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    # Names are not prose: scored as language, UTF-8's "β2" loses to Windows' reading, "Î²2".
+    unscored: dict[str, Any] = {"threshold": math.inf, "steps": 1, "chunk_size": 1}
+    match = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], **unscored).best()
     text = "\0" if match is None else str(match)
     if "\0" in text:
         raise InputError(f"{name} is not a text file. Save it as plain text (UTF-8).")
