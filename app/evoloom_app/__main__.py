@@ -1,5 +1,5 @@
 import sys
 
-from evoloom_app.cli import main
+from evoloom_app.cli import start
 
-sys.exit(main())
+sys.exit(start())

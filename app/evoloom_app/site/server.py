@@ -61,7 +61,7 @@ def _listen(address: str, port: int, processes: int) -> list[socket.socket]:
     return listeners
 
 
-def serve(
+def run_server(
     port: int,
     address: str,
     processes: int,
