@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import evoloom
 from evoloom import LIVE, QUICK, InputError, Model, Output, stage
 from evoloom import parameters as p
+from evoloom.core.fields import split_list
 from evoloom.core.stages import UndeclaredInput
 from tests.toy import Toy
 
@@ -132,3 +133,8 @@ def test_a_cached_kernel_follows_a_change_in_one_that_it_imports(tmp_path):
     assert [run(), run()] == ["compiled 2", "2"]
     (tmp_path / "inner.py").write_text(f"{head}@kernel\ndef base():\n    return 21\n")
     assert run() == "compiled 42"
+
+
+def test_a_list_too_long_to_read_is_refused_rather_than_cut():
+    with pytest.raises(InputError, match="past the limit"):
+        split_list("gene," * 30_000)

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from evoloom.core.errors import InputError
+from evoloom.core.errors import InputError, check_limit
 from evoloom.core.sources import Upload
 
 Bounds = tuple[float | None, float | None]
@@ -249,7 +249,8 @@ def _source_label(source: Any) -> str:
 
 def split_list(text: str) -> list[str]:
     """The items of a comma-separated list; an item that holds a comma is quoted."""
-    rows = csv.reader(io.StringIO(text[:MAX_TEXT], newline=None), skipinitialspace=True)
+    check_limit(len(text), MAX_TEXT, "Characters in a list", "Name fewer items.")
+    rows = csv.reader(io.StringIO(text, newline=None), skipinitialspace=True)
     return [item for row in rows for item in row if item]
 
 
