@@ -37,7 +37,7 @@ def megabytes(process):
 
 
 async def student(client, page, rng, seconds):
-    """Move a slider twice a second, to values of one's own, and let it rest each time."""
+    """Move a slider twice a second, to values of one's own."""
     slider, values = SLIDERS[page]
     latencies, start = [], time.perf_counter() + rng.uniform(0, 0.5)
     for move in range(2 * seconds):
@@ -47,9 +47,7 @@ async def student(client, page, rng, seconds):
             if isinstance(values[0], int)
             else rng.uniform(values[0], values[-1])
         )
-        latencies.append(await client.do("set", name=slider, value=repr(value), dragging=True))
-        await asyncio.sleep(0.15)
-        await client.do("rest")
+        latencies.append(await client.nudge(slider, value))
     return latencies, {slider: value}
 
 
@@ -65,7 +63,6 @@ async def lesson(port, count, seconds, seed):
             *(student(*args, seconds) for args in zip(clients, pages, streams, strict=True))
         )
     start = time.perf_counter()
-    await asyncio.sleep(1)  # in a crowd, the server waits for a slider to lie still
     await asyncio.gather(*(client.settle() for client in clients))
     settling, wrong = time.perf_counter() - start, 0
     for client, page, (_, last) in zip(clients, pages, done, strict=True):

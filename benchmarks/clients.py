@@ -15,6 +15,7 @@ _ids = itertools.count(1)
 class Client:
     def __init__(self, port):
         self.port, self.shown, self._changed = port, {}, asyncio.Event()
+        self._rest = None
 
     async def open(self, query="", path=""):
         base = f"://127.0.0.1:{self.port}/{path}"
@@ -87,6 +88,20 @@ class Client:
         await self.until(lambda: self.shown.get("ack") == number)
         return time.perf_counter() - start
 
+    async def nudge(self, name, value):
+        """Move a slider and let it go. As in a browser, a rest follows unless it moves again."""
+        if self._rest:
+            self._rest.cancel()
+        seconds = await self.do("set", name=name, value=repr(value), dragging=True)
+        self._rest = asyncio.create_task(self._rest_later())
+        return seconds
+
+    async def _rest_later(self):
+        await asyncio.sleep(self.shown["pause"]["released"])
+        await self.do("rest")
+
     async def settle(self):
+        if self._rest:
+            await self._rest
         await self.until(lambda: not self.shown["status"]["waiting"])
         return self

@@ -57,12 +57,12 @@ class HeatMap(Chart):
         keys = [*zip(*(a.tolist() for a in (*where, values)), strict=True)] if self.click else None
         tip: Any = ""
         if scene.x.names and scene.y.names and values.size <= 2500:
-            tip = [f"{y}, {x}" for y, x in zip(table[self.y], table[self.x], strict=True)]
+            tip = [*map("{}, {}".format, table[self.y].tolist(), table[self.x].tolist())]
         scene.boxes(left, right, bottom, top, color=colors, tip=tip, value=values, keys=keys)
         width = (scene.width - 170) / (columns.max() + 1)
         if self.annotate and width >= 28 and (scene.height - 110) / (rows.max() + 1) >= 14:
             digits = 3 if width >= 46 else 2
-            text = ["" if np.isnan(v) else f"{v:.{digits}g}".replace("-", "−") for v in values]
+            text = [f"{v:.{digits}g}".replace("-", "−").replace("nan", "") for v in values.tolist()]
             size = min(13, 1.7 * width / max(map(len, [*text, "00"])))
             middle = (left + right) / 2, (bottom + top) / 2
             scene.text(*middle, text, color=scene.readable_on(colors), size=size)
@@ -78,9 +78,12 @@ class HeatMap(Chart):
 
 def _edges(axis: Axis, values: Array) -> tuple[Ints, Floats, Floats]:
     """Each cell's number along the axis, and its edges halfway to its neighbours."""
-    centres, index = np.unique(axis.place(values), return_inverse=True)
+    places = axis.place(values)
+    centres = np.unique(places)
+    index = centres.searchsorted(places)
     centres = np.log(centres) if axis.log else centres
-    half = np.diff(centres) / 2 if centres.size > 1 else np.array([0.5])
-    edges = np.r_[centres[0] - half[0], centres + np.r_[half[: centres.size - 1], half[-1]]]
+    half = (centres[1:] - centres[:-1]) / 2
+    first, last = (half[0], half[-1]) if half.size else (0.5, 0.5)
+    edges = np.concatenate([[centres[0] - first], centres[:-1] + half, [centres[-1] + last]])
     edges = np.exp(edges) if axis.log else edges
     return index, edges[index], edges[index + 1]

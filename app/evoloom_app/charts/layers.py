@@ -15,11 +15,11 @@ def groups(column: Array) -> Iterator[tuple[str, Any]]:
     """Each distinct value as a label, with its rows, in order of first appearance."""
     if not column.size:
         return
-    starts = np.flatnonzero(np.r_[True, column[1:] != column[:-1]])
+    starts = [0, *(np.flatnonzero(column[1:] != column[:-1]) + 1).tolist()]
     values = dict.fromkeys(column[starts].tolist())
     stops = [*starts[1:], column.size]
     for value, start, stop in zip(values, starts, stops, strict=False):
-        rows = slice(start, stop) if len(values) == starts.size else column == value
+        rows = slice(start, stop) if len(values) == len(starts) else column == value
         yield (f"{value:g}" if isinstance(value, float) else str(value)), rows
 
 
@@ -108,10 +108,10 @@ class Points(_Series):
 
 def _outline(x: Array, low: Floats, high: Floats, log: bool) -> tuple[Array, Floats]:
     known = np.isfinite(low) & np.isfinite(high)
-    y = np.r_[high[known], low[known][::-1]]
+    y = np.concatenate([high[known], low[known][::-1]])
     if log and (y > 0).any():
         y = np.maximum(y, y[y > 0].min())
-    return np.r_[x[known], x[known][::-1]], y
+    return np.concatenate([x[known], x[known][::-1]]), y
 
 
 @dataclass

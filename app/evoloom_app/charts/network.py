@@ -80,7 +80,8 @@ class NetworkChart(Chart):
         self, scene: Scene, edges: Columns, index: dict[str, int], at: Array, radius: Floats
     ) -> None:
         source, target = (
-            np.array([index[str(name)] for name in edges[end]], int) for end in ("source", "target")
+            np.array([index[str(name)] for name in edges[end].tolist()], int)
+            for end in ("source", "target")
         )
         weight = edges.get("weight", np.ones(source.size)).astype(float)
         paths = _paths(at[source], at[target], radius[source], radius[target])
@@ -90,7 +91,9 @@ class NetworkChart(Chart):
         barbs = np.where(weight[:, None] < 0, [0.7j, 0, -0.7j], [-1 + 0.45j, 0, -1 - 0.45j])
         heads = paths[:, -1:] + head * heading[:, None] * barbs
         strength = np.abs(weight) / max(np.abs(weight).max(initial=0), 1e-300)
-        thickness = np.ceil(3 * strength) if np.ptp(np.r_[strength, 1]) else np.full(source.size, 2)
+        thickness = (
+            np.ceil(3 * strength) if strength.min(initial=1) < 1 else np.full(source.size, 2)
+        )
         kinds = edges.get("group", np.where(weight < 0, *self.signs[::-1]))
         if "group" not in edges:
             scene.series |= {self.signs[0]: 0, self.signs[1]: 1}
@@ -100,7 +103,8 @@ class NetworkChart(Chart):
             named = "weight" in edges or "group" in edges
             color = scene.index(kind) if named else "muted"
             for level in (3, 2, 1):
-                drawn = chosen & (thickness == level)
+                if not (drawn := chosen & (thickness == level)).any():
+                    continue
                 style: dict[str, Any] = {"color": color, "width": level, "alpha": 0.3 + 0.2 * level}
                 scene.line(*_strokes(paths[drawn]), label=kind if named else "", **style)
                 scene.line(*_strokes(heads[drawn]), dash="solid", **style)
@@ -122,5 +126,6 @@ def _paths(start: Array, stop: Array, start_radius: Floats, stop_radius: Floats)
 
 
 def _strokes(paths: Array) -> tuple[Floats, Floats]:
-    joined = np.c_[paths, np.full(len(paths), np.nan * (1 + 1j))].ravel()
-    return joined.real, joined.imag
+    joined = np.full((len(paths), paths.shape[1] + 1), np.nan * (1 + 1j))
+    joined[:, :-1] = paths
+    return joined.real.ravel(), joined.imag.ravel()

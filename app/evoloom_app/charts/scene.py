@@ -43,7 +43,8 @@ class Axis:
         """Positions along the axis. Names are set out in the order in which they first come."""
         array = np.atleast_1d(values)
         if array.dtype.kind in "OUST":
-            array = np.array([self.names.setdefault(str(n), len(self.names)) for n in array])
+            names = self.names
+            array = np.array([names.setdefault(str(n), len(names)) for n in array.tolist()])
         self.whole = array.dtype.kind in "iub" and self.whole is not False
         return array.astype(float)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from evoloom.core.arrays import Bools, Floats
+from evoloom.core.arrays import Bools, Floats, Ints
 from evoloom.core.result import Columns, Result
 from evoloom.trees import Tree, absent_from
 from evoloom_app.charts.layers import groups
@@ -35,6 +35,17 @@ def tree_rows(tree: Tree, order: dict[str, float] | None = None) -> Floats:
         below = [rows[child] for child in tree.children[node]]
         rows[node] = (min(below) + max(below)) / 2
     return np.array(rows, float)
+
+
+@dataclass
+class _Clades:
+    """The tips below each of `nodes`, listed only for the one that is clicked."""
+
+    tree: Tree
+    nodes: Ints
+
+    def __getitem__(self, place: int) -> tuple[str, ...]:
+        return self.tree.clade(self.nodes[place])
 
 
 @dataclass(eq=False)
@@ -122,7 +133,7 @@ class TreeChart(Chart):
 
         def draw(nodes: Any, **style: Any) -> None:
             nodes = nodes[nodes < tree.root]
-            keys = [tree.clade(node) for node in nodes] if self.click else None
+            keys: Any = _Clades(tree, nodes) if self.click else None
             scene.segments(x[above[nodes]], y[nodes], x[nodes], y[nodes], keys=keys, **style)
 
         draw(np.arange(tree.root), color="ink", width=width)

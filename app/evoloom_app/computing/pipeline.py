@@ -45,6 +45,8 @@ class Pipeline:
         self._jobs: dict[str, Job] = {}
         self._allowed: set[str] = set()
         self._offers: dict[str, set[str]] = {}  # the names in each stage's last output
+        self._parts: list[Any] = [None]  # the values and outputs behind `_result`
+        self._result: Result
         self._identities: dict[str, tuple[Any, list[tuple[str, int]]]] = {}
 
     def allow_long(self) -> None:
@@ -102,8 +104,15 @@ class Pipeline:
                 if job and job.partial and job.key == key:
                     shown.append(job.partial)
         self._done = done
-        result = Result.merge(catalog.name_of(self.model), values, shown)
-        return Snapshot(result, next(iter(errors), ""), waiting, held)
+        return Snapshot(self._merged(values, shown), next(iter(errors), ""), waiting, held)
+
+    def _merged(self, values: Mapping[str, Any], outputs: list[Output[Any]]) -> Result:
+        """The very same Result as last time if nothing has changed, which spares a repaint."""
+        parts = [*values.values(), *outputs]
+        if [*map(id, parts)] != [*map(id, self._parts)]:
+            self._parts = parts
+            self._result = Result.merge(catalog.name_of(self.model), values, outputs)
+        return self._result
 
     def suppliers(self, names: Set[str]) -> list[str]:
         """The stages that last gave any of these summary values, tables or trees."""

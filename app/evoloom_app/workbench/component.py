@@ -121,7 +121,9 @@ class Workbench(JSComponent):
             for document, _ in documents:
                 document.hold("combine")
             try:
-                changed = self.session.respond(action)
+                if action is not None:
+                    self.session.handle(action)
+                changed = self.session.refresh()
                 edits, numbers = self.session.display.board.edits.take()
                 message = [json.dumps([changed, edits]), *([numbers] if numbers else [])]
                 for model, _ in self._models.values() if changed or edits else ():

@@ -13,7 +13,7 @@ from evoloom_app import limits
 from evoloom_app.charts import Tab
 from evoloom_app.charts.plot import text_of
 from evoloom_app.charts.theme import THEMES
-from evoloom_app.computing.jobs import Job, explain
+from evoloom_app.computing.jobs import Job, crowded, explain
 from evoloom_app.workbench import controls, readout
 from evoloom_app.workbench.board import Board
 from evoloom_app.workbench.prose import to_html
@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 
 TABLES, THEORY = Tab("Tables"), Tab("Theory")
 VIEW = "view."  # the prefix of view settings among controls and in links
+# Seconds that a slider must lie still, while held and once let go, before fits and hidden tabs
+# follow. In a crowd they wait longer, so that a row of small adjustments costs one fit.
+PAUSE = {"held": 0.15, "released": 0}
+CROWDED_PAUSE = {"held": 0.75, "released": 0.75}
 
 
 class _Watched(dict[str, Any]):
@@ -56,6 +60,9 @@ class Display:
         self.on_screen: set[str] = set()
         self._tabs = list(session.tabs)
         self._choices: dict[str, Any] = {}
+        self._painted: tuple[Any, ...] = ()  # all that the charts on the board depend on
+        self._in_use: set[str] = set()
+        self._paint_error = ""
 
     def changes(self) -> dict[str, Any]:
         """Paint the charts, and return the other parts that differ from what was last sent."""
@@ -64,28 +71,19 @@ class Display:
         complete = session.snapshot.complete and not (session.exercise and session.exercise.working)
         if session.resting:
             self._update_tabs(result, view, complete)
-        in_use, figure = (
-            {session.tab.table},
-            session.sweep.figure() if session.tab is SWEEP else None,
-        )
-        try:
-            drawn = replace(
-                result,
-                columns=_Watched(result.columns, in_use),
-                trees=_Watched(result.trees, in_use),
-            )
-            if self.board.width:
-                self.board.paint(
-                    session.tab.charts, drawn, session.pinned, view, not complete, figure
-                )
-        except Exception as failure:
-            error = error or explain(failure)
+        figure = session.sweep.figure() if session.tab is SWEEP else None
+        picture = session.result, session.step, session.pinned, session.tab, view, figure
+        if self._painted != (painted := (*picture, complete, self.board.width)):
+            self._painted = painted
+            self._paint(result, view, not complete, figure)
+        in_use, error = self._in_use, error or self._paint_error
         pictures = [[canvas.figure.id, canvas.scene.title] for canvas in self.board.shown]
         pictures += [[figure.id, "Sweep"]] if figure else []
         parts: dict[str, Any] = {
             "status": self._status(result, error),
             "content": self._content(result, bool(pictures) or not self.board.width),
             "player": self._player(result, in_use),
+            "pause": CROWDED_PAUSE if crowded() else PAUSE,
         }
         # The browser is ahead of the server during a drag, so its controls are left alone.
         if session.resting:
@@ -101,6 +99,20 @@ class Display:
         changed = {part: now for part, now in parts.items() if self.sent.get(part, self) != now}
         self.sent |= changed
         return changed
+
+    def _paint(self, result: Result, view: Mapping[str, Any], keep: bool, figure: Any) -> None:
+        session = self._session
+        self._in_use, self._paint_error = {session.tab.table}, ""
+        drawn = replace(
+            result,
+            columns=_Watched(result.columns, self._in_use),
+            trees=_Watched(result.trees, self._in_use),
+        )
+        try:
+            if self.board.width:
+                self.board.paint(session.tab.charts, drawn, session.pinned, view, keep, figure)
+        except Exception as failure:
+            self._paint_error = explain(failure)
 
     def _update_tabs(self, result: Result, view: Mapping[str, Any], complete: bool) -> None:
         session = self._session

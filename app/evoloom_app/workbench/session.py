@@ -6,8 +6,6 @@ The browser sends an action, such as {"do": "set", ...}; the method `on_<action>
 
 import base64
 import secrets
-import threading
-import time
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
@@ -19,7 +17,7 @@ from evoloom.io.writers import result_files
 from evoloom_app.charts import Page
 from evoloom_app.charts.plot import Click
 from evoloom_app.computing.errand import Errand
-from evoloom_app.computing.jobs import crowded, explain
+from evoloom_app.computing.jobs import explain
 from evoloom_app.computing.pipeline import Pipeline, Snapshot
 from evoloom_app.lessons.exercise import Exercise
 from evoloom_app.workbench import links
@@ -27,9 +25,6 @@ from evoloom_app.workbench.display import TABLES, THEORY, VIEW, Display
 from evoloom_app.workbench.exports import python_script
 from evoloom_app.workbench.sweep_tab import SWEEP, SweepTab
 from evoloom_app.workbench.uploads import UploadStore
-
-# In a crowd, a slider must lie still for this many more seconds before fits and hidden tabs follow.
-CROWDED_REST = 0.6
 
 
 class Session:
@@ -57,7 +52,7 @@ class Session:
         self._start = model.defaults() | self._views  # a link holds what differs from these
         self.step: int | None = None  # None is the last, however many there are
         self.pinned: Result | None = None
-        self.resting, self._rest_at = True, 0.0
+        self.resting = True
         self.alerts: list[str] = []
         self.browsing: dict[str, Any] = {}
         self._replies: dict[str, Any] = {}
@@ -118,19 +113,8 @@ class Session:
         self.result = exercise.screen(self.snapshot.result) if exercise else self.snapshot.result
         if self.tab is SWEEP and not self.locked():
             self.result = self.sweep.prepare(self.result, self.view(), list(self.page.numbers))
-        return self.display.changes() | self._take_replies()
-
-    def _take_replies(self) -> dict[str, Any]:
         replies, self._replies = self._replies, {}
-        return replies
-
-    def respond(self, action: Mapping[str, Any] | None) -> dict[str, Any]:
-        """Handle an action, if there is one, and return what the browser should change."""
-        if action is not None:
-            self.handle(action)
-            if action.get("do") == "rest" and not self.resting:
-                return self._take_replies()
-        return self.refresh()
+        return self.display.changes() | replies
 
     def shown_result(self) -> Result:
         last = len(self.result.steps) - 1
@@ -185,7 +169,7 @@ class Session:
         self._replies["ack"] = arguments.pop("id", 0)
         if kind not in ("hello", "resize", "rest"):
             self.alerts = []
-        self.resting |= kind not in ("set", "rest")
+        self.resting |= kind != "set"
         try:
             getattr(self, f"on_{kind}")(**arguments)
         except Exception as error:
@@ -201,25 +185,13 @@ class Session:
 
     def on_set(self, name: str, value: Any, dragging: bool = False) -> None:
         field = self.settings[name]
-        if dragging:
-            self.resting, self._rest_at = False, 0.0
-        else:
-            self.on_rest()
+        self.resting = not dragging
         self.display.sent.pop("values", None)  # a refused value must be put back
         text = fields.join_list(value) if isinstance(value, list) else value
         self._change(name, links.from_text(field, str(text), self.uploads))
 
     def on_rest(self) -> None:
-        if not self.resting and crowded():
-            self._rest_at = time.monotonic() + CROWDED_REST
-            threading.Timer(CROWDED_REST, self._end_of_rest, [self._rest_at]).start()
-        else:
-            self.resting = True
-
-    def _end_of_rest(self, planned: float) -> None:
-        if self._rest_at == planned:  # the slider has not moved since
-            self.resting = True
-            self._wake()
+        self.resting = True
 
     def on_preset(self, name: str = "") -> None:
         """Without a name, reset."""

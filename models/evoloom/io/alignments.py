@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,14 @@ IUPAC = {
 _AMINO_CODES = {**{acid: acid for acid in AMINO_ACIDS}, "B": "DN", "Z": "EQ", "J": "IL"}
 _LAYOUT = str.maketrans("", "", "0123456789 \t\n\xa0")
 Records = list[tuple[str, str]]
+
+
+@cache
+def _allowed_states(alphabet: str) -> Bools:
+    allowed = np.ones((128, len(alphabet)), bool)
+    for code, states in (IUPAC if alphabet == BASES else _AMINO_CODES).items():
+        allowed[ord(code)] = [state in states for state in alphabet]
+    return allowed
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +68,7 @@ class Alignment:
 
     def allowed_states(self) -> Bools:
         """(128, states): the states that each character allows. Gaps and unknowns allow all."""
-        allowed = np.ones((128, len(self.alphabet)), bool)
-        for code, states in (IUPAC if self.is_dna else _AMINO_CODES).items():
-            allowed[ord(code)] = [state in states for state in self.alphabet]
-        return allowed
+        return _allowed_states(self.alphabet).copy()
 
     def states(self) -> Array:
         """(sequences, sites): places in the `alphabet`, or its length where not one is certain."""

@@ -31,13 +31,11 @@ function slider(spec, name, send) {
   typed.oninput = () => (typed.editing = true)
   typed.onblur = () => (typed.editing = false)
   typed.addEventListener("change", () => (typed.editing = false))
-  const moved = (dragging) => () => {
+  range.oninput = () => {
     typed.value = compact(String(valueAt(Number(range.value))))
     range.setAttribute("aria-valuetext", typed.value)
-    send(typed.value, dragging)
+    send(typed.value, true)
   }
-  range.oninput = moved(true)
-  range.onchange = moved(false)
   const show = (text, standIn = "") => {
     if (!typed.editing) typed.value = compact(text)
     const value = Number(text === "" ? standIn : text)

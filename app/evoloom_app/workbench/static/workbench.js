@@ -1,6 +1,5 @@
 // The page: its layout, and the conversation with the server.
 
-const REST_MS = 150
 const CHUNK_BYTES = 1 << 20
 const MAX_LINK = 6000 // characters; servers and proxies refuse much longer addresses
 
@@ -42,7 +41,7 @@ function base64(blob) {
 export function render({model, el}) {
   const state = JSON.parse(model.initial)
   const root = h(".bench")
-  const markBusy = () => root.setAttribute("aria-busy", !width || !talk.idle || state.status.waiting.length > 0)
+  const markBusy = () => root.setAttribute("aria-busy", !width || !talk.idle || !!restTimer || state.status.waiting.length > 0)
   const talk = conversation(model, markBusy)
   let restTimer, linkTimer, width = 0
   const alerts = h(".results", {role: "alert"})
@@ -50,13 +49,16 @@ export function render({model, el}) {
     alerts.hidden = !texts.length
     fill(alerts, texts.map((text) => h("p.alert", {}, text)))
   }
+  const restAfter = (seconds) => {
+    clearTimeout(restTimer)
+    restTimer = seconds !== null && setTimeout(() => { restTimer = false; talk.send({do: "rest"}) }, 1000 * seconds)
+  }
   const bench = {
     send: talk.send,
     set(name, value, dragging) {
+      restAfter(dragging ? state.pause.held : null)
       talk.send({do: "set", name, value, dragging}, name)
       presets.value = ""
-      clearTimeout(restTimer)
-      if (dragging) restTimer = setTimeout(() => talk.send({do: "rest"}), REST_MS)
     },
     async upload(name, file, report) {
       const limit = state.page.uploadLimit
@@ -168,5 +170,6 @@ export function render({model, el}) {
     talk.send({do: first ? "hello" : "resize", width}, !first && "resize")
   }).observe(charts)
   if (state.served) addEventListener("pagehide", () => model.send_msg({do: "leave"}))
+  root.addEventListener("change", (event) => restTimer && event.target.type == "range" && restAfter(state.pause.released))
   root.addEventListener("click", (event) => downloads.contains(event.target) || (downloads.open = false))
 }
