@@ -73,7 +73,7 @@ class Chain:
         return result
 
 
-@kernel(fastmath=True)
+@kernel
 def _uniformise(
     into: Ints,
     out_of: Ints,
