@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from openpyxl import Workbook
 
 from evoloom import InputError
 from evoloom.polyploidy import (
@@ -28,7 +29,7 @@ from evoloom.polyploidy import (
 )
 from evoloom.polyploidy.ladder import bootstrap_p, bootstrap_ratios, likelihood_ratio
 from evoloom.polyploidy.loss import TESTS
-from evoloom.trees import parse_newick
+from evoloom.trees import parse_newick, subset
 
 TREE = parse_newick("((a:0.3,b:0.5):0.2,c:0.6):0.4;")
 PAIR = parse_newick("(a:0.3,b:0.5):0.4;")
@@ -277,3 +278,76 @@ def test_brassiceae_refits_reach_the_published_likelihoods(brassiceae, model, pu
     file = brassiceae["loss_model"].with_name(f"WGT_{model}_model.txt")
     found = PolyploidLoss(**brassiceae | {"loss_model": file}).run().summary["log_likelihood"]
     assert found > published - 0.005
+
+
+def test_pillars_and_gene_orders_are_read_from_spreadsheets(saved, tmp_path):
+    for path, reader in (
+        (saved[0]["pillars"], read_pillars),
+        (saved[0]["gene_orders"][0], read_gene_order),
+    ):
+        book = Workbook()
+        for line in path.read_text().splitlines():
+            book.active.append([int(c) if c.isdecimal() else c for c in line.split("\t")])
+        book.save(sheet := tmp_path / "sheet.xlsx")
+        np.testing.assert_array_equal(reader(sheet).genes, reader(path).genes)
+
+
+def test_a_gene_listed_twice_in_an_order_is_refused(saved):
+    order = saved[0]["gene_orders"][0]
+    order.write_text(order.read_text() + order.read_text().splitlines(True)[1])
+    with pytest.raises(InputError, match=r"is in order-Genome_A\.txt twice"):
+        PolyploidLoss(**saved[0]).run()
+
+
+def species_tree(tmp_path, text):
+    (tmp_path / "species.tre").write_text(text)
+    return read_species_tree(tmp_path / "species.tre")
+
+
+def test_decimal_commas_in_a_tree_are_not_set_numbers(tmp_path):
+    with pytest.raises(InputError, match="decimal comma"):
+        species_tree(tmp_path, "((a:0,3,b:0,5):0,2,c:0,6):0,4;")
+
+
+def test_parameter_sets_stay_with_their_branches(tmp_path):
+    species = species_tree(tmp_path, "(((a:0.1,b:0.1:1):0.1:2,\nc:0.2:2):0.1:2,d:0.3:1):0.4:1;")
+    assert species.branch_sets(species.tree, 2).tolist() == [0, 0, 1, 0, 1, 1, 0]
+    assert species.branch_sets(subset(species.tree, "dba"), 2).tolist() == [0, 0, 0, 1, 0]
+    with pytest.raises(InputError, match="joins branches of different parameter sets"):
+        species.branch_sets(subset(species.tree, "acd"), 2)
+    species = species_tree(tmp_path, "(a:0.1:1,b:0.1:3):0.4:2;")
+    with pytest.raises(InputError, match="from 1 to the model's 2"):
+        species.branch_sets(species.tree, 2)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A\n1\tg1\n1.0\tg2\n2\tg3\n",
+        "Two words\n\nA\nchr1\tg1\nchr1\tg2\nchrX\tg3\n",
+        "contig,gene\n1,g1\n1,g2\nX,g3\n",
+    ],
+)
+def test_contigs_may_be_named_or_numbered(tmp_path, text):
+    (path := tmp_path / "order.txt").write_text(text)
+    order = read_gene_order(path)
+    assert order.genes == ["g1", "g2", "g3"]
+    assert order.contigs[0] == order.contigs[1] != order.contigs[2]
+
+
+@pytest.mark.parametrize("cell", ["NA", "#REF!", ""])
+def test_a_missing_contig_is_no_break_in_the_order(tmp_path, cell):
+    (path := tmp_path / "order.txt").write_text(f"A\n1\tg1\n{cell}\tg2\n1\tg3\n")
+    with pytest.raises(InputError, match="line 3"):
+        read_gene_order(path)
+
+
+def test_a_short_row_of_ygobs_table_is_not_dropped(tmp_path):
+    rows = [[f"g{row}_{column}" for column in range(33)] for row in range(4)]
+    for number, row in enumerate(rows):
+        row[12] = f"Anc_1.{9 - number}"
+    (path := tmp_path / "ygob.txt").write_text("".join("\t".join(row) + "\t\n" for row in rows))
+    assert read_pillars(path).genes[0, 0].tolist() == ["g3_0", "g3_32"]
+    path.write_text(path.read_text().replace("g2_5\t", ""))
+    with pytest.raises(InputError, match="line 3"):
+        read_pillars(path)

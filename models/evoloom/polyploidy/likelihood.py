@@ -83,10 +83,8 @@ class History:
 
     def node_chances(self) -> Floats:
         """(nodes, states): the expected share of pillars in each state at each node."""
-        transitions, chances = (
-            self.transitions(),
-            np.empty((self.tree.n_nodes + 1, len(self.model.states))),
-        )
+        transitions = self.transitions()
+        chances = np.empty((self.tree.n_nodes + 1, len(self.model.states)))
         chances[-1] = self.origin()
         for node in range(self.tree.root, -1, -1):
             chances[node] = chances[self.tree.parent[node]] @ transitions[node]
@@ -129,9 +127,8 @@ class LossLikelihood:
         transitions = history.transitions()
         # The floor keeps a pattern that the model forbids from dividing by zero.
         tips = np.maximum(self.chain.patterns[..., None] == history.model.codes, 1e-25)
-        return prune(
-            history.tree, tips, transitions, history.origin() @ transitions[-1]
-        ), transitions
+        root = history.origin() @ transitions[-1]
+        return prune(history.tree, tips, transitions, root), transitions
 
     def table(self, history: History) -> Floats:
         """The chance of each of the chain's patterns."""

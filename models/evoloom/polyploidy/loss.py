@@ -95,9 +95,8 @@ def loss_model(
         allowed[cell] = 1
         for number in range(sets):
             for factor in factors:
-                powers[
-                    number, names.index(factor if factor in names else f"{factor}_{number}"), *cell
-                ] += 1
+                own = factor if factor in names else f"{factor}_{number}"
+                powers[number, names.index(own), *cell] += 1
     values, upper = np.array([*parameters.values()], float).reshape(-1, 2).T
     return LossModel(
         name=name,

@@ -36,7 +36,7 @@ from evoloom.polyploidy.point_files import SpeciesTree
 from evoloom.polyploidy.settings import LossSettings
 from evoloom.polyploidy.simulate import simulate_genomes, simulated_files
 from evoloom.polyploidy.tracks import Tracks
-from evoloom.trees import balanced, parse_newick
+from evoloom.trees import Tree, balanced, parse_newick
 
 RATES = ("bias", "fixation", "convergence", "switching", "second_loss", "keep_13", "keep_23")
 MAX_SECONDS = 7200
@@ -99,13 +99,8 @@ class PolyploidLoss(LossSettings):
             sample = Sample(observed, self._history(observed.genomes, model, species, root_model))
         else:
             check_states(self.genomes, model.ploidy)
-            shape, names = (
-                balanced(self.genomes),
-                [f"Genome_{chr(65 + g)}" for g in range(self.genomes)],
-            )
-            shape = shape.replace(
-                length=shape.length * np.nan, names=names + [""] * (self.genomes - 1)
-            )
+            names = [f"Genome_{chr(65 + g)}" for g in range(self.genomes)]
+            shape = Tree.from_parents(balanced(self.genomes).parent, names=names)
             history = self._history(names, model, SpeciesTree(shape), root_model)
             made = simulate_genomes(
                 history, self.size, self.breaks, np.random.default_rng(self.seed)
@@ -125,6 +120,10 @@ class PolyploidLoss(LossSettings):
             files=files,
             choices={"view.first": range(1, len(sample.tracks) + 1)},
         )
+
+    @classmethod
+    def _label(cls, rate: str) -> str:
+        return cls.field(rate).label if rate in RATES else rate.replace("_", " ").capitalize()
 
     @stage(
         "fit",
@@ -158,13 +157,7 @@ class PolyploidLoss(LossSettings):
         rates: dict[str, Any] = {"parameter": history.names, "value": history.point[:count]}
         for index, name in enumerate(history.names):
             if history.free[index]:
-                label = (
-                    self.field(name).label
-                    if name in RATES
-                    else name.replace("_", " ").capitalize()
-                    if self.loss_model is None
-                    else name
-                )
+                label = self._label(name) if self.loss_model is None else name
                 interval = (limits[0][index], limits[1][index]) if limits else None
                 summary[name] = Value(
                     history.point[index], label, interval=interval, truth=truth.get(name)
@@ -209,13 +202,8 @@ class PolyploidLoss(LossSettings):
         label="posterior file",
     )
     def posterior_file(self, sample: Sample, estimate: History) -> Output[None]:
-        return Output(
-            files={
-                "posteriors.txt": partial(
-                    str, posterior_text(LossLikelihood(sample.tracks), estimate)
-                )
-            }
-        )
+        text = posterior_text(LossLikelihood(sample.tracks), estimate)
+        return Output(files={"posteriors.txt": partial(str, text)})
 
     @stage(
         "ladder",

@@ -1,5 +1,6 @@
 """Pillars and gene orders, in POInT's formats or as YGOB's tables."""
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -11,11 +12,20 @@ import numpy as np
 from evoloom.core.arrays import Array, Ints
 from evoloom.core.errors import InputError, check_limit
 from evoloom.io import files
+from evoloom.io.binary_tables import is_spreadsheet, sheet_as_text
+from evoloom.io.table_layout import MISSING, find_layout, split
 from evoloom.polyploidy.phases import check_states
 from evoloom.polyploidy.tracks import Tracks, build_tracks
 
 MAX_PILLARS = 200_000
-ABSENT = {"none", "---", "na", "n/a", "#n/a", "-", ""}
+ABSENT = MISSING | {"---"}
+YGOB_COLUMNS = 33
+_HEADING_LINES = 20
+_ORDER_FORMAT = (
+    "a gene order has the genome's name on its first line, then a contig and a gene name on each."
+)
+_ANCESTOR = re.compile(r"Anc_(\d{1,9})\.(\d{1,9})")
+_WHOLE = re.compile(r"(\d{1,15})(?:\.0{1,2})?")  # tables with gaps are often saved as floats
 # YGOB's post-duplication species, by column; their second copies mirror them from the right.
 YGOB_SPECIES = (
     *("Vpolyspora", "Tphaffii", "Tblattae", "Ndairenensis", "Ncastellii", "Knaganishii"),
@@ -43,20 +53,24 @@ class GeneOrder:
 
 
 def _rows(source: Any) -> list[tuple[int, list[str]]]:
-    """Each line that holds something, with its number. Spreadsheets add delimiters and quotes."""
-    text = files.read_text(source)
-    sample = text[:20_000]
-    delimiter = next((d for d in "\t;," if sample.count(d) >= sample.count("\n") / 2 > 0), None)
-    check_limit(text.count("\n"), 5 * MAX_PILLARS, "Lines", "Is this the right file?")
-    padded = '"' in text or (delimiter and " " in text)
-    rows = []
-    for number, line in enumerate(text.split("\n"), 1):
-        cells = line.split(delimiter)
-        if padded:
-            cells = [cell.strip('" \xa0') for cell in cells]
-        if any(cells) and not cells[0].startswith("#"):
-            rows.append((number, cells))
-    return rows
+    """Each line's number and cells. A Table would lose the heading, which has fewer cells."""
+    name, raw = files.source_name(source), files.read_bytes(source)
+    text = sheet_as_text(raw, name, None) if is_spreadsheet(raw) else files.decode(raw, name)
+    check_limit(text.count("\n"), 5 * MAX_PILLARS, f"Lines in {name}", "Is this the right file?")
+    lines = text.replace("\xa0", " ").split("\n")
+    try:
+        layout = find_layout(lines, header=False, min_columns=2, delimiter=None)
+        if layout is None or not layout.rows:
+            return []
+        used = [*range(layout.rows[0]), *layout.rows]
+        rows = [(row + 1, split(lines[row], layout.delimiter)) for row in used]
+    except csv.Error:
+        raise InputError(f"{name} has a line too long to be a row of genes. Check it.") from None
+    return [
+        (number, cells)
+        for number, cells in rows
+        if any(cells) and (number > layout.rows[0] or not cells[0].startswith("#"))
+    ]
 
 
 def read_pillars(source: Any) -> Pillars:
@@ -65,8 +79,8 @@ def read_pillars(source: Any) -> Pillars:
         return source
     name, rows = files.source_name(source), _rows(source)
     check_limit(len(rows), MAX_PILLARS, f"Pillars in {name}", "Use fewer.")
-    if any(len(cells) == 33 and cells[12].startswith("Anc_") for _, cells in rows):
-        return _ygob_pillars(rows)
+    if any(len(cells) >= YGOB_COLUMNS and _ANCESTOR.fullmatch(cells[12]) for _, cells in rows):
+        return _ygob_pillars(rows, name)
     width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0] if rows else 0
     width -= all(not cells[-1] for _, cells in rows if len(cells) == width)  # a closing delimiter
     genomes: list[str] = []
@@ -88,17 +102,19 @@ def read_pillars(source: Any) -> Pillars:
 
 
 def _gene_array(rows: list[list[str]]) -> Array:
-    return np.array(
-        [["" if len(c) < 5 and c.lower() in ABSENT else c for c in row] for row in rows], object
-    )
+    return np.array([["" if c in ABSENT else c for c in row] for row in rows], object)
 
 
-def _ygob_pillars(rows: list[tuple[int, list[str]]]) -> Pillars:
-    placed = {
-        (int(found[1]), int(found[2]), number): cells
-        for number, cells in rows
-        if len(cells) == 33 and (found := re.fullmatch(r"Anc_(\d+)\.(\d+)", cells[12]))
-    }
+def _ygob_pillars(rows: list[tuple[int, list[str]]], name: str) -> Pillars:
+    placed = {}
+    for number, cells in rows:
+        if found := next(filter(None, map(_ANCESTOR.fullmatch, cells)), None):
+            if len(cells) < YGOB_COLUMNS or any(cells[YGOB_COLUMNS:]) or cells[12] != found[0]:
+                raise InputError(
+                    f"{name}, line {number}: a row of YGOB's table has {YGOB_COLUMNS} fields, with "
+                    "the ancestor in the 13th. Write --- for a lost gene."
+                )
+            placed[int(found[1]), int(found[2]), number] = cells[:YGOB_COLUMNS]
     genes, count = _gene_array([placed[key] for key in sorted(placed)]), len(YGOB_SPECIES)
     return Pillars(YGOB_SPECIES, np.stack([genes[:, :count], genes[:, : -count - 1 : -1]], 2), True)
 
@@ -108,22 +124,36 @@ def read_gene_order(source: Any) -> GeneOrder:
     if isinstance(source, GeneOrder):
         return source
     file, rows = files.source_name(source), _rows(source)
-    if rows and len(last := rows[-1][1]) >= 6 and last[2].isdecimal():
-        known = [c for _, c in rows if len(c) >= 6 and c[2].isdecimal()]
-        known.sort(key=lambda cells: (cells[5].zfill(12), int(cells[2])))
-        return GeneOrder(file, "", [cells[5] for cells in known], [cells[0] for cells in known])
-    words = [(number, " ".join(cells).split()) for number, cells in rows]
-    first = next(
-        (i for i, (_, w) in enumerate(words) if len(w) == 2 and w[0].isdecimal()), len(words)
-    )
-    wrong = next((number for number, line in words[first:] if len(line) != 2), None)
-    if wrong or first == len(words):
-        raise InputError(
-            f"{file}, line {wrong or 2}: a gene order has the genome's name on its first line, "
-            "then a contig number and a gene name on each."
+    if rows and len(last := rows[-1][1]) >= 6 and _whole(last[2]):
+        placed = sorted(
+            ((_whole(cells[5]) or cells[5]).zfill(12), int(start), number, cells[0])
+            for number, cells in rows
+            if len(cells) >= 6 and (start := _whole(cells[2]))
         )
-    name = words[first - 1][1][0] if first else ""
-    return GeneOrder(file, name, [w[0] for _, w in words[first:]], [w[1] for _, w in words[first:]])
+        return GeneOrder(file, "", [gene[0] for gene in placed], [gene[-1] for gene in placed])
+    lines = [" ".join(cells).split() for _, cells in rows]
+    first = _first_gene(lines)
+    for (number, _), words in zip(rows[first:], lines[first:], strict=True):
+        if len(words) != 2 or words[0] in ABSENT or words[0].startswith("#"):
+            raise InputError(f"{file}, line {number}: {_ORDER_FORMAT}")
+    if first == len(lines):
+        raise InputError(f"{file} lists no genes: {_ORDER_FORMAT}")
+    contigs = [_whole(contig) or contig for contig, _ in lines[first:]]
+    name = lines[first - 1][0] if first else ""
+    return GeneOrder(file, name, contigs, [gene for _, gene in lines[first:]])
+
+
+def _whole(cell: str) -> str:
+    """The whole number in a cell, in one spelling, or ""."""
+    return str(int(found[1])) if (found := _WHOLE.fullmatch(cell)) else ""
+
+
+def _first_gene(lines: list[list[str]]) -> int:
+    """Where the genes start: after the genome's name or at a contig number, past any title."""
+    pairs = [row for row, words in enumerate(lines[:_HEADING_LINES]) if len(words) == 2]
+    after_name = [row for row in pairs if row and len(lines[row - 1]) == 1]
+    numbered = [row for row in pairs if _whole(lines[row][0])]
+    return min(after_name[:1] + numbered[:1] or pairs or [len(lines)])
 
 
 def _genome_of(order: GeneOrder, pillars: Pillars) -> int:
@@ -167,6 +197,8 @@ def _places(genes: Array, order: GeneOrder, only_pillars: bool, notes: list[str]
         raise InputError(f"The gene {repeated[0]!r} is in the pillars twice. Keep one.")
     place, contig, places = 0, None, {"": -1}
     for own, gene in zip(order.contigs, order.genes, strict=True):
+        if gene in wanted and gene in places:
+            raise InputError(f"The gene {gene!r} is in {order.file} twice. Keep one.")
         if gene in wanted or not only_pillars:
             place += 1 if own == contig else 2
             places[gene], contig = place, own

@@ -7,15 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from evoloom.core.arrays import Ints
 from evoloom.core.errors import InputError, check_limit
-from evoloom.io import files
+from evoloom.io import files, nexus
 from evoloom.io.trees import read_tree
 from evoloom.polyploidy.loss import UNBOUNDED, LossModel, loss_model
 from evoloom.trees import Tree, parse_newick
 
 MAX_MODEL_STATES = 30
 _UPPER = {"ZERO_TO_ONE": 1.0, "ZERO_TO_INF": UNBOUNDED}
-_NUMBER = r"\d*\.?\d+(?:[eE][+-]?\d+)?"
+_NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?"
+_STORED_VALUE = re.compile(rf"(?m)^[ \t]*>(\S+):[ \t]*({_NUMBER})[ \t]*$")
+_MARK = r"[:/#|_](\d{1,9})(?=\s*(?:[,);]|\Z))"
+_MARKED_LENGTH = re.compile(rf":({_NUMBER}){_MARK}")
 
 
 def read_loss_model(source: Any) -> LossModel:
@@ -81,29 +85,49 @@ def _parse_model(name: str, sections: Mapping[str, list[list[str]]]) -> LossMode
 class SpeciesTree:
     """A tree whose root length is the stem, with what POInT stores beside it.
 
-    `sets` gives the parameter set, from 0, of the branch above each clade.
+    `sets` gives the parameter set, from 0, of the branch above each node.
     """
 
     tree: Tree
     values: Mapping[str, float] = field(default_factory=dict)
-    sets: Mapping[frozenset[str], int] = field(default_factory=dict)
+    sets: Ints | None = None
+
+    def branch_sets(self, part: Tree, count: int) -> Ints:
+        """The set of each branch of `part`, which joins some of the tips, for `count` sets."""
+        if self.sets is None or count == 1:  # the stem has the second set, and the rest the first
+            return (part.parent < 0) % count
+        if not 0 <= self.sets.min() <= self.sets.max() < count:
+            raise InputError(f"The tree's set numbers must run from 1 to the model's {count}.")
+        ends = [self.tree.mrca(part.clade(node)) for node in range(part.n_nodes)]
+        for node, above in zip(ends, np.append(ends, -1)[part.parent], strict=True):
+            while (parent := self.tree.parent[node]) != above:
+                if self.sets[parent] != self.sets[node]:
+                    raise InputError(
+                        "Leaving genomes out joins branches of different parameter sets. "
+                        "Give a tree of only the genomes to analyse."
+                    )
+                node = parent
+        return self.sets[ends]
 
 
 def read_species_tree(source: Any) -> SpeciesTree:
     """Newick or NEXUS. In POInT's branch-specific trees a set number follows each length."""
     if isinstance(source, SpeciesTree):
         return source
-    if isinstance(source, Tree) or (type(source) is str and source.lstrip().startswith("(")):
+    if isinstance(source, Tree):
         return SpeciesTree(read_tree(source))
-    text = files.read_text(source)
-    values = {name: float(v) for name, v in re.findall(rf"(?m)^>(\S+): ({_NUMBER})\s*$", text)}
-    marked = re.compile(rf":({_NUMBER})[:/#|_,](\d+)(?=\s*[,);])")
-    if not marked.search(text):
+    typed = type(source) is str and source.lstrip().startswith("(")
+    text = source if typed else files.read_text(source)
+    values = {name: float(v) for name, v in _STORED_VALUE.findall(text)}
+    if not _MARKED_LENGTH.search(text):
         return SpeciesTree(read_tree(source), values)
-    newick = re.findall(r"\(.*;", text)[-1]
-    names = dict(re.findall(r"(?m)^\s*(\d+)\s+'?([^',;\n]+)", text))
-    tree, numbers = (parse_newick(marked.sub(kept, newick)) for kept in (r":\1", r":\2"))
-    tree = tree.replace(names=[names.get(name, name) for name in tree.names])
-    sets = np.nan_to_num(numbers.length, nan=1).astype(int) - 1
-    clades = {frozenset(tree.clade(node)): int(sets[node]) for node in range(tree.n_nodes)}
-    return SpeciesTree(tree, values, clades)
+    names = {}
+    if nexus.is_nexus(text):
+        commands = nexus.block(text, "trees")
+        words = nexus.words(commands.get("translate", ""))
+        names = dict(zip(words[::2], words[1::2], strict=False))
+        text = commands.get("tree", "").partition("=")[2]
+    tree = parse_newick(_MARKED_LENGTH.sub(r":\1", text))
+    tree = read_tree(tree.replace(names=[names.get(name, name) for name in tree.names]))
+    marks = parse_newick(re.sub(rf":{_NUMBER}(?:{_MARK})?", lambda m: f":{m[1] or 1}", text))
+    return SpeciesTree(tree, values, np.nan_to_num(marks.length, nan=1).astype(int) - 1)

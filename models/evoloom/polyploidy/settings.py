@@ -247,11 +247,6 @@ class LossSettings(Model):
         if self.tree_values:
             if not set(species.values) & set(model.parameters):
                 raise InputError("The tree file holds none of this model's rates. Switch that off.")
-            model, step = (
-                model.with_values(species.values),
-                step and step.with_values(species.values),
-            )
-        # Without marks on the tree, the stem has the second parameter set and the rest the first.
-        nodes = range(tree.n_nodes)
-        sets = [species.sets.get(frozenset(tree.clade(n)), int(n == tree.root)) for n in nodes]
-        return History(model, tree, np.array(sets) % model.sets, step)
+            model = model.with_values(species.values)
+            step = step and step.with_values(species.values)
+        return History(model, tree, species.branch_sets(tree, model.sets), step)
