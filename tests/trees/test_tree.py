@@ -189,3 +189,15 @@ def test_splits_are_compared_on_the_tips_that_both_trees_have(other, rooted, abs
     tree = parse_newick("(((x,(a,b)),c),(d,e));")
     marked = trees.absent_from(tree, parse_newick(other), rooted)
     assert [tree.clade(node) for node in np.flatnonzero(marked)] == absent
+
+
+def test_beta_splitting_at_zero_ranks_its_nodes_as_yule_does():
+    def oldest_clade_below_the_root(tree):
+        return tree.sizes()[np.argsort(tree.heights())[-2]]
+
+    # The root leaves i of 8 tips on one side, with i uniform, and that side is next at (i − 1)/6.
+    expected = sum(2 * i * (i - 1) / 6 for i in range(1, 8)) / 7
+    rng = np.random.default_rng(5)
+    drawn = [trees.beta_splitting(8, rng) for _ in range(600)]
+    assert_mean([*map(oldest_clade_below_the_root, drawn)], expected)
+    assert min(tree.length[:-1].min() for tree in drawn) > 0

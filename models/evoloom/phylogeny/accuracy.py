@@ -38,9 +38,8 @@ _KINDS, _WAYS = np.unique(
 )
 _TIPS = np.eye(4, dtype=bool)[_KINDS.T]
 _CHANGES = np.array([fitch(tree, _TIPS)[0] for tree in _QUARTETS]).T
-_PAIRS = np.array(
-    [(0, 1), (0, 2), (0, 3), (2, 3), (1, 3), (1, 2)]
-)  # the last three complete the first
+# The last three pairs complete the first three.
+_PAIRS = np.array([(0, 1), (0, 2), (0, 3), (2, 3), (1, 3), (1, 2)])
 
 
 def missed_splits(
@@ -86,9 +85,8 @@ def quartet_success(counts: Floats, method: str, progress: Progress = silent) ->
     if method == "parsimony":
         costs = counts @ _CHANGES
     elif method == "likelihood":
-        costs = -_quartet_likelihoods(counts.reshape(-1, 15), progress).reshape(
-            *counts.shape[:-1], 3
-        )
+        likelihoods = _quartet_likelihoods(counts.reshape(-1, 15), progress)
+        costs = -likelihoods.reshape(*counts.shape[:-1], 3)
     else:
         differ = counts @ (_KINDS[:, _PAIRS[:, 0]] != _KINDS[:, _PAIRS[:, 1]])
         tally = np.stack([counts.sum(-1, keepdims=True) - differ, differ], -1)

@@ -10,6 +10,7 @@ from evoloom import parameters as p
 from evoloom.core.arrays import Floats
 from evoloom.core.errors import InputError
 from evoloom.core.progress import Progress
+from evoloom.phylogeny import controls
 from evoloom.phylogeny.accuracy import (
     METHODS,
     QUARTET_METHODS,
@@ -19,7 +20,7 @@ from evoloom.phylogeny.accuracy import (
     quartet_success,
 )
 from evoloom.phylogeny.distance_methods import DistanceMethod
-from evoloom.phylogeny.simulation import SHAPES, cells, shuffled
+from evoloom.phylogeny.simulation import cells, shuffled
 from evoloom.phylogeny.substitution import SubstitutionModel, simulate_alignment
 
 FACTORS = {
@@ -48,43 +49,14 @@ class TreeAccuracy(Model):
     vary = p.choice("height", "Vary", FACTORS)
     methods = p.names("Methods", doc="Left empty: nj, upgma, moment and parsimony.")
     replicates = p.integer(20, "Replicates", soft=(5, 500), bounds=(2, 10_000), log=True)
-    sites = p.integer(
-        300,
-        "Sequence length",
-        soft=(20, 10_000),
-        bounds=(1, 100_000),
-        log=True,
-        unit="sites",
-        symbol="L",
-    )
-    height = p.number(
-        0.5,
-        "Tree height",
-        soft=(0.01, 2),
-        bounds=(1e-6, 20),
-        log=True,
-        symbol="H",
-        shown=_held("height"),
-        doc="Substitutions per site from the root to the tips.",
-    )
-    rate_variation = p.number(
-        0.0,
-        "Rate variation",
-        soft=(0, 1.5),
-        bounds=(0, 3),
-        symbol="s",
-        shown=_held("rate_variation"),
-        doc="The standard deviation of each branch's log rate. 0 is a strict clock.",
-    )
-    shape = p.choice("yule", "Tree shape", SHAPES, shown=_held("shape"), advanced=True)
+    sites = controls.sites(300, 100_000)
+    height = controls.height(0.5, shown=_held("height"))
+    rate_variation = controls.rate_variation(shown=_held("rate_variation"))
+    shape = controls.shape(shown=_held("shape"), advanced=True)
     taxa = p.integer(16, "Taxa", soft=(4, 60), bounds=(4, 200), advanced=True)
-    site_variation = p.optional(
+    site_variation = controls.gamma_shape(
         "Simulated gamma shape",
-        none="equal rates",
-        soft=(0.1, 10),
-        bounds=(0.02, 1000),
-        log=True,
-        symbol="α",
+        0.02,
         advanced=True,
         doc="Only likelihood allows for this variation among sites.",
     )
@@ -166,11 +138,9 @@ class TreeAccuracy(Model):
     def zone(self, progress: Progress) -> Output[None]:
         chances = np.array([[quartet_patterns(long, short) for short in _SHORT] for long in _LONG])
         rng = np.random.default_rng([self.seed, 2**31])
-        counts = rng.multinomial(self.sites, chances, (self.replicates, *chances.shape[:2])).astype(
-            float
-        )
+        counts = rng.multinomial(self.sites, chances, (self.replicates, *chances.shape[:2]))
         success = {
-            column: 100 * quartet_success(counts, method, progress).mean(0)
+            column: 100 * quartet_success(counts.astype(float), method, progress).mean(0)
             for column, method in (("parsimony", "parsimony"), ("correct", self.zone_method))
         }
         table = cells(_LONG.tolist(), _SHORT.tolist(), **success)
@@ -208,13 +178,13 @@ def _compared(missed: Floats, levels: tuple[Any, ...], methods: tuple[str, ...])
         }
 
     overall = zip(methods, *mean_and_error(missed.mean(1)), strict=True)
+    tables = {"accuracy": table(missed, methods)}
+    if len(methods) > 1:
+        tables["paired"] = table(missed[..., 1:] - missed[..., :1], methods[1:])
     return Output(
         summary={
             f"missed_{name.replace('-', '_')}": Value(mean, METHODS[name], "% missed", se=error)
             for name, mean, error in overall
         },
-        tables={
-            "accuracy": table(missed, methods),
-            "paired": table(missed[..., 1:] - missed[..., :1], methods[1:]),
-        },
+        tables=tables,
     )

@@ -4,7 +4,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc, chdtri
 
 from evoloom import Output, Value, stage
 from evoloom import parameters as p
@@ -13,8 +12,8 @@ from evoloom.core.progress import Progress
 from evoloom.io.alignments import Alignment
 from evoloom.io.distances import DistanceMatrix, read_alignment_or_distances
 from evoloom.io.trees import read_tree
-from evoloom.numerics.normal import Z95
-from evoloom.phylogeny import join_steps
+from evoloom.phylogeny import controls, join_steps
+from evoloom.phylogeny import distance_reports as reports
 from evoloom.phylogeny.distance_methods import (
     LEAST_SQUARES,
     METHODS,
@@ -23,18 +22,15 @@ from evoloom.phylogeny.distance_methods import (
     DistanceMethod,
 )
 from evoloom.phylogeny.distances import CORRECTIONS, Estimate, sequence_distances
-from evoloom.phylogeny.moment import CLOCK_INDEX_LIMIT, MomentFit
 from evoloom.phylogeny.simulation import (
     SIMULATION,
     Sample,
     SimulatedSequences,
-    cells,
-    outgroup_parameter,
     rooted_for_drawing,
     saturation_notes,
     tree_summary,
 )
-from evoloom.trees import Joins, Tree, reorder_tips, splits, with_support
+from evoloom.trees import Tree, reorder_tips, splits, with_support
 
 MAX_LISTED_TAXA = 300
 _METHOD = ("method", "clock", "matrix_sites", "curvature", "dispersion", "moves")
@@ -46,9 +42,8 @@ def _uses_moments(model: Any) -> bool:
 
 def _counting_seconds(sample: Sample, distance: str) -> float:
     per_pair = {"GTR": 4e-6, "K80": 2e-7, "F84": 2e-7, "TN93": 2e-7}.get(distance, 4e-8)
-    return sample.cells * (2e-8 + 3e-10 * sample.taxa) + per_pair * sample.taxa**2 * bool(
-        sample.cells
-    )
+    counting = sample.cells * (2e-8 + 3e-10 * sample.taxa) + per_pair * sample.taxa**2
+    return counting if sample.cells else 0.0
 
 
 class DistanceTree(SimulatedSequences):
@@ -68,14 +63,8 @@ class DistanceTree(SimulatedSequences):
         advanced=True,
         doc="The correction for repeated changes at a site. A matrix is used as it is.",
     )
-    gamma_shape = p.optional(
-        "Assumed gamma shape",
-        none="equal rates",
-        soft=(0.1, 10),
-        bounds=(0.05, 1000),
-        log=True,
-        advanced=True,
-        shown=lambda model: model.distance != "p",
+    gamma_shape = controls.gamma_shape(
+        "Assumed gamma shape", 0.05, advanced=True, shown=lambda model: model.distance != "p"
     )
     complete_deletion = p.switch(
         False,
@@ -87,23 +76,14 @@ class DistanceTree(SimulatedSequences):
     bootstraps = p.integer(
         100, "Bootstrap replicates", soft=(0, 1000), bounds=(0, 100_000), advanced=True
     )
-    outgroup = outgroup_parameter()
+    outgroup = controls.outgroup()
     clock = p.choice(
         "auto",
         "Clock",
         {"auto": "If the clock index allows", "assume": "Assume it", "free": "Do without"},
         shown=lambda model: model.method == "moment",
     )
-    matrix_sites = p.optional(
-        "Sites behind distances",
-        soft=(50, 100_000),
-        bounds=(1, 1e9),
-        log=True,
-        advanced=True,
-        shown=_uses_moments,
-        doc="1/σ². Left automatic, it is counted, or estimated from how badly a matrix fits any "
-        "tree.",
-    )
+    matrix_sites = controls.matrix_sites(shown=_uses_moments)
     curvature = p.optional(
         "Variance curvature",
         soft=(0.5, 10),
@@ -175,11 +155,14 @@ class DistanceTree(SimulatedSequences):
             found = sequence_distances(
                 found, self.distance, self.gamma_shape, self.complete_deletion
             )
-            summary["sites"], notes = (
-                Value(round(found.sites), "Sites compared"),
-                saturation_notes(found),
-            )
-        return Output(found, summary, notes=notes, files={"distances.phy": partial(_phylip, found)})
+            summary["sites"] = Value(round(found.sites), "Sites compared")
+            notes = saturation_notes(found)
+        return Output(
+            found,
+            summary,
+            notes=notes,
+            files={"distances.phy": partial(reports.phylip_text, found)},
+        )
 
     @stage(
         *_METHOD,
@@ -201,31 +184,18 @@ class DistanceTree(SimulatedSequences):
         if topology is not None and method.topology is None:
             notes.append("Only least squares fits a given topology, so it is not used.")
         if fit.joins is not None:
-            tables["joins"] = _join_table(fit.joins)
+            tables["joins"] = reports.join_table(fit.joins)
         if fit.moment is not None:
-            tables |= _moment_tables(fit.moment, tables["joins"], sample.truth)
-            summary |= _moment_summary(fit.moment)
-            notes += _clock_notes(fit.moment)
-        if fitted := fit.least_squares:
-            counted = self.method == "gls" and (
-                self.matrix_sites or isinstance(distances, Estimate)
-            )
-            label, freedom = (
-                "χ² of the tree" if counted else "Sum of squares",
-                fitted.degrees_of_freedom,
-            )
-            summary["residual"] = Value(
-                fitted.residual, label, f"on {freedom} df" if counted else ""
-            )
-            if counted and freedom:
-                summary["p_value"] = Value(chdtrc(freedom, fitted.residual), "p of the fit")
-            tables["branches"] = {
-                "above": [", ".join(fit.tree.clade(node)) for node in range(fit.tree.root)],
-                "length": fit.tree.length[:-1],
-                **({"se": fitted.errors[:-1]} if self.method == "gls" else {}),
-            }
+            tables |= reports.moment_tables(fit.moment, tables["joins"], sample.truth)
+            summary |= reports.moment_summary(fit.moment)
+            notes += reports.clock_notes(fit.moment)
+        if fit.least_squares is not None:
+            generalised = self.method == "gls"
+            sites_known = bool(self.matrix_sites) or isinstance(distances, Estimate)
+            summary |= reports.residual_summary(fit.least_squares, generalised and sites_known)
+            tables["branches"] = reports.branch_table(fit.least_squares, generalised)
         if sample.taxa <= join_steps.MAX_TAXA:
-            tables["matrix"] = _matrix_table(distances, rooted)
+            tables["matrix"] = reports.matrix_table(distances, rooted)
         return Output(
             fit,
             summary,
@@ -282,80 +252,3 @@ class DistanceTree(SimulatedSequences):
             summary={"mean_support": Value(np.mean(support), "Mean bootstrap support", "%")},
             trees={"estimate": tree, "rooted": rooted},
         )
-
-
-def _phylip(distances: DistanceMatrix) -> str:
-    rows = (
-        f"{'_'.join(name.split()):<10} " + " ".join(f"{value:.10g}" for value in row.tolist())
-        for name, row in zip(distances.names, distances.matrix, strict=True)
-    )
-    return "\n".join([str(len(distances.names)), *rows, ""])
-
-
-def _matrix_table(distances: DistanceMatrix, tree: Tree) -> dict[str, Any]:
-    order = [node for node in tree.preorder().tolist() if node < tree.n_tips]
-    names = [distances.names[tip] for tip in order]
-    return cells(names, names, distance=distances.matrix.take(order, 0).take(order, 1))
-
-
-def _join_table(joins: Joins) -> dict[str, Any]:
-    names = np.array(join_steps.node_names(joins))[joins.pairs]
-    return {
-        "join": np.arange(1, len(names) + 1),
-        "first": names[:, 0],
-        "second": names[:, 1],
-        "first_length": joins.lengths[:, 0],
-        "second_length": joins.lengths[:, 1],
-    }
-
-
-def _moment_tables(fit: MomentFit, joins: dict[str, Any], truth: Tree | None) -> dict[str, Any]:
-    freedom = fit.degrees_of_freedom
-    tested = freedom > 0
-    joins = joins | {
-        "margin": np.where(np.isfinite(fit.margins), fit.margins, np.nan),
-        "chi_squared": fit.chi_squared,
-        "df": freedom,
-        "p_value": np.where(tested, chdtrc(np.maximum(freedom, 1), fit.chi_squared), np.nan),
-    }
-    tables = {
-        "joins": joins,
-        "join_fit": {
-            "join": joins["join"][tested],
-            "ratio": fit.chi_squared[tested] / freedom[tested],
-            "while_building": fit.scores[tested] / freedom[tested],
-            "critical": chdtri(freedom[tested], 0.05) / freedom[tested],
-        },
-    }
-    if fit.law.clock:
-        low, high = (np.maximum(fit.times + z * fit.time_errors, 0) for z in (-Z95, Z95))
-        joins |= {"time": fit.times, "se": fit.time_errors, "low": low, "high": high}
-        if truth is not None:
-            paths, tips = reorder_tips(truth, fit.joins.names).distances(), [*range(truth.n_tips)]
-            for first, _ in fit.joins.pairs.tolist():
-                tips.append(tips[first])
-            joins["true_time"] = paths[*np.array(tips)[fit.joins.pairs].T] / 2
-    return tables
-
-
-def _moment_summary(fit: MomentFit) -> dict[str, Value]:
-    summary = {
-        "clock": Value(fit.law.clock, "Clock assumed"),
-        "curvature": Value(fit.law.curvature, "Curvature β"),
-    }
-    if fit.clock_index is not None:
-        summary["clock_index"] = Value(fit.clock_index, "Clock index")
-    if fit.law.clock:
-        summary["root_height"] = Value(fit.times[-1], "Root height", se=fit.time_errors[-1])
-    return summary
-
-
-def _clock_notes(fit: MomentFit) -> list[str]:
-    if (fit.clock_index or 0) <= CLOCK_INDEX_LIMIT:
-        return []
-    outcome = (
-        "this tree, which assumes one, is unreliable"
-        if fit.law.clock
-        else "the tree is built without one"
-    )
-    return [f"The clock index is {fit.clock_index:.3g}, against 1 under a clock, so {outcome}."]

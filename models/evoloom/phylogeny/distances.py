@@ -230,9 +230,8 @@ class PairwiseDistances:
                 both = weighted.sum(2).reshape(len(same), -1) @ columns.sum(1).T
             return np.stack([same, both - same], -1).reshape(*shape, 2).astype(float)
         pairs = weighted.reshape(-1, rows.shape[2]) @ columns.reshape(-1, rows.shape[2]).T
-        return self.correction.tally(pairs.reshape(*shape[:2], 4, -1, 4).swapaxes(2, 3)).astype(
-            float
-        )
+        joint = pairs.reshape(*shape[:2], 4, -1, 4).swapaxes(2, 3)
+        return self.correction.tally(joint).astype(float)
 
 
 @kernel

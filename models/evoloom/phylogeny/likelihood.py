@@ -53,9 +53,8 @@ class SitePatterns:
         """BIONJ on distances that are rough but never missing."""
         check_size(*self.tips.shape[:2])
         distances = PairwiseDistances(self.alignment, "K80", gamma_shape=1.0)
-        return agglomerate(
-            distances.resampled(distances.counts[None])[0], "bionj", self.names
-        ).tree()
+        matrix = distances.resampled(distances.counts[None])[0]
+        return agglomerate(matrix, "bionj", self.names).tree()
 
     def random_tree(self, rng: np.random.Generator) -> Tree:
         tree = yule(len(self.names), rng, birth=20.0)
@@ -64,9 +63,8 @@ class SitePatterns:
 
     def parsimony_tree(self, rng: np.random.Generator) -> Tree:
         """A peak of parsimony, climbed from a random tree."""
-        counts = self.counts.astype(int) * ~np.any(
-            self.tips.all(0), axis=-1
-        )  # constant sites are no help
+        constant = self.tips.all(0).any(-1)  # such sites are no help
+        counts = self.counts.astype(int) * ~constant
         return parsimony_search(self.random_tree(rng), self.tips.repeat(counts, axis=1))[0]
 
     def starting_model(self, name: str, like: SubstitutionModel | None = None) -> SubstitutionModel:
@@ -201,9 +199,8 @@ def _fit(
         radius = {"thorough": RADIUS, "quick": QUICK_RADIUS, "nni": 1}[effort]
         search.climb(radius)
         rng, steps, n = np.random.default_rng(seed), search.recorded, tree.n_tips
-        tries = int(
-            np.clip(max(n / 8, n * len(patterns.counts) / 800), 2, 8)
-        )  # more data, more peaks
+        # More data make more peaks.
+        tries = int(np.clip(max(n / 8, n * len(patterns.counts) / 800), 2, 8))
         restarts = {"thorough": tries, "quick": 1 + (tries > 4), "nni": 0}[effort]
         for _ in range(restarts):
             search.restart(patterns.parsimony_tree(rng))

@@ -12,6 +12,7 @@ from evoloom import parameters as p
 from evoloom.core.progress import Progress, portion
 from evoloom.io.alignments import BASES, Alignment, read_alignment
 from evoloom.io.trees import read_tree
+from evoloom.phylogeny import controls
 from evoloom.phylogeny.clock import clock_test
 from evoloom.phylogeny.likelihood import (
     LikelihoodFit,
@@ -26,7 +27,6 @@ from evoloom.phylogeny.simulation import (
     SIMULATION,
     Sample,
     SimulatedSequences,
-    outgroup_parameter,
     rooted_for_drawing,
     tree_summary,
 )
@@ -84,7 +84,7 @@ class LikelihoodTree(SimulatedSequences):
         bounds=(1, None),
         advanced=True,
     )
-    outgroup = outgroup_parameter()
+    outgroup = controls.outgroup()
     presets = {
         "Watch a search": {"start": "random", "search": "nni", "sites": 1000},
         "Choose a model": {
@@ -137,11 +137,8 @@ class LikelihoodTree(SimulatedSequences):
                 patterns, "GTR+G4", rough, starting_tree, 1, portion(progress, 0, 0.1)
             )
             fits = compare_models(first, portion(progress, 0.1, 0.5))
-            name, tables, progress = (
-                fits[0].substitution,
-                {"models": _model_table(fits)},
-                portion(progress, 0.5, 1),
-            )
+            name, tables = fits[0].substitution, {"models": _model_table(fits)}
+            progress = portion(progress, 0.5, 1)
         fit = likelihood_tree(patterns, name, self.search, starting_tree, self.seed, progress)
         tables["trace"] = {
             "step": np.arange(1, len(fit.trace) + 1),
@@ -168,7 +165,9 @@ class LikelihoodTree(SimulatedSequences):
         summary = tree_summary(fit.tree, sample.truth)
         if fit.model.gamma_shape is not None:
             true_shape = truth.gamma_shape if truth else None
-            summary["gamma_shape"] = Value(fit.model.gamma_shape, "Gamma shape α", truth=true_shape)
+            shape = fit.model.gamma_shape
+            remark = "its limit: equal rates" * (shape > 0.99 * SHAPE_BOUNDS[1])
+            summary["gamma_shape"] = Value(shape, "Gamma shape α", remark, truth=true_shape)
         rooted, notes = rooted_for_drawing(fit.tree, self.outgroup)
         steps = Playback(len(fit.trace), partial(_search_step, fit, self.outgroup))
         return Output(

@@ -43,7 +43,6 @@ class MomentFit:
     scores: Floats
     chi_squared: Floats
     degrees_of_freedom: Ints
-    clock_scores: Floats
     clock_index: float | None
 
     @property
@@ -116,10 +115,8 @@ class Builder:
         self.state = np.zeros((5, self.n))
         self.state[kernels.TOTAL], self.state[kernels.BOUND] = self.d.sum(1), -np.inf
         self.nodes = np.arange(self.n)
-        self.pairs, self.records = (
-            np.empty((self.n - 1, 4), np.int64),
-            np.empty((self.n - 1, kernels.CLOCK + 1)),
-        )
+        self.pairs = np.empty((self.n - 1, 4), np.int64)
+        self.records = np.empty((self.n - 1, kernels.CLOCK + 1))
 
     def build(self, clock: bool | None, rule: str = "margin") -> None:
         """Make every join; with `clock=None`, again without the clock if it fails."""
@@ -192,10 +189,8 @@ class Builder:
             raw = times[:, None] - np.append(np.zeros(n), times)[pairs]
         growth = np.ones(2 * n - 1)
         growth[pairs] = np.exp(np.minimum(law.curvature * np.maximum(raw, law.floor), 40))
-        own, pruned = (
-            np.append(np.zeros(n), records[:, kernels.NODE_VARIANCE]),
-            np.zeros((n - 1, 3)),
-        )
+        own = np.append(np.zeros(n), records[:, kernels.NODE_VARIANCE])
+        pruned = np.zeros((n - 1, 3))
         self.d[:] = self.matrix
         kernels.prune_contrasts(
             self.d, self.pairs, joins.weights, growth, own, law.curvature, pruned
@@ -213,7 +208,6 @@ class Builder:
             scores=records[:, kernels.SCORE],
             chi_squared=residual / variance,
             degrees_of_freedom=np.maximum(np.arange(n, 1, -1) - (2 if law.clock else 3), 0),
-            clock_scores=records[:, kernels.CLOCK],
             clock_index=self.clock_index,
         )
 

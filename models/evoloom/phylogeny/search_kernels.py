@@ -203,10 +203,8 @@ def next_move(
     present lnL are not pursued. A move that loses less than `near` gets more branches fitted.
     """
     back, turn, saved = ends.back, ends.turn, ends.numbers[1]
-    kept, nothing = (
-        ends.stack.shape[1] - TRIALS,
-        int(np.int64(0)),
-    )  # numba would compile callees anew for each literal
+    kept = ends.stack.shape[1] - TRIALS
+    nothing = int(np.int64(0))  # numba would compile callees anew for each literal
     for _ in range(len(back)):
         joint = (joint + 1) % len(back)
         if not ends.waiting[joint] or turn[joint] == joint:

@@ -11,17 +11,12 @@ from evoloom import parameters as p
 from evoloom.core.arrays import Array
 from evoloom.core.errors import InputError
 from evoloom.io.alignments import Alignment
+from evoloom.phylogeny import controls
 from evoloom.phylogeny.distances import Estimate
 from evoloom.phylogeny.substitution import SubstitutionModel, simulate_alignment
 from evoloom.trees import Tree, midpoint_root, random_tree, relax_clock, root_on, splits
 
 PER_SITE = "substitutions per site"
-SHAPES = {
-    "yule": "Yule (random splits)",
-    "coalescent": "Coalescent",
-    "balanced": "Balanced",
-    "caterpillar": "Caterpillar",
-}
 SIMULATION = (
     *("shape", "taxa", "height", "rate_variation", "sites"),
     *("kappa", "gc_content", "site_variation", "seed"),
@@ -47,71 +42,23 @@ class Sample:
 class SimulatedSequences(Model):
     """The controls of a tree and of the DNA that evolves on it."""
 
-    shape = p.choice("yule", "Tree shape", SHAPES, simulation=True, truth=True)
-    height = p.number(
-        0.3,
-        "Tree height",
-        soft=(0.01, 2),
-        bounds=(1e-6, 20),
-        log=True,
-        symbol="H",
-        simulation=True,
-        truth=True,
-        doc="Substitutions per site from the root to the tips.",
-    )
-    rate_variation = p.number(
-        0.0,
-        "Rate variation",
-        soft=(0, 1.5),
-        bounds=(0, 3),
-        symbol="s",
-        simulation=True,
-        truth=True,
-        doc="The standard deviation of each branch's log rate. 0 is a strict clock.",
-    )
-    sites = p.integer(
-        300,
-        "Sequence length",
-        soft=(20, 10_000),
-        bounds=(1, 1_000_000),
-        log=True,
-        unit="sites",
-        symbol="L",
-        simulation=True,
-    )
+    shape = controls.shape(**controls.TRUE)
+    height = controls.height(0.3, **controls.TRUE)
+    rate_variation = controls.rate_variation(**controls.TRUE)
+    sites = controls.sites(300, 1_000_000, simulation=True)
     taxa = p.integer(12, "Taxa", soft=(4, 60), bounds=(3, 5000), simulation=True, advanced=True)
-    kappa = p.number(
+    kappa = controls.kappa(
         1.0,
-        "Transition bias",
-        soft=(0.5, 30),
-        bounds=(0.01, 1000),
-        log=True,
         symbol="κ",
-        simulation=True,
-        truth=True,
         advanced=True,
         doc="The rate of a transition over that of a transversion, in the simulation.",
+        **controls.TRUE,
     )
     gc_content = p.number(
-        0.5,
-        "GC content",
-        soft=(0.1, 0.9),
-        bounds=(0.01, 0.99),
-        simulation=True,
-        truth=True,
-        advanced=True,
+        0.5, "GC content", soft=(0.1, 0.9), bounds=(0.01, 0.99), advanced=True, **controls.TRUE
     )
-    site_variation = p.optional(
-        "Simulated gamma shape",
-        none="equal rates",
-        soft=(0.1, 10),
-        bounds=(0.02, 1000),
-        log=True,
-        symbol="α",
-        simulation=True,
-        truth=True,
-        advanced=True,
-        doc="Rates vary among sites by a gamma distribution; the smaller its shape, the more.",
+    site_variation = controls.gamma_shape(
+        "Simulated gamma shape", 0.02, advanced=True, doc=controls.GAMMA_RATES, **controls.TRUE
     )
     seed = p.seed()
 
@@ -139,11 +86,6 @@ class SimulatedSequences(Model):
 def shuffled(alignment: Alignment, rng: np.random.Generator) -> Alignment:
     """Methods break ties by row, so rows in the true tree's order would give the answer away."""
     return alignment.select([alignment.names[row] for row in rng.permutation(len(alignment.names))])
-
-
-def outgroup_parameter() -> tuple[str, ...]:
-    doc = "Root the drawing on these tips, or click a branch. Otherwise the midpoint is used."
-    return p.names("Outgroup", advanced=True, doc=doc)
 
 
 def rooted_for_drawing(tree: Tree, outgroup: Sequence[str]) -> tuple[Tree, list[str]]:

@@ -12,6 +12,7 @@ from evoloom.core.arrays import Floats
 from evoloom.core.errors import InputError, check_limit
 from evoloom.io.alignments import BASES, IUPAC, Alignment, read_alignment
 from evoloom.numerics.normal import Z95
+from evoloom.phylogeny import controls
 from evoloom.phylogeny.distances import Correction
 from evoloom.phylogeny.simulation import cells
 from evoloom.phylogeny.substitution import (
@@ -22,7 +23,7 @@ from evoloom.phylogeny.substitution import (
 )
 from evoloom.trees import Tree, parse_newick
 
-# The distance that is right for each family, and those that are shown beside it.
+# The distance that is right for each family.
 MATCHING = {"JC": "JC", "K80": "K80", "F81": "F81", "HKY": "TN93", "TN93": "TN93", "GTR": "GTR"}
 MAX_SEQUENCES, MAX_PRUNED_TIPS = 100, 30
 _BASES = [*BASES]
@@ -36,32 +37,17 @@ class Substitution(Model):
         "Alignment", read_alignment, kind="alignment", doc="DNA whose saturation to show."
     )
     family = p.choice("HKY", "Model", list(FAMILIES))
-    time = p.number(
-        0.5,
-        "Time",
-        soft=(0.01, 3),
-        bounds=(1e-6, 20),
-        log=True,
-        symbol="t",
-        doc="The expected number of substitutions per site.",
+    time = controls.height(
+        0.5, "Time", (0.01, 3), symbol="t", doc="The expected number of substitutions per site."
     )
-    kappa = p.number(
+    kappa = controls.kappa(
         4.0,
-        "Transition bias",
-        soft=(0.5, 30),
-        bounds=(0.01, 1000),
-        log=True,
         symbol="κ",
         shown=lambda model: model.family in ("K80", "HKY", "TN93"),
         doc="The rate of a transition over that of a transversion. In TN93, of A ↔ G only.",
     )
-    pyrimidine_kappa = p.number(
-        10.0,
-        "C ↔ T bias",
-        soft=(0.5, 30),
-        bounds=(0.01, 1000),
-        log=True,
-        shown=lambda model: model.family == "TN93",
+    pyrimidine_kappa = controls.kappa(
+        10.0, "C ↔ T bias", shown=lambda model: model.family == "TN93"
     )
     rates = p.numbers(
         (1.5, 5, 0.7, 1, 9, 1),
@@ -76,25 +62,8 @@ class Substitution(Model):
         bounds=(1e-3, 1e3),
         shown=lambda model: FAMILIES[model.family][1],
     )
-    gamma_shape = p.optional(
-        "Gamma shape",
-        none="equal rates",
-        soft=(0.1, 10),
-        bounds=(0.05, 1000),
-        log=True,
-        symbol="α",
-        doc="Rates vary among sites by a gamma distribution; the smaller its shape, the more.",
-    )
-    sites = p.integer(
-        500,
-        "Sequence length",
-        soft=(20, 10_000),
-        bounds=(1, 10**9),
-        log=True,
-        unit="sites",
-        symbol="L",
-        simulation=True,
-    )
+    gamma_shape = controls.gamma_shape("Gamma shape", 0.05, doc=controls.GAMMA_RATES)
+    sites = controls.sites(500, 10**9, simulation=True)
     start = p.choice("A", "Starting base", _BASES, advanced=True)
     tree = p.text(
         "(((a:0.2,b:0.2):0.2,c:0.4):0.2,(d:0.3,e:0.3):0.3);",
@@ -164,14 +133,15 @@ class Substitution(Model):
 
     @stage("family", "time", "sites", "seed", cost=8e-3, when=lambda model, data: data is None)
     def saturation(self, data: None, process: SubstitutionModel) -> Output[None]:
-        times, frequencies = (
-            np.linspace(0.1, max(3.0, self.time) ** 0.5, 50) ** 2,
-            process.chain.frequencies,
-        )
+        times = np.linspace(0.1, max(3.0, self.time) ** 0.5, 50) ** 2
+        frequencies = process.chain.frequencies
         joint = frequencies[:, None] * process.transitions(np.append(times, self.time)).mean(1)
         drawn = np.random.default_rng(self.seed).multinomial(self.sites, joint[-1].ravel())
         right, parts = self._correction(process), []
-        compared = {"p": Correction("p", frequencies), "JC": Correction("JC", frequencies)}
+        compared = {
+            "Uncorrected": Correction("p", frequencies),
+            "JC": Correction("JC", frequencies),
+        }
         compared |= {"K80": Correction("K80", frequencies), self._label(right): right}
         for label, correction in compared.items():
             # Curves show each formula on endless sequences, so the cap on saturation stays away.
@@ -291,10 +261,8 @@ def _pruning_step(
         terms = " + ".join(
             f"{f:.2g} × {v:.3g}" for f, v in zip(model.frequencies, mean[-1], strict=True)
         )
-        caption, children = (
-            f"Weigh the root by the frequencies: {terms} = {mean[-1] @ model.frequencies:.3g}.",
-            (),
-        )
+        total, children = mean[-1] @ model.frequencies, ()
+        caption = f"Weigh the root by the frequencies: {terms} = {total:.3g}."
     else:
         base = int(mean[node].argmax())
         below = " and ".join(names[child].partition(" = ")[0] for child in children)

@@ -15,6 +15,7 @@ from evoloom.core.progress import Progress
 from evoloom.io.alignments import align_rows
 from evoloom.io.distances import DistanceMatrix, read_sequences_or_distances
 from evoloom.numerics.normal import Z95
+from evoloom.phylogeny import controls
 from evoloom.phylogeny.distances import CORRECTIONS, sequence_distances
 from evoloom.phylogeny.moment import CLOCK_INDEX_LIMIT
 from evoloom.phylogeny.simulation import Sample, saturation_notes, tree_summary
@@ -29,6 +30,7 @@ from evoloom.phylogeny.tandem import (
 from evoloom.trees import neighbor_joining, relax_clock, subset
 
 SINGLE, BLOCK, ELSEWHERE = "One gene", "A block of genes", "Not tandem"
+_SOURCES = {SINGLE: "one gene", BLOCK: "one block", ELSEWHERE: "one gene, moved since"}
 
 
 class TandemArray(Model):
@@ -46,27 +48,14 @@ class TandemArray(Model):
         doc="Pick the genes in locus order, if the file has others or another order.",
     )
     genes = p.integer(12, "Genes", soft=(3, 40), bounds=(3, MAX_GENES), simulation=True)
-    height = p.number(
+    height = controls.height(
         0.2,
         "Age of the array",
-        soft=(0.02, 1.5),
-        bounds=(1e-6, 20),
-        log=True,
-        symbol="H",
-        simulation=True,
-        truth=True,
+        (0.02, 1.5),
         doc="Substitutions per site since the first duplication.",
+        **controls.TRUE,
     )
-    sites = p.integer(
-        1000,
-        "Sequence length",
-        soft=(50, 10_000),
-        bounds=(1, 100_000),
-        log=True,
-        unit="sites",
-        symbol="L",
-        simulation=True,
-    )
+    sites = controls.sites(1000, 100_000, simulation=True)
     block = p.integer(5, "Longest block", bounds=(1, 8), unit="genes", simulation=True, truth=True)
     lost = p.integer(
         0,
@@ -77,17 +66,7 @@ class TandemArray(Model):
         truth=True,
         doc="This many more genes arise, and are then deleted at random.",
     )
-    rate_variation = p.number(
-        0.0,
-        "Rate variation",
-        soft=(0, 1.5),
-        bounds=(0, 3),
-        symbol="s",
-        simulation=True,
-        truth=True,
-        advanced=True,
-        doc="The standard deviation of each branch's log rate.",
-    )
+    rate_variation = controls.rate_variation(advanced=True, **controls.TRUE)
     distance = p.choice("JC", "Distance", CORRECTIONS, advanced=True)
     window = p.integer(8, "Longest block sought", bounds=(1, 20), unit="genes", advanced=True)
     escape = p.switch(
@@ -96,15 +75,7 @@ class TandemArray(Model):
         advanced=True,
         doc="When no window of neighbours fits, as after a loss, join the best pair anywhere.",
     )
-    matrix_sites = p.optional(
-        "Sites behind distances",
-        soft=(50, 100_000),
-        bounds=(1, 1e9),
-        log=True,
-        advanced=True,
-        doc="1/σ². Left automatic, it is counted, or estimated from how badly a matrix fits any "
-        "tree.",
-    )
+    matrix_sites = controls.matrix_sites()
     seed = p.seed()
     presets = {
         "Single genes only": {"block": 1},
@@ -315,7 +286,5 @@ def _step(history: TandemHistory, index: int) -> Step:
         if "event" in table
     }
     copies = f"{_labels(history, event.left)} and {_labels(history, event.right)}"
-    source = {SINGLE: "one gene", BLOCK: "one block", ELSEWHERE: "one gene, moved since"}[
-        _kind(event)
-    ]
+    source = _SOURCES[_kind(event)]
     return Step(f"At {event.time:.3g} ± {event.error:.2g}, {copies} came from {source}.", tables)

@@ -9,6 +9,7 @@ from evoloom import parameters as p
 from evoloom.core.errors import check_limit
 from evoloom.core.progress import Progress
 from evoloom.io.trees import read_tree
+from evoloom.phylogeny import controls
 from evoloom.trees import Tree, balance
 from evoloom.trees.beta_estimate import pooled_beta
 
@@ -48,15 +49,7 @@ class TreeShapes(Model):
         shown=lambda model: model.process == "beta",
         doc="0 is Yule's shape, −1.5 is uniform on labelled trees, and large values are balanced.",
     )
-    rate_variation = p.number(
-        0.0,
-        "Rate variation",
-        soft=(0, 1.5),
-        bounds=(0, 3),
-        symbol="s",
-        simulation=True,
-        doc="The standard deviation of each branch's log rate. 0 is a strict clock.",
-    )
+    rate_variation = controls.rate_variation(simulation=True)
     replicates = p.integer(
         200, "Trees to compare", soft=(20, 2000), bounds=(20, 20_000), log=True, advanced=True
     )
@@ -83,7 +76,7 @@ class TreeShapes(Model):
         *_PROCESS,
         "tips",
         "rate_variation",
-        cost=lambda model, data: 1e-3 + 6e-5 * (data.n_tips if data else model.tips),
+        cost=lambda model, data: 2e-3 + 2e-5 * (data.n_tips if data else model.tips),
     )
     def tree(self, data: Tree | None) -> Output[Tree]:
         rng, notes = np.random.default_rng(self.seed), []
@@ -117,7 +110,7 @@ class TreeShapes(Model):
     @stage(
         *_PROCESS,
         "replicates",
-        cost=lambda model, tree: model.replicates * (1e-3 + 6e-5 * tree.n_tips),
+        cost=lambda model, tree: model.replicates * (5e-4 + 8e-6 * tree.n_tips),
         label="other trees",
     )
     def others(self, tree: Tree, progress: Progress) -> Output[None]:
@@ -140,13 +133,13 @@ class TreeShapes(Model):
         if _is_binary(tree):
             beyond = np.count_nonzero(statistics[0, -1] >= balance.colless(tree))
             summary["imbalance_p_value"] = Value(
-                (beyond + 1) / (self.replicates + 1), "p, this lopsided"
+                (beyond + 1) / (self.replicates + 1), "p for imbalance"
             )
         return Output(summary=summary, tables=tables)
 
 
 def _is_binary(tree: Tree) -> bool:
-    return tree.n_nodes == 2 * tree.n_tips - 1
+    return tree.rooted and tree.n_nodes == 2 * tree.n_tips - 1
 
 
 def _is_clock_tree(tree: Tree) -> bool:

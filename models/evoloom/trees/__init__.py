@@ -14,7 +14,6 @@ from evoloom.trees.compare import (
     with_support,
 )
 from evoloom.trees.edit import (
-    collapse,
     midpoint_root,
     reorder_tips,
     reroot,
@@ -52,7 +51,6 @@ __all__ = [
     "birth_death",
     "caterpillar",
     "coalescent",
-    "collapse",
     "consensus",
     "count_joined_splits",
     "count_splits",

@@ -54,17 +54,6 @@ def without_knuckles(tree: Tree) -> Tree:
     return _select(tree, ~knuckle, parent=parent, length=length, support=support)
 
 
-def collapse(tree: Tree, branches: Bools) -> Tree:
-    """Shrink the marked inner branches to nothing, leaving polytomies."""
-    gone = np.array(branches, bool)
-    gone[: tree.n_tips] = gone[-1] = False
-    parent = tree.parent.copy()
-    for node in range(tree.root - 1, -1, -1):
-        if gone[parent[node]]:
-            parent[node] = parent[parent[node]]
-    return _select(tree, ~gone, parent=parent)
-
-
 def resolve(tree: Tree) -> Tree:
     """A tree with two children at each inner node, the root too, by adding branches of length 0."""
     tree = without_knuckles(tree)

@@ -62,24 +62,29 @@ def beta_splitting(tips: int, rng: np.random.Generator, beta: float = 0.0) -> Tr
     """
     if beta <= -2:
         raise InputError(f"β must be above −2, not {beta}.")
-    ages = np.cumsum(rng.exponential(1 / _lineages(tips)))[::-1]
+    ages = np.cumsum(rng.exponential(1 / _lineages(tips)))
     counts = np.arange(1, tips)
     log_weight = gammaln(beta + counts + 1) - gammaln(counts + 1)
-    parent, size, height = [-1], [tips], [0.0]
-    clade_of_gap = np.zeros(tips - 1, np.int64)  # each gap between two tips is one future split
-    for age in ages:
-        node = int(clade_of_gap[rng.integers(clade_of_gap.size)])
-        log_chance = log_weight[: size[node] - 1] + log_weight[: size[node] - 1][::-1]
-        cumulative = np.cumsum(np.exp(log_chance - log_chance.max()))
-        left = int(np.searchsorted(cumulative, rng.random() * cumulative[-1])) + 1
-        sizes = [left, size[node] - left]
-        daughters = np.repeat([len(parent), len(parent) + 1], np.subtract(sizes, 1))
-        clade_of_gap = np.append(clade_of_gap[clade_of_gap != node], daughters)
-        height[node] = age
-        parent += [node, node]
-        size += sizes
-        height += [0.0, 0.0]
-    return _dated(parent, np.array(height))
+
+    @lru_cache(128)
+    def cumulative(size: int) -> Floats:
+        log_chance = log_weight[: size - 1] + log_weight[size - 2 :: -1]
+        return np.cumsum(np.exp(log_chance - log_chance.max()))
+
+    # Waits at a rate of one for each split still to come in the clade decide only the order.
+    draws = zip(rng.random(tips - 1).tolist(), rng.exponential(size=tips - 1).tolist(), strict=True)
+    parent, sizes, clock = [-1], [tips], [0.0]
+    for node, size in enumerate(sizes):
+        if size > 1:
+            (draw, wait), law = next(draws), cumulative(size)
+            left = int(law.searchsorted(draw * law[-1])) + 1
+            clock[node] += wait / (size - 1)
+            parent += [node, node]
+            sizes += [left, size - left]
+            clock += [clock[node]] * 2
+    inner, height = np.flatnonzero(np.array(sizes) > 1), np.zeros(len(sizes))
+    height[inner[np.argsort(np.array(clock)[inner], kind="stable")]] = ages[::-1]
+    return _dated(parent, height)
 
 
 def balanced(tips: int) -> Tree:

@@ -76,11 +76,10 @@ class LeastSquares:
         self, start: Tree, moves: str = "nni", progress: Progress = silent
     ) -> LeastSquaresFit:
         """Rearrange `start` for as long as the residual falls."""
-        return self.fit(
-            hill_climb(unroot(start), lambda tree: -self._solve(tree)[1], moves, progress=progress)[
-                -1
-            ][0]
+        path = hill_climb(
+            unroot(start), lambda tree: -self._solve(tree)[1], moves, progress=progress
         )
+        return self.fit(path[-1][0])
 
     def _solve(self, tree: Tree) -> tuple[Floats, float, Floats]:
         if tree.n_tips != len(self.matrix) or tree.n_tips < 3:

@@ -51,10 +51,6 @@ class Pruned:
         inherited[-1] = self._outside[-1]
         return (inherited * self.partials).sum(1).swapaxes(1, 2)
 
-    def category_posteriors(self) -> Floats:
-        """(patterns, categories): the chance that a site belongs to each category."""
-        return (self._outside[-1] * self.partials[-1]).sum(1).T
-
     def gradient(self, counts: Array | None = None) -> tuple[Floats, Floats]:
         """d lnL / d transitions, as (nodes, categories, states, states), and d lnL / d root.
 

@@ -86,7 +86,7 @@ PAGE = Page(
                 colors={k: c for k, (c, _) in STYLES.items()},
             ),
             x=Axis("Event, from the youngest"),
-            y=Axis("Age", limits=(0, None)),
+            y=Axis(f"Age ({PER_SITE})", limits=(0, None)),
             wide=True,
             height=300,
         ),

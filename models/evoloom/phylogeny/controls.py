@@ -1,0 +1,75 @@
+"""The parameters that the phylogeny models share."""
+
+from typing import TypedDict, Unpack
+
+from evoloom import parameters as p
+
+SHAPES = {
+    "yule": "Yule (random splits)",
+    "coalescent": "Coalescent",
+    "balanced": "Balanced",
+    "caterpillar": "Caterpillar",
+}
+GAMMA_RATES = "Rates vary among sites by a gamma distribution; the smaller its shape, the more."
+
+
+class _Role(TypedDict):
+    simulation: bool
+    truth: bool
+
+
+TRUE = _Role(simulation=True, truth=True)  # of a value that the data are simulated from
+
+
+def shape(**common: Unpack[p.Common]) -> str:
+    return p.choice("yule", "Tree shape", SHAPES, **common)
+
+
+def height(
+    default: float,
+    label: str = "Tree height",
+    soft: p.Range = (0.01, 2),
+    **common: Unpack[p.Common],
+) -> float:
+    common.setdefault("symbol", "H")
+    common.setdefault("doc", "Substitutions per site from the root to the tips.")
+    return p.number(default, label, soft=soft, bounds=(1e-6, 20), log=True, **common)
+
+
+def rate_variation(**common: Unpack[p.Common]) -> float:
+    common["symbol"] = "s"
+    common["doc"] = "The standard deviation of each branch's log rate. 0 is a strict clock."
+    return p.number(0.0, "Rate variation", soft=(0, 1.5), bounds=(0, 3), **common)
+
+
+def sites(default: int, most: int, **common: Unpack[p.Common]) -> int:
+    common |= {"unit": "sites", "symbol": "L"}
+    return p.integer(
+        default, "Sequence length", soft=(20, 10_000), bounds=(1, most), log=True, **common
+    )
+
+
+def kappa(default: float, label: str = "Transition bias", **common: Unpack[p.Common]) -> float:
+    return p.number(default, label, soft=(0.5, 30), bounds=(0.01, 1000), log=True, **common)
+
+
+def gamma_shape(label: str, least: float, **common: Unpack[p.Common]) -> float | None:
+    common["symbol"] = "α"
+    return p.optional(
+        label, none="equal rates", soft=(0.1, 10), bounds=(least, 1000), log=True, **common
+    )
+
+
+def matrix_sites(**common: Unpack[p.Common]) -> float | None:
+    common["advanced"] = True
+    common["doc"] = (
+        "1/σ². Left automatic, it is counted, or estimated from how badly a matrix fits any tree."
+    )
+    return p.optional(
+        "Sites behind distances", soft=(50, 100_000), bounds=(1, 1e9), log=True, **common
+    )
+
+
+def outgroup() -> tuple[str, ...]:
+    doc = "Root the drawing on these tips, or click a branch. Otherwise the midpoint is used."
+    return p.names("Outgroup", advanced=True, doc=doc)
