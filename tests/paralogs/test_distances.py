@@ -184,3 +184,17 @@ def test_the_ka_test_rejects_as_often_as_its_power_says(ratio):
     promised = power(model, point, np.array([300.0]))["ka"][0]
     print(ratio, rejected, promised)
     assert rejected == pytest.approx(promised, abs=3 * np.sqrt(promised * (1 - promised) / 500))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("ks", "omega", "codons"), [(0.6, 0.2, 300), (0.15, 3, 300), (0.3, 0.1, 100)]
+)
+def test_the_interval_for_omega_covers_the_truth(ks, omega, codons):
+    model, rng, covered = CodonModel.of(genetic_code()), np.random.default_rng(12), []
+    for _ in range(400):
+        pair = simulate_pair(model, 2, ks, omega * ks, codons, rng)
+        low, high = fit_pair(*pair, model.code, intervals=True).intervals.get("omega", (0, np.inf))
+        covered.append(low <= omega <= high)
+    print(f"coverage {np.mean(covered):.3f}")
+    assert abs(np.mean(covered) - 0.95) < 3 * np.sqrt(0.95 * 0.05 / 400)

@@ -286,9 +286,9 @@ def profile_tau(
                     + (roots[0] - roots[1]) * (at - roots[0][TAU]) / (roots[0] - roots[1])[TAU]
                 ) ** 2
             start[TAU] = at**2
-            earlier, last = (
-                last,
-                ascend(likelihood.objective, start, likelihood.upper, fit.information, free, 0.08),
+            earlier = last
+            last = ascend(
+                likelihood.objective, start, likelihood.upper, fit.information, free, 0.08
             )
             found[float(at**2)] = last
             fall = max(best.value - last.value, 0.05)

@@ -217,9 +217,7 @@ class GeneConversion(Model):
             "tau": Value(point[TAU], "Conversion rate τ", truth=truth[TAU]),
             # τ = 0 is a boundary, so half of the null's ratios are exactly 0.
             "p": Value(chdtrc(1, ratio) / 2 if ratio > 1e-3 else 1.0, "p for no conversion"),
-            "share": Value(
-                _share(events.sum(0)), "Changes by conversion", "share", truth=sample.true_share
-            ),
+            "share": Value(_share(events.sum(0)), "Share by conversion", truth=sample.true_share),
             "kappa": Value(point[KAPPA], "κ", truth=truth[KAPPA]),
         }
         if sample.family.code.size > 4:

@@ -31,15 +31,10 @@ def simulate_family(
         while active.size:
             own, convert = exits[pair[:, active]], conversion[*pair[:, active]] * (node != outgroup)
             left -= rng.exponential(size=active.size) / (own.sum(0) + 2 * convert)
-            active, own, convert, left = (
-                active[left > 0],
-                own[:, left > 0],
-                convert[left > 0],
-                left[left > 0],
-            )
-            copy = (rng.random(active.size) * (own.sum(0) + 2 * convert) > own[0] + convert).astype(
-                int
-            )
+            going = left > 0
+            active, own, convert, left = active[going], own[:, going], convert[going], left[going]
+            draw = rng.random(active.size) * (own.sum(0) + 2 * convert)
+            copy = (draw > own[0] + convert).astype(int)
             old = pair[copy, active]
             draw = rng.random(active.size) * (exits[old] + convert)
             converted = draw >= exits[old]

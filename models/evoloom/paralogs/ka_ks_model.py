@@ -18,6 +18,7 @@ from evoloom.paralogs.frames import encode, fasta, stack
 from evoloom.paralogs.pairwise import PairFit, fit_pair, nei_gojobori, pair_counts, simulate_pair
 
 MAX_PAIRS = 100_000
+MAX_PAIRED_CODONS = 200_000_000
 SECONDS_PER_FIT = 0.008
 SATURATED = "Empty where the distance is saturated, or where Ks is zero for a ratio."
 Pairs = dict[tuple[str, str], Ints]
@@ -115,6 +116,8 @@ class KaKs(Model):
             ]
         if not listed:
             raise InputError("There is only one sequence. Give at least two.")
+        codons = sum(len(data[name]) for name, _ in listed) // 3
+        check_limit(codons, MAX_PAIRED_CODONS, "Codons over all pairs", "Use fewer sequences.")
         code = genetic_code(self.code)
         encoded = {
             n: encode(n, data[n], code).astype(np.int8)
@@ -147,9 +150,8 @@ class KaKs(Model):
         model, rng = CodonModel.of(genetic_code(self.code)), np.random.default_rng(self.seed)
         states = simulate_pair(model, self.kappa, self.ks, self.omega * self.ks, self.codons, rng)
         truth = np.linspace(0, max(3.0, 1.2 * self.ks), 41)
-        joints = model.frequencies[:, None] * model.branch(self.kappa, 1, self.omega).transitions(
-            truth
-        )
+        chain = model.branch(self.kappa, 1, self.omega)
+        joints = model.frequencies[:, None] * chain.transitions(truth)
         counted = [nei_gojobori(joint, model.code) for joint in joints]
         curve = {
             "ks": truth,
@@ -274,12 +276,8 @@ class KaKs(Model):
             progress(ks / truth[-1])
             first, second = simulate_pair(model, self.kappa, ks, self.omega * ks, self.codons, rng)
             fit = fit_pair(first, second, model.code, self.form, self.frequencies)
-            estimates.append(
-                (
-                    nei_gojobori(pair_counts(first, second, model.code), model.code).ks,
-                    _row(fit)["ks"],
-                )
-            )
+            by_counting = nei_gojobori(pair_counts(first, second, model.code), model.code)
+            estimates.append((by_counting.ks, _row(fit)["ks"]))
         counted, fitted = np.transpose(estimates)
         return Output(
             tables={"true_ladder": {"ks": truth, "ng86": counted, "likelihood": fitted}},

@@ -8,6 +8,7 @@ import numpy as np
 
 from evoloom.core.arrays import Floats, Ints
 from evoloom.numerics.ascent import ascend, root_information, root_intervals
+from evoloom.numerics.normal import Z95
 from evoloom.paralogs.codes import Code
 from evoloom.paralogs.codon_model import CodonModel, base_frequencies
 
@@ -145,11 +146,24 @@ def fit_pair(
     )
     limits = None
     if intervals:
-        low, high = root_intervals(summit.point, root_information(objective, summit.point), upper)
+        information = root_information(objective, summit.point)
+        low, high = root_intervals(summit.point, information, upper)
         limits = {name: (low[i], high[i]) for i, name in enumerate(("kappa", "ks", "ka"))}
+        if omega := _ratio_interval(summit.point, information):
+            limits["omega"] = omega
     share = model.synonymous_share(summit.point[0])
     length = 3 * (share * ks + (1 - share) * ka)
     return PairFit(summit.value, kappa, ks, ka, length, bool(saturated), limits)
+
+
+def _ratio_interval(point: Floats, information: Floats) -> tuple[float, float] | None:
+    """Fieller's 95% interval for Ka/Ks, in square roots. None if it has no upper end."""
+    roots, covariance = np.sqrt(point[1:]), np.linalg.pinv(information)[1:, 1:]
+    (silent, both), (_, changing) = np.outer(roots, roots) - Z95**2 * covariance
+    if not (silent > 0 and (covariance.diagonal() > 0).all() and both**2 > silent * changing):
+        return None
+    reach = np.sqrt(both**2 - silent * changing)
+    return (max(both - reach, 0) / silent) ** 2, ((both + reach) / silent) ** 2
 
 
 def simulate_pair(

@@ -13,6 +13,7 @@ from evoloom.core.arrays import Array, Bools, Floats, Ints
 from evoloom.core.errors import InputError, check_limit
 from evoloom.io import files
 from evoloom.io.alignments import parse_sequences, read_sequences, sequence_format
+from evoloom.io.binary_tables import is_spreadsheet
 from evoloom.io.tables import read_table
 from evoloom.numerics.normal import Z95
 from evoloom.paralogs.codes import BASES, Code
@@ -40,8 +41,8 @@ def read_alleles_or_counts(source: Any) -> Alleles | GeneCounts:
     """An alignment, or a table with columns Dn, Ds, Pn and Ps and a row for each gene."""
     if isinstance(source, Mapping):
         return Alleles(read_sequences(source), {str(name): str(name) for name in source})
-    if files.is_file(source) and not files.read_bytes(source).startswith(b"PK\x03\x04"):
-        text = files.read_text(source)
+    if files.is_file(source) and not is_spreadsheet(raw := files.read_bytes(source)):
+        text = files.decode(raw, files.source_name(source))
         if sequence_format(text):
             sequences = parse_sequences(text, files.source_name(source))
             headers = re.findall(r"(?m)^[ \t]*>(.*)", text) or list(sequences)

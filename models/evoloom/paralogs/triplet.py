@@ -171,19 +171,12 @@ def power(model: CodonModel, point: Floats, codons: Floats) -> dict[str, Floats]
     covariance, roots = np.linalg.inv(root_information(long_gene.objective, point)), np.sqrt(point)
     _, ks1, ka1, ks2, ka2, _, _ = roots
     # Each null as a contrast in the square roots that is zero when it holds, with its gradient.
+    first = np.array([-ka1, ks1]) / (ks1**2 + ka1**2)
+    second = np.array([ka2, -ks2]) / (ks2**2 + ka2**2)
     contrasts = {
         "ka": (ka1 - ka2, [0, 0, 1, 0, -1, 0, 0]),
         "ks": (ks1 - ks2, [0, 1, 0, -1, 0, 0, 0]),
-        "omega": (
-            np.arctan2(ka1, ks1) - np.arctan2(ka2, ks2),
-            [
-                0,
-                *np.array([-ka1, ks1]) / (ks1**2 + ka1**2),
-                *np.array([ka2, -ks2]) / (ks2**2 + ka2**2),
-                0,
-                0,
-            ],
-        ),
+        "omega": (np.arctan2(ka1, ks1) - np.arctan2(ka2, ks2), [0, *first, *second, 0, 0]),
     }
     curves = {}
     for null, (effect, slope) in contrasts.items():

@@ -30,7 +30,7 @@ def branches(distance: str, title: str) -> Plot:
             size=13,
         ),
         x=Axis(),
-        y=Axis(f"{distance.capitalize()} since the duplication", limits=(0, None)),
+        y=Axis(f"{distance.capitalize()} of the branch", limits=(0, None)),
     )
 
 

@@ -16,7 +16,7 @@ saturation = Plot(
         marker="star",
         size=18,
     ),
-    x=Axis("True Ks", tight=True),
+    x=Axis("True Ks", limits=(0, None)),
     y=Axis("Estimated Ks", limits=(0, 5)),
 )
 selection = Plot(

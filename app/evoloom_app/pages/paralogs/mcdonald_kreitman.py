@@ -11,6 +11,7 @@ def mosaic(scene: Scene, result: Result) -> None:
     widths = np.maximum(totals / max(totals.sum(), 1), 0.12)
     left = np.array([0, widths[0] + 0.02])
     right, split = left + widths, counts[:, 0] / np.maximum(totals, 1)
+    neutral = counts[:, 0].sum() / max(totals.sum(), 1)
     for effect, (name, low, high) in enumerate([("Replacement", 0, split), ("Silent", split, 1)]):
         scene.boxes(
             left,
@@ -22,18 +23,19 @@ def mosaic(scene: Scene, result: Result) -> None:
             value=counts[:, effect],
         )
         roomy = np.broadcast_to(high - low > 0.035, 2)
+        middle = np.add(low, high) / 2
+        struck = (abs(middle - neutral) < 0.04) & (high - low > 0.2)
+        middle = np.where(struck, neutral + 0.055, middle)
         ink = scene.readable_on(scene.rgba(1 - effect))
         scene.text(
             ((left + right) / 2)[roomy],
-            np.add(low, high)[roomy] / 2,
+            middle[roomy],
             counts[roomy, effect],
             color=ink,
             size=17,
         )
     scene.text((left + right) / 2, 1.05, ["Fixed", "Polymorphic"], size=15)
-    scene.guide(
-        y=counts[:, 0].sum() / max(totals.sum(), 1), label="Expected if neutral", color="ink"
-    )
+    scene.guide(y=neutral, label="Expected if neutral", color="ink")
 
 
 def sites(scene: Scene, result: Result) -> None:
