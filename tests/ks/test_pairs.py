@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evoloom import InputError
-from evoloom.ks import read_ks, select_duplications
+from evoloom.ks import KsMixture, read_ks, select_duplications
 
 # Two families that both use node 5: ((a,b),c) and (d,e).
 ROWS = [
@@ -66,6 +66,25 @@ def test_wgdi_repeats_are_dropped_and_both_estimates_offered(data_file):
     for column in ("ks_NG86", "ks_YN00"):
         kept = pairs.pair[select_duplications(pairs, column=column).rows]
         assert np.unique(kept).size == kept.size
+
+
+def test_a_tandem_array_in_a_wgdi_table_counts_each_duplication_once():
+    rows = [(f"g{i}", f"g{j}", 0.1 * j) for i, j in combinations(range(6), 2)] + [("a", "b", 1.0)]
+    pairs = read_ks(pd.DataFrame(rows, columns=["id1", "id2", "ks_NG86"]))
+    assert select_duplications(pairs).weights.sum() == pytest.approx(5 + 1)
+    assert select_duplications(pairs, weighting="pairs").weights.sum() == 15 + 1
+
+
+@pytest.mark.parametrize("column", ["ks_NG86", "ks_YN00"])
+def test_tandem_arrays_do_not_move_the_peak_in_a_wgdi_file(data_file, column):
+    # Pairs on different chromosomes, known by their names, are an independent way to the peak.
+    path = data_file("ks/vvi161s_vvi161s.collinearity.ks")
+    table = pd.read_csv(path, sep="\t")
+    apart = table["id1"].str.split("g").str[0] != table["id2"].str.split("g").str[0]
+    expected = KsMixture(data=table[column][apart].to_numpy(), bootstraps=0).run().summary
+    found = KsMixture(data=path, column=column, bootstraps=0).run().summary
+    assert found["wgd_count"] == expected["wgd_count"] == 1
+    assert found["wgd_1_ks"] == pytest.approx(expected["wgd_1_ks"], rel=0.1)
 
 
 @given(st.lists(st.floats(0.02, 2.9), min_size=1, max_size=9, unique=True))

@@ -65,3 +65,12 @@ def test_each_class_of_genes_gets_its_own_decay():
 def test_places_the_two_polyploidies_of_ash(data_file):
     summary = KsPopulation(data=data_file("ks/Ash_KS.txt"), step_size=0.05).run().summary
     assert [summary["wgd_1_ks"], summary["wgd_2_ks"]] == pytest.approx([0.25, 0.73], abs=0.06)
+
+
+def test_a_file_cut_at_its_young_end_gives_the_same_history():
+    mean = 300_000 * Population(wgds=(Polyploidy(12, 0.8),)).measured().sum(axis=0)[1:]
+    ks = np.repeat(0.1 * np.arange(1, 51), mean.round().astype(int))
+    ks += np.random.default_rng(0).uniform(-0.05, 0.05, ks.size)
+    summary = KsPopulation(data=ks[ks > 0.2], wgds=1).run().summary
+    assert summary["wgd_1_ks"] == 1.2
+    assert summary["fitted_decay"] == pytest.approx(0.7, abs=0.02)

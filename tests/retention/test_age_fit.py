@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.integrate import quad
-from scipy.optimize import brentq
+from scipy.optimize import brentq, differential_evolution
 
 from evoloom.ks import Peak, simulate_ks
 from evoloom.numerics.multistart import likelihood_interval
@@ -19,6 +23,7 @@ from evoloom.retention import (
     supported,
     typical_hazard,
 )
+from evoloom.retention.age_fit import CANDIDATES
 
 WINDOW = (0.01, 0.3)
 
@@ -77,6 +82,41 @@ def test_the_true_law_is_supported_and_fits_at_least_as_well_as_its_true_paramet
     fit = next(fit for fit in supported(compare_hazards(ages)) if fit.name == name)
     gain = fit.log_likelihood - ages.log_likelihood(hazard.log_survival(ages.grid))
     assert -0.01 < gain < 8  # half a χ² with at most four degrees of freedom
+
+
+@pytest.mark.parametrize(
+    "name", ["neofunctionalization", "subfunctionalization", "dosage", "chain"]
+)
+@given(st.lists(st.floats(0, 1), min_size=4, max_size=4), st.integers(2, 20))
+def test_the_search_scores_the_hazard_that_it_reports(name, places, regions):
+    # For the chain, this sets the closed form against the propagated Markov chain.
+    ages, candidate = gather_ages(np.linspace(*WINDOW, 30)), CANDIDATES[name]
+    lower, upper = candidate.box
+    point, extra = lower + places[: lower.size] * (upper - lower), [regions] * (name == "chain")
+    logs = candidate.build(*np.exp(point), *extra).log_survival(ages.grid)
+    score = replace(candidate, regions=regions).climb(ages, point, steps=0).value
+    assert score == pytest.approx(ages.log_likelihood(logs), rel=1e-7, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["neofunctionalization", "subfunctionalization", "chain"])
+def test_no_point_that_scipy_finds_is_better(name):
+    ages = gather_ages(draw(typical_hazard("neofunctionalization"), 5000))
+    fit = fit_hazard(ages, name)
+    found = differential_evolution(
+        lambda point: -fit.candidate.climb(ages, point, steps=0).value,
+        np.transpose(fit.candidate.box),
+        tol=1e-6,
+        seed=0,
+    )
+    assert fit.log_likelihood > -found.fun - 0.01
+
+
+def test_release_from_dosage_fits_at_least_as_well_as_its_true_parameters():
+    hazard = Retention(**Retention.presets["Dosage, then a new function (Teufel)"]).hazard()
+    for seed in range(5):
+        ages = gather_ages(draw(hazard, 20_000, seed))
+        fit = fit_hazard(ages, "transition")
+        assert fit.log_likelihood > ages.log_likelihood(hazard.log_survival(ages.grid))
 
 
 def test_profile_intervals_hold_the_truth():

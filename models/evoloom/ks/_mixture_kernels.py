@@ -8,12 +8,25 @@ shares need no constraint: they sum to one at the optimum.
 import math
 
 import numpy as np
+from scipy.special import eval_hermitenorm, factorial, ndtr
 
 from evoloom.core.arrays import Floats
 from evoloom.core.compiler import kernel
+from evoloom.numerics.damping import damped_step
 
 _FLOOR = 1e-30
 _MAX_STEPS = 400
+_LOWEST, _HIGHEST, _PER_UNIT, _DEGREE = -20.0, 8.0, 32, 6
+
+
+def _normal_series() -> Floats:
+    """Taylor coefficients of Φ about closely spaced z. They are several times faster than erfc."""
+    z, order = np.arange(_LOWEST, _HIGHEST + 0.1, 1 / _PER_UNIT)[:, None], np.arange(_DEGREE)
+    density = np.exp(-0.5 * z**2) / np.sqrt(2 * np.pi)
+    return np.hstack([ndtr(z), density * eval_hermitenorm(order, -z) / factorial(order + 1)])
+
+
+_NORMAL = _normal_series()
 
 
 @kernel
@@ -21,7 +34,7 @@ def shapes(theta: Floats, exponentials: int, edges: Floats, logs: Floats, out: F
     """Fill `out` with each component's bin probabilities and their two derivatives."""
     bins = edges.size - 1
     for row in range(0, theta.size, 3):
-        rate, sigma = math.exp(theta[row + 1]), math.exp(theta[row + 2])
+        rate, sharpness = math.exp(theta[row + 1]), math.exp(-theta[row + 2])
         total = total_first = total_second = last = last_first = last_second = 0.0
         for j in range(bins + 1):
             if row < 3 * exponentials:
@@ -29,15 +42,19 @@ def shapes(theta: Floats, exponentials: int, edges: Floats, logs: Floats, out: F
                 value = -math.exp(-age)
                 first, second = -age * value, 0.0
             else:
-                z = (logs[j] - theta[row + 1]) / sigma
-                if z > 8.0:
+                z = (logs[j] - theta[row + 1]) * sharpness
+                if z > _HIGHEST:
                     value, first, second = 1.0, 0.0, 0.0
-                elif z < -20.0:
+                elif not z > _LOWEST:
                     value, first, second = 0.0, 0.0, 0.0
                 else:
-                    height = 0.3989422804014327 * math.exp(-0.5 * z * z)
-                    value = 0.5 * math.erfc(-0.7071067811865476 * z)
-                    first, second = -height / sigma, -height * z
+                    near = int((z - _LOWEST) * _PER_UNIT + 0.5)
+                    offset = z - (_LOWEST + near / _PER_UNIT)
+                    value, height = _NORMAL[near, _DEGREE], 0.0
+                    for power in range(_DEGREE - 1, -1, -1):
+                        height = height * offset + value
+                        value = value * offset + _NORMAL[near, power]
+                    first, second = -height * sharpness, -height * z
             if j > 0:
                 out[row, j - 1] = value - last
                 out[row + 1, j - 1] = first - last_first
@@ -66,29 +83,6 @@ def _score(theta: Floats, shape: Floats, shares: Floats, mean: Floats) -> float:
 
 
 @kernel
-def _damped_step(
-    information: Floats, gradient: Floats, size: int, damping: float, factor: Floats, step: Floats
-) -> None:
-    """Solve the Levenberg–Marquardt equations by Cholesky's method."""
-    for i in range(size):
-        for j in range(i + 1):
-            value = information[i, j]
-            if i == j:
-                value += damping * (value + 1e-5)
-            for k in range(j):
-                value -= factor[i, k] * factor[j, k]
-            factor[i, j] = math.sqrt(max(value, 1e-20)) if i == j else value / factor[j, j]
-        value = gradient[i]
-        for k in range(i):
-            value -= factor[i, k] * step[k]
-        step[i] = value / factor[i, i]
-    for i in range(size - 1, -1, -1):
-        for k in range(i + 1, size):
-            step[i] -= factor[k, i] * step[k]
-        step[i] /= factor[i, i]
-
-
-@kernel
 def climb(
     theta: Floats,
     lower: Floats,
@@ -102,48 +96,41 @@ def climb(
     """Move `theta` to a local maximum within its bounds; return the log-likelihood per count."""
     size, bins = theta.size, shares.size
     shape, slopes = np.empty((size, bins)), np.empty((size, bins))
-    information, factor = np.empty((size, size)), np.empty((size, size))
-    gradient, step, trial = np.empty(size), np.empty(size), np.empty(size)
+    gradient, trial, factor = np.empty(size), np.empty(size), np.empty((size + 1, size))
     mean, excess, root = np.empty(bins), np.empty(bins), np.empty(bins)
     free = np.empty(size, np.int64)
     shapes(theta, exponentials, edges, logs, shape)
-    best, damping = _score(theta, shape, shares, mean), 0.01
+    best, damping, stalled = _score(theta, shape, shares, mean), 0.01, 0
     for _ in range(_MAX_STEPS):
         for j in range(bins):
             excess[j] = shares[j] / mean[j] - 1.0
             # Midway between expected and observed information: steadier in the far tails.
             root[j] = math.sqrt(0.5 * (shares[j] + mean[j])) / mean[j]
-        moving = 0
+        moving, slope_per_amount = 0, np.dot(shape, excess)
         for i in range(size):
             amount = 1.0 if i % 3 == 0 else theta[i - i % 3]
-            slope = 0.0
-            for j in range(bins):
-                slope += amount * shape[i, j] * excess[j]
-                slopes[moving, j] = amount * shape[i, j] * root[j]
+            slope = amount * slope_per_amount[i]
             if (slope > 0 and theta[i] < upper[i]) or (slope < 0 and theta[i] > lower[i]):
                 free[moving], gradient[moving] = i, slope
-                for k in range(moving + 1):
-                    product = 0.0
-                    for j in range(bins):
-                        product += slopes[moving, j] * slopes[k, j]
-                    information[moving, k] = product
+                for j in range(bins):
+                    slopes[moving, j] = amount * shape[i, j] * root[j]
                 moving += 1
+        information = np.dot(slopes[:moving], slopes[:moving].T)
         score = best - 1.0
         while score < best:
             if damping > 1e8:
                 return best
-            _damped_step(information, gradient, moving, damping, factor, step)
-            for i in range(size):
-                trial[i] = theta[i]
-            for k in range(moving):
-                i = free[k]
-                trial[i] = min(max(theta[i] + min(max(step[k], -1.0), 1.0), lower[i]), upper[i])
+            damped_step(
+                theta, lower, upper, free[:moving], gradient, information, damping, factor, trial
+            )
             shapes(trial, exponentials, edges, logs, shape)
             score = _score(trial, shape, shares, mean)
             damping = damping * 8 if score < best else max(damping / 4, 1e-7)
         for i in range(size):
             theta[i] = trial[i]
-        if score - best < tolerance and damping < 0.05:
+        # A heavily damped step gains little even far from the top, so one is no proof.
+        stalled = stalled + 1 if score - best < tolerance else 0
+        if stalled and (damping < 0.05 or stalled == 4):
             return score
         best = score
     return best

@@ -23,6 +23,7 @@ _OLDEST_SHOULDER = 1.3  # an older peak must be a true maximum
 _SIGMAS = (0.12, 2.0)  # sampling of sites alone spreads a peak's ln Ks by the lower one
 _PLATEAU_GAIN = 4.0
 _WORTH_A_COMPONENT = 0.002  # ln likelihood per count
+_VISIBLE_SHIFT = 0.05  # of a peak, in ln Ks
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class Bump:
     def holds(self, fit: Mixture) -> Bools:
         """Which of a mixture's lognormals are part of this bump."""
         return (fit.sigmas <= BROADEST_PEAK) & (fit.modes >= self.start) & (fit.modes <= self.end)
+
+    def component(self, fit: Mixture) -> int | None:
+        """The heaviest of a mixture's lognormals that peaks where this bump does."""
+        near = self.holds(fit) & (np.abs(np.log(fit.modes / self.mode)) < 0.2)
+        return int(np.argmax(fit.weights * near)) if near.any() else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -213,15 +219,27 @@ def _baseline(x: Floats, y: Floats, before: int, centre: int, after: int) -> tup
 def choose_mixture(fits: dict[int, Mixture], detection: Detection) -> Mixture:
     """The mixture that draws each WGD as one component and invents no other peak.
 
-    Among those that do so equally well, BIC decides, with a further charge for each component
-    that grows with the sample: otherwise a large one buys components for invisible misfit.
+    Among those that do so equally well, BIC decides. But a large sample buys components for
+    invisible misfit, so a smaller mixture is taken if it loses little for each count and leaves
+    every WGD where it was.
     """
 
-    def mismatch(fit: Mixture) -> tuple[int, int, float]:
+    def mismatch(fit: Mixture) -> tuple[int, int]:
         modes = fit.modes[fit.sigmas <= BROADEST_PEAK]
         missed = sum(not np.any(np.abs(np.log(modes / wgd.mode)) < 0.2) for wgd in detection.wgds)
         explained = sum(bool(bump.holds(fit).any()) for bump in detection.bumps)
-        cost = fit.bic + 2 * _WORTH_A_COMPONENT * fit.histogram.total * fit.peaks
-        return missed, max(modes.size - explained, 0), cost
+        return missed, max(modes.size - explained, 0)
 
-    return min(fits.values(), key=mismatch)
+    def places(fit: Mixture) -> Floats:
+        drawn = [(wgd, wgd.component(fit)) for wgd in detection.wgds]
+        return np.log([wgd.mode if own is None else fit.modes[own] for wgd, own in drawn])
+
+    best = min(fits.values(), key=lambda fit: (mismatch(fit), fit.bic))
+    alike = [
+        fit
+        for fit in fits.values()
+        if mismatch(fit) == mismatch(best)
+        and (np.abs(places(fit) - places(best)) < _VISIBLE_SHIFT).all()
+    ]
+    charge = 2 * _WORTH_A_COMPONENT * best.histogram.total
+    return min(alike, key=lambda fit: fit.bic + charge * fit.peaks)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from evoloom.core.arrays import Floats, Ints
 from evoloom.core.errors import InputError, check_limit
+from evoloom.numerics.grids import equal_bin_counts
 
 WINDOW = (0.01, 3.0)
 BIN_WIDTH = 0.01
@@ -64,9 +65,7 @@ def ks_histogram(
         )
     check_limit((high - low) / width, MAX_BINS, "Bins in the Ks window", "Narrow the window.")
     edges = np.linspace(low, high, round((high - low) / width) + 1).round(10)
-    amounts = None if weights is None else np.asarray(weights, float)
-    counts = np.histogram(np.asarray(ks, float), edges, weights=amounts)[0]
-    return Histogram(edges, np.maximum(counts, 0.0))
+    return Histogram(edges, equal_bin_counts(ks, weights, edges))
 
 
 def observed_window(ks: Floats, window: tuple[float, float] = WINDOW) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -69,17 +70,26 @@ class Mixture:
         return (expected / expected.sum(axis=0))[:, self.histogram.locate(ks)]
 
 
-def _climb_all(like: Mixture, starts: Floats, tolerance: float) -> list[tuple[float, Floats]]:
-    """Climb from each start to within about `tolerance` of a maximum. Best first."""
-    bins, exponentials, rows = like.histogram, like.exponentials, (starts.shape[1], 1)
-    lower = np.tile([1e-9, bins.log_edges[0], np.log(like.sigma_range[0])], rows)
-    upper = np.tile([2, np.log(2 * bins.edges[-1]), np.log(like.sigma_range[1])], rows)
+@lru_cache(256)
+def _box(
+    components: int, exponentials: int, low: float, high: float, sigmas: tuple[float, float]
+) -> tuple[Floats, Floats]:
+    lower = np.tile([1e-9, np.log(low), np.log(sigmas[0])], (components, 1))
+    upper = np.tile([2, np.log(2 * high), np.log(sigmas[1])], (components, 1))
     lower[:exponentials, 1:] = np.log(RATE_RANGE[0]), 0
     upper[:exponentials, 1:] = np.log(RATE_RANGE[1]), 0
+    return lower, upper
+
+
+def _climb_all(like: Mixture, starts: Floats, tolerance: float) -> list[tuple[float, Floats]]:
+    """Climb from each start to within about `tolerance` of a maximum. Best first."""
+    bins, exponentials = like.histogram, like.exponentials
+    window = bins.edges[0], bins.edges[-1]
+    lower, upper = _box(starts.shape[1], exponentials, *window, like.sigma_range)
     data = exponentials, bins.edges, bins.log_edges, bins.counts / bins.total
     found = [
         (climb(start.ravel(), lower.ravel(), upper.ravel(), *data, tolerance / bins.total), start)
-        for start in np.ascontiguousarray(np.clip(starts, lower, upper))
+        for start in np.ascontiguousarray(np.minimum(np.maximum(starts, lower), upper))
     ]
     return sorted(((bins.total * score, start) for score, start in found), key=lambda f: -f[0])
 
@@ -135,10 +145,10 @@ def _starts(histogram: Histogram, exponentials: int, previous: Floats, count: in
 
 def _promising_peaks(bins: Histogram, expected: Floats) -> Floats:
     """Rows for new peaks at the local maxima of a score test, the widths taking turns."""
-    where = np.log(bins.centres)
-    found = []
+    where, widths = np.log(bins.centres), np.diff(bins.log_edges)
+    found, apart = [], -0.5 * (where[:, None] - where) ** 2
     for sigma in (0.25, 0.1, 0.6, 1.3):
-        bump = np.exp(-0.5 * ((where[:, None] - where) / sigma) ** 2) * np.diff(bins.log_edges)
+        bump = np.exp(np.maximum(apart / sigma**2, -50)) * widths  # subnormal numbers are slow
         z = bump @ (bins.counts / expected - 1) / np.sqrt(bump**2 @ (1 / expected))
         padded = np.concatenate([[-np.inf], z, [-np.inf]])
         tops = np.flatnonzero((z >= padded[:-2]) & (z >= padded[2:]))

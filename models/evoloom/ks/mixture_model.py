@@ -13,6 +13,7 @@ from evoloom.core.result import Output, Value
 from evoloom.core.stages import LIVE, stage
 from evoloom.ks import inference, tables
 from evoloom.ks.detection import OLDEST, WGD, Detection, choose_mixture, detect_wgds
+from evoloom.ks.events import events_output, place_events, species_output
 from evoloom.ks.gaussian import fit_gaussian_mixtures
 from evoloom.ks.mixture import BROADEST_PEAK, MAX_PEAKS, Mixture, fit_mixtures
 from evoloom.ks.pairs import WEIGHTINGS, Duplications, KsPairs, read_ks, select_duplications
@@ -21,6 +22,7 @@ from evoloom.ks.simulate import Peak, simulate_ks
 _TRUTH: dict[str, Any] = {"simulation": True, "truth": True}
 _MORE_TRUTH: dict[str, Any] = {**_TRUTH, "advanced": True}
 _FILTERS = ("min_ks", "max_ks", "weighting", "shortest_alignment")
+_PEAKS = ("wgd_ks", "wgd_share", "wgd_sigma", "second_ks", "second_share")
 _SHARE, _SPAN = (0, 1), (0.02, 5)
 
 
@@ -191,10 +193,13 @@ class KsMixture(Model):
             shortest_alignment=self.shortest_alignment,
         )
 
+    def _true_peaks(self) -> list[Peak]:
+        events = (self.wgd_ks, self.wgd_share), (self.second_ks, self.second_share)
+        return sorted(Peak(ks, self.wgd_sigma, share) for ks, share in events if share)
+
     @stage(
-        *_FILTERS, "column", "wgd_ks", "wgd_share", "wgd_sigma", "second_ks", "second_share",
-        "loss", "loss_rate", "power", "saturation", "pairs", "seed",
-        cost=lambda model, data: 1.5e-7 * (model.pairs if data is None else len(data)),
+        *_FILTERS, *_PEAKS, "column", "loss", "loss_rate", "power", "saturation", "pairs", "seed",
+        cost=lambda model, data: 1e-7 * (model.pairs if data is None else len(data)),
         label="histogram",
     )  # fmt: skip
     def duplications(self, data: KsPairs | None) -> Output[Duplications]:
@@ -202,8 +207,7 @@ class KsMixture(Model):
             raise InputError("The largest Ks must be at least 0.05 above the smallest. Raise it.")
         truth = {}
         if data is None:
-            events = (self.wgd_ks, self.wgd_share), (self.second_ks, self.second_share)
-            peaks = sorted(Peak(ks, self.wgd_sigma, share) for ks, share in events if share)
+            peaks = self._true_peaks()
             ks = simulate_ks(
                 self.pairs,
                 peaks,
@@ -213,7 +217,7 @@ class KsMixture(Model):
                 window=(self.min_ks, self.max_ks),
                 rng=np.random.default_rng(self.seed),
             )
-            modes = [peak.median * np.exp(-(peak.sigma**2)) for peak in peaks]
+            modes = [peak.mode for peak in peaks]
             truth = {"true_peaks": {"mode": modes, "weight": [peak.share for peak in peaks]}}
             found = self._select(KsPairs("Simulated", {"Ks": ks}))
             found = replace(found, window=(self.min_ks, self.max_ks))
@@ -305,57 +309,18 @@ class KsMixture(Model):
         return Output(table, tables={"components": table})
 
     @stage(
-        "synonymous_rates", "ortholog_modes", "data", "wgd_ks", "wgd_share", "wgd_sigma",
-        "second_ks", "second_share",
+        "synonymous_rates", "ortholog_modes", "data", *_PEAKS,
         cost=lambda model, orthologs: LIVE + sum(0.02 + 2e-7 * len(one) for one in orthologs),
         label="dates",
     )  # fmt: skip
     def events(self, fit: _Fit, intervals: Any, orthologs: tuple[KsPairs, ...]) -> Output[None]:
-        wgds, rates = fit.detection.wgds, self.synonymous_rates
-        simulated = (self.wgd_ks, self.wgd_share), (self.second_ks, self.second_share)
-        true = sorted(ks * np.exp(-(self.wgd_sigma**2)) for ks, share in simulated if share)
-        known = self.data is None
-        summary = {"wgd_count": Value(len(wgds), "WGDs found", truth=len(true) if known else None)}
-        modes, spans, shares = [], [], []
-        for number, wgd in enumerate(wgds, 1):
-            own = tables.matching_component(fit.mixture, wgd)
-            mode, span = wgd.mode if own is None else fit.mixture.modes[own], None
-            if own is not None and intervals is not None:
-                span = intervals["mode_low"][own], intervals["mode_high"][own]
-            truth = true[number - 1] if known and len(true) == len(wgds) else None
-            summary[f"wgd_{number}_ks"] = Value(
-                mode, f"Peak of WGD {number}", "Ks", span, truth=truth
-            )
-            modes.append(mode)
-            spans.append(span or (mode, mode))
-            shares.append(wgd.share if own is None else fit.mixture.weights[own])
-        table: dict[str, Any] = {"wgd": np.arange(len(wgds)) + 1, "mode": modes, "weight": shares}
-        if rates:
-            low, high = np.reshape(spans, (-1, 2)).T
-            table["million_years"] = inference.million_years(modes, float(np.mean(rates)))
-            table["youngest"] = inference.million_years(low, max(rates))
-            table["oldest"] = inference.million_years(high, min(rates))
-            for k, age in enumerate(table["million_years"]):
-                ends = table["youngest"][k], table["oldest"][k]
-                summary[f"wgd_{k + 1}_age"] = Value(age, f"Age of WGD {k + 1}", "Myr", ends)
         splits = [
             inference.ortholog_mode(select_duplications(one, (0.005, 5), "pairs").histogram)
             for one in orthologs
         ] or self.ortholog_modes
-        if len(splits) == 3:
-            split = inference.adjusted_divergence(*splits)
-            summary["divergence"] = Value(split, "Rate-adjusted split", "Ks")
-            summary["raw_divergence"] = Value(splits[0], "Focal–sister mode", "Ks")
-            table["shared_with_sister"] = np.array(modes) > split
-        incomplete = (
-            "Rate adjustment needs three sets of orthologs: focal–sister, focal–outgroup and "
-            f"sister–outgroup. There are {len(splits)}."
-        )
-        return Output(
-            summary=summary,
-            tables={"wgds": table},
-            notes=[incomplete] * (len(splits) not in (0, 3)),
-        )
+        truth = [peak.mode for peak in self._true_peaks()] if self.data is None else None
+        events = place_events(fit.mixture, fit.detection, intervals)
+        return events_output(events, truth, self.synonymous_rates, splits)
 
     @stage(
         *_FILTERS, "oldest_wgd",
@@ -364,31 +329,7 @@ class KsMixture(Model):
         label="other species",
     )  # fmt: skip
     def overlay(self, duplications: Duplications, others: tuple[KsPairs, ...]) -> Output[None]:
-        everyone = [duplications, *map(self._select, others)]
-        names = [one.pairs.name for one in everyone]
-        names = [f"{n} ({i + 1})" if names.count(n) > 1 else n for i, n in enumerate(names)]
-        shown = [tables.display_bins(one.histogram) for one in everyone]
-        found = [detect_wgds(one.histogram, self.oldest_wgd) for one in everyone]
-        modes = []
-        for one, detection in zip(everyone, found, strict=True):
-            fit = choose_mixture(fit_mixtures(one.histogram), detection)
-            own = [(wgd, tables.matching_component(fit, wgd)) for wgd in detection.wgds]
-            modes.append([wgd.mode if k is None else fit.modes[k] for wgd, k in own])
-        density = {
-            "species": np.repeat(names, [bins.counts.size for bins in shown]),
-            "ks": np.concatenate([bins.centres for bins in shown]),
-            "density": np.concatenate([tables.bars(b)["per_ks"] / b.total for b in shown]),
-        }
-        summary = {
-            "species": names,
-            "duplications": [round(bins.total) for bins in shown],
-            "wgd_count": [len(own) for own in modes],
-            "modes": [", ".join(f"{mode:.3g}" for mode in own) for own in modes],
-        }
-        return Output(
-            tables={"overlay": density, "species": summary},
-            notes=[note for one in everyone[1:] for note in one.notes],
-        )
+        return species_output([duplications, *map(self._select, others)], self.oldest_wgd)
 
     @stage(
         cost=lambda model, duplications: 0.05 + 1e-6 * duplications.ks.size,
@@ -399,19 +340,11 @@ class KsMixture(Model):
         averaged = np.bincount(node, duplications.pair_ks * weights).astype(float)
         fits = fit_gaussian_mixtures(averaged)
         best = min(fits.values(), key=lambda fit: fit.bic)
-        ks = np.geomspace(*duplications.window, 200)
-        names = [f"Median {median:.3g}" for median in best.medians]
-        density = averaged.size * best.density(ks)
         return Output(
-            summary={"gaussian_components": Value(len(names), "Gaussian components by BIC")},
+            summary={"gaussian_components": Value(best.medians.size, "Gaussian components by BIC")},
             tables={
-                "gaussian_curves": tables.stacked("component", names, ks=ks, per_log_ks=density),
-                "gaussian_sizes": {
-                    "components": list(fits),
-                    "log_likelihood": [fit.log_likelihood for fit in fits.values()],
-                    "bic": [fit.bic for fit in fits.values()],
-                    "medians": [", ".join(f"{m:.3g}" for m in f.medians) for f in fits.values()],
-                },
+                "gaussian_curves": tables.gaussian_curves(best, averaged.size, duplications.window),
+                "gaussian_sizes": tables.gaussian_sizes(fits),
             },
         )
 

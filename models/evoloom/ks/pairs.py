@@ -65,7 +65,8 @@ class Duplications:
     def notes(self) -> list[str]:
         removed = "; ".join(f"{count:,} {why}" for why, count in self.removed.items())
         left_out = f"Left out of {len(self.pairs):,} rows in {self.pairs.name}: {removed}."
-        coarse = self.ks.size > 20 and np.allclose(20 * self.pair_ks, np.rint(20 * self.pair_ks))
+        twentieths = 20 * self.pair_ks
+        coarse = self.ks.size > 20 and bool(np.abs(twentieths - np.rint(twentieths)).max() < 1e-4)
         rounded = "These Ks are rounded so coarsely that peaks can be missed. Use more decimals."
         return [left_out] * bool(removed) + list(self.pairs.notes) + [rounded] * coarse
 
@@ -74,7 +75,9 @@ def read_ks(source: Any) -> KsPairs:
     """Read a wgd (v1 or v2), ksrates, WGDI or doubletrouble table, or a plain list of Ks.
 
     Stored weights are ignored, since they belong to other filters than ours. A table with
-    families and gene names but no nodes gets them from average-linkage clustering.
+    families and gene names but no nodes gets them from average-linkage clustering. So does
+    WGDI's, whose families are the genes that its pairs link: it aligns each tandem array with
+    itself, and so lists one duplication there many times over.
     """
     if isinstance(source, KsPairs):
         return source
@@ -97,6 +100,16 @@ def read_ks(source: Any) -> KsPairs:
     elif family is not None and numbered is not None:
         node = cluster_nodes(ks, family, *numbered)
         notes.append(f"{table.name} has no nodes, so they come from clustering Ks in each family.")
+    elif (
+        numbered is not None
+        and table.find("ks_NG86", "ks_YN00")
+        and (family := _linked_families(*numbered)) is not None
+    ):
+        node = cluster_nodes(ks, family, *numbered)
+        notes.append(
+            f"{table.name} lists the duplications in tandem arrays many times over, so linked "
+            "genes were clustered by Ks to count each once."
+        )
     else:
         notes.append(
             f"{table.name} does not group pairs by family and node, so each row counts once. "
@@ -152,6 +165,15 @@ def _combined(first: Ints, second: Ints) -> Ints:
     return pd.factorize(first * (second.max() + 1) + second)[0]
 
 
+def _linked_families(first: Ints, second: Ints) -> Ints | None:
+    """Each pair's group of linked genes, or None if a group is too large to cluster."""
+    from scipy.sparse import coo_array, csgraph
+
+    links = coo_array((np.ones(first.size), (first, second)), (second.max() + 1,) * 2)
+    group = csgraph.connected_components(links, directed=False)[1].astype(np.int64)
+    return group[first] if np.bincount(group).max() <= MAX_FAMILY else None
+
+
 def cluster_nodes(ks: Floats, family: Ints, first: Ints, second: Ints) -> Ints:
     """Number each pair by the node at which its genes join in a UPGMA tree of their family.
 
@@ -166,6 +188,8 @@ def cluster_nodes(ks: Floats, family: Ints, first: Ints, second: Ints) -> Ints:
         if rows.size < 2:
             continue
         genes, local = np.unique([first[rows], second[rows]], return_inverse=True)
+        if genes.size == 2:  # one pair, repeated
+            continue
         check_limit(genes.size, MAX_FAMILY, "Genes in one family", "Add a Node column.")
         low, high = np.sort(local.reshape(2, -1), axis=0)
         cell = genes.size * low - low * (low + 1) // 2 + high - low - 1

@@ -60,7 +60,7 @@ class Population:
         return self.retained(elapsed) @ _blur(self.steps, self.noise)
 
 
-@kernel(fastmath=True)
+@kernel
 def _grow(birth: float, decay: float, events: Floats, now: int, found: Floats) -> None:
     steps = found.shape[1]
     genes, left = np.ones(now + 1), np.empty(steps)
@@ -88,10 +88,16 @@ def _blur(steps: int, noise: float) -> Floats:
     return (chance / chance.sum(axis=1, keepdims=True))[:, : steps + 1]
 
 
-def class_counts(ks: Floats, weights: Floats | None, step: float, oldest: float) -> Floats:
-    """Counts in the whole classes from 1 up to Ks `oldest`; class x is centred on x × `step`."""
-    classes = int(min(oldest, HORIZON) / step - 0.5 + 1e-9)
-    return np.histogram(ks, step * (np.arange(classes + 1) + 0.5), weights=weights)[0].astype(float)
+def class_counts(
+    ks: Floats, weights: Floats | None, step: float, oldest: float, youngest: float = 0
+) -> Floats:
+    """Counts in the whole classes from 1 up to Ks `oldest`; class x is centred on x × `step`.
+
+    A class that reaches below `youngest`, where a file was cut, is NaN, and fits leave it out.
+    """
+    edges = step * (np.arange(int(min(oldest, HORIZON) / step - 0.5 + 1e-9) + 1) + 0.5)
+    counts = np.histogram(ks, edges, weights=weights)[0]
+    return np.where(edges[:-1] < youngest - 1e-9, np.nan, counts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,12 +108,12 @@ class PopulationFit:
 
     @property
     def founders(self) -> float:
-        return float(self.counts.sum() / _shape(self.population, self.counts.size).sum())
+        return float(np.nansum(self.counts) / _shape(self.population, self.counts).sum())
 
     @property
     def log_likelihood(self) -> float:
         """Poisson, with the number of founders at its best."""
-        counts, total = self.counts, self.counts.sum()
+        counts, total = self.counts[~np.isnan(self.counts)], np.nansum(self.counts)
         return float(self.optimum.value + xlogy(total, total) - total - gammaln(counts + 1).sum())
 
     def expected(self) -> Floats:
@@ -122,8 +128,9 @@ class PopulationFit:
         return (float(np.exp(low)), float(np.exp(high))) if index < 2 else (low, high)
 
 
-def _shape(population: Population, classes: int) -> Floats:
-    return population.measured().sum(axis=0)[1 : classes + 1]
+def _shape(population: Population, counts: Floats) -> Floats:
+    """Duplicates per founder in the classes that were counted."""
+    return population.measured().sum(axis=0)[1 : counts.size + 1][~np.isnan(counts)]
 
 
 def _with(template: Population, point: Floats) -> Population:
@@ -138,8 +145,8 @@ def _box(template: Population) -> tuple[Floats, Floats]:
 
 
 def _heights(template: Population, counts: Floats, points: Floats) -> Floats:
-    shapes = np.array([_shape(_with(template, point), counts.size) for point in points])
-    return np.log(shapes / shapes.sum(axis=1, keepdims=True)) @ counts
+    shapes = np.array([_shape(_with(template, point), counts) for point in points])
+    return np.log(shapes / shapes.sum(axis=1, keepdims=True)) @ counts[~np.isnan(counts)]
 
 
 def fit_rates(counts: Floats, template: Population, near: Floats | None = None) -> PopulationFit:
@@ -159,9 +166,10 @@ def fit_population(
     at a time where they gain most, then moved a class at a time until none gains. The data can
     only place a WGD inside their own range.
     """
-    if counts.size < 5 + 2 * len(added) or counts.sum() < 50:
+    seen = counts[~np.isnan(counts)]
+    if seen.size < 5 + 2 * len(added) or seen.sum() < 50:
         raise InputError(
-            f"{counts.sum():.0f} duplications in {counts.size} age classes are too few to fit "
+            f"{seen.sum():.0f} duplications in {seen.size} age classes are too few to fit "
             f"{len(added)} WGDs. Use a wider window, a shorter step or fewer WGDs."
         )
     fit = fit_rates(counts, Population(step=step))

@@ -198,13 +198,12 @@ class KsPopulation(Model):
             counts = np.random.default_rng(self.seed).poisson(np.minimum(mean, 1e15)).astype(float)
         else:
             found = select_duplications(data, (self.step_size / 2, self.max_ks))
-            counts = class_counts(found.ks, found.weights, self.step_size, found.window[1])
-        table = {"ks": self.step_size * np.arange(1, counts.size + 1), "count": counts}
+            counts = class_counts(found.ks, found.weights, self.step_size, *found.window[::-1])
+        seen = np.flatnonzero(~np.isnan(counts))
+        table = {"ks": self.step_size * (seen + 1), "count": counts[seen]}
         notes = found.notes if found else []
-        if found and found.window[0] > self.step_size / 2 + 0.02:
-            notes.append(
-                f"The file has no Ks below {found.window[0]:g}; the fit reads that as real."
-            )
+        if found and seen.size < counts.size:
+            notes.append(f"The file has no Ks below {found.window[0]:g}, so the fit starts there.")
         return Output(_Observed(counts, found), tables={"counts": table}, notes=notes)
 
     @stage(
@@ -221,7 +220,8 @@ class KsPopulation(Model):
         fit = fit_population(counts.counts, self._added(wgds), self.step_size, progress)
         expected, ks = fit.expected(), self.step_size * np.arange(1, counts.counts.size + 1)
         total = expected.sum(axis=0)
-        misfit = np.sum((fit.counts - total) ** 2 / total) / max(total.size - 4 - 2 * wgds, 1)
+        freedom = np.count_nonzero(~np.isnan(fit.counts)) - 4 - 2 * wgds
+        misfit = np.nansum((fit.counts - total) ** 2 / total) / max(freedom, 1)
         true = sorted(wgd.age for wgd in history.wgds) if history else []
         summary = {
             "log_likelihood": Value(fit.log_likelihood, "Log-likelihood"),
@@ -285,11 +285,18 @@ class KsPopulation(Model):
         rows = []
         for done, k in enumerate(largest):
             progress(done / len(largest))
-            own = class_counts(found.ks, found.weights * (member == k), step, found.window[1])
+            own = class_counts(found.ks, found.weights * (member == k), step, *found.window[::-1])
             one = fit_rates(own, fit.population, fit.optimum.point)
             decays = [one.population.decay, *(wgd.decay for wgd in one.population.wgds)]
             rows += [
-                (names[k], source, own.sum(), one.population.birth, decay, *one.interval(2 + j))
+                (
+                    names[k],
+                    source,
+                    np.nansum(own),
+                    one.population.birth,
+                    decay,
+                    *one.interval(2 + j),
+                )
                 for j, (source, decay) in enumerate(
                     zip(_sources(one.population), decays, strict=True)
                 )

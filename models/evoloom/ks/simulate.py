@@ -1,6 +1,7 @@
 """Ks values with a known history."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from evoloom.core.arrays import Floats
 from evoloom.core.errors import InputError, check_limit
 from evoloom.ks.histogram import WINDOW
+from evoloom.numerics.grids import quantiles
 
 MAX_PAIRS = 2_000_000
 _OLDEST = 10.0  # older duplicates are no longer recognised as paralogs
@@ -21,11 +23,21 @@ class Peak(NamedTuple):
     sigma: float
     share: float
 
+    @property
+    def mode(self) -> float:
+        return self.median * float(np.exp(-(self.sigma**2)))
+
 
 def observe_ks(ages: Floats, ceiling: float, rng: np.random.Generator) -> Floats:
     """Estimates that level off towards `ceiling` and grow noisier with age."""
     noise = 0.05 + 0.15 * -np.expm1(-ages / 2)
     return ceiling * np.tanh(ages / ceiling) * np.exp(noise * rng.standard_normal(ages.size))
+
+
+@lru_cache(8)
+def _age_grid(youngest: float, oldest: float) -> tuple[Floats, Floats, Floats]:
+    edges = np.geomspace(youngest, oldest, 2000)
+    return edges, np.sqrt(edges[1:] * edges[:-1]), np.diff(edges)
 
 
 def simulate_ks(
@@ -46,14 +58,14 @@ def simulate_ks(
     check_limit(pairs, MAX_PAIRS, "Simulated pairs", "Simulate fewer.")
     if sum(peak.share for peak in peaks) > 1 + 1e-9:
         raise InputError("The peaks' shares add up to more than all the pairs. Lower one.")
-    grid = np.geomspace(window[0] / 2, window[1] if ceiling is None else _OLDEST, 2000)
+    grid, centres, widths = _age_grid(window[0] / 2, window[1] if ceiling is None else _OLDEST)
 
     def draw(count: int, log_density: Callable[[Floats], Floats]) -> Floats:
-        logs = log_density(np.sqrt(grid[1:] * grid[:-1]))
-        mass = np.append(0, np.cumsum(np.exp(logs - logs.max()) * np.diff(grid)))
+        logs = log_density(centres)
+        masses = np.exp(logs - logs.max()) * widths
         kept = np.empty(0)
         for _ in range(50):
-            ks = np.interp(rng.random(count + 50) * mass[-1], mass, grid)
+            ks = quantiles(grid, masses, rng.random(count + 50))
             if ceiling is not None:
                 ks = observe_ks(ks, ceiling, rng)
             kept = np.append(kept, ks[(ks >= window[0]) & (ks <= window[1])])

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from evoloom.core.arrays import Array, Floats
-from evoloom.ks.detection import Bump, Detection
+from evoloom.ks.detection import Detection
+from evoloom.ks.gaussian import GaussianMixture
 from evoloom.ks.histogram import Histogram
 from evoloom.ks.mixture import BROADEST_PEAK, Mixture
 
@@ -37,15 +38,9 @@ def component_names(fit: Mixture, detection: Detection) -> list[str]:
         for k, sigma in enumerate(fit.sigmas)
     ]
     for number, wgd in enumerate(detection.wgds, 1):
-        if (own := matching_component(fit, wgd)) is not None:
+        if (own := wgd.component(fit)) is not None:
             names[own] = f"WGD {number}"
     return names
-
-
-def matching_component(fit: Mixture, wgd: Bump) -> int | None:
-    """The heaviest lognormal that peaks where `wgd` does."""
-    near = wgd.holds(fit) & (np.abs(np.log(fit.modes / wgd.mode)) < 0.2)
-    return int(np.argmax(fit.weights * near)) if near.any() else None
 
 
 def components(fit: Mixture, names: list[str]) -> Table:
@@ -116,3 +111,18 @@ def positions(fits: dict[int, Mixture]) -> Table:
 def bumps(detection: Detection) -> Table:
     fields = ("mode", "start", "end", "height", "share", "verdict")
     return {name: np.array([getattr(bump, name) for bump in detection.bumps]) for name in fields}
+
+
+def gaussian_curves(fit: GaussianMixture, count: int, window: tuple[float, float]) -> Table:
+    ks = np.geomspace(*window, 200)
+    names = [f"Median {median:.3g}" for median in fit.medians]
+    return stacked("component", names, ks=ks, per_log_ks=count * fit.density(ks))
+
+
+def gaussian_sizes(fits: dict[int, GaussianMixture]) -> Table:
+    return {
+        "components": list(fits),
+        "log_likelihood": [fit.log_likelihood for fit in fits.values()],
+        "bic": [fit.bic for fit in fits.values()],
+        "medians": [", ".join(f"{m:.3g}" for m in fit.medians) for fit in fits.values()],
+    }

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import exprel
 
 from evoloom.core.arrays import Floats
 from evoloom.core.errors import InputError
 from evoloom.core.progress import Progress, silent
-from evoloom.numerics.multistart import Optimum, maximize, profile, spread_starts
+from evoloom.numerics.multistart import Optimum, profile, spread_starts
+from evoloom.retention import _survival_kernels as laws
 from evoloom.retention.hazards import Hazard, Transition, Weibull, dosage_loss, exponential_loss
 from evoloom.retention.pair_chain import subfunctionalization_chain
 
@@ -19,6 +19,8 @@ WINDOW = (0.01, 0.3)
 FEWEST_AGES = 20
 MOST_REGIONS = 20
 _NODES = 49
+_TOLERANCE = 1e-4  # in ln L
+_MOST_STEPS, _TRIAL_STEPS = 400, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,19 +30,25 @@ class Ages:
     grid: Floats
     weights: Floats
 
-    @property
+    @cached_property
     def total(self) -> float:
         return float(self.weights.sum())
 
-    def integral(self, log_survival: Floats) -> Floats:
-        """∫S over the window, relative to S at its start, with ln S linear between nodes."""
-        logs = log_survival - log_survival[..., :1]
-        return (np.exp(logs[..., :-1]) * exprel(np.diff(logs))) @ np.diff(self.grid)
+    @cached_property
+    def shares(self) -> Floats:
+        return self.weights / self.total
 
-    def log_likelihood(self, log_survival: Floats) -> Floats:
-        """Of the density S/∫S. Exact for exponential loss, and free of the number of ages."""
-        logs = log_survival - log_survival[..., :1]
-        return logs @ self.weights - self.total * np.log(self.integral(logs))
+    @cached_property
+    def from_birth(self) -> Floats:
+        """The grid, led up to from age 0."""
+        return np.append(np.linspace(0, self.grid[0], 8, endpoint=False), self.grid)
+
+    def log_likelihood(self, log_survival: Floats) -> float:
+        """Of the density S/∫S, given ln S on the grid. It is exact for exponential loss."""
+        if np.shape(log_survival) != self.grid.shape:
+            raise InputError(f"Give ln S at each of the {self.grid.size} ages of the grid.")
+        logs, scratch = np.array(log_survival, float), np.empty(self.grid.size)
+        return self.total * laws.window_score(logs, self.grid, self.shares, scratch)
 
 
 def gather_ages(
@@ -65,16 +73,20 @@ def gather_ages(
     return Ages(grid, shared + np.bincount(node + 1, amounts * (place - node), _NODES))
 
 
-def _falling(shape: Floats, time_scale: Floats, floor: Floats, excess: Floats) -> Hazard:
+def _falling(shape: float, time_scale: float, floor: float, excess: float) -> Hazard:
     return Weibull(time_scale**-shape, shape, floor, excess)
 
 
-def _rising(growth: Floats, shape: Floats, early_rate: Floats) -> Hazard:
-    return dosage_loss(growth, shape, early_rate / np.expm1(growth * 0.02**shape))
+def _rising(growth: float, shape: float, early_rate: float) -> Hazard:
+    return dosage_loss(growth, shape, early_rate / np.expm1(growth * laws.EARLY_AGE**shape))
 
 
-def _transition(growth: Floats, shape: Floats, early_rate: Floats, *released: Floats) -> Hazard:
+def _transition(growth: float, shape: float, early_rate: float, *released: float) -> Hazard:
     return Transition(_rising(growth, shape, early_rate), _falling(*released))
+
+
+def _chain(regulatory_rate: float, coding_rate: float, regions: int) -> Hazard:
+    return subfunctionalization_chain(regions, regulatory_rate, coding_rate)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,45 +94,68 @@ class Candidate:
     """A family of hazards. Parameters are searched on a log scale between their bounds."""
 
     label: str
+    law: int
     build: Callable[..., Hazard]
     bounds: Mapping[str, tuple[float, float]]
-    starts: int = 4
-    broadcasts: bool = True
+    starts: int = 16
+    regions: int = 0  # of the chain
 
-    @property
+    @cached_property
     def box(self) -> tuple[Floats, Floats]:
-        lower, upper = np.log(list(self.bounds.values())).T
+        lower, upper = np.log(list(self.bounds.values())).T.copy()
         return lower, upper
 
-    def log_likelihoods(self, ages: Ages, points: Floats) -> Floats:
-        if not self.broadcasts:
-            logs = [self.build(*point).log_survival(ages.grid) for point in np.exp(points)]
-            return ages.log_likelihood(np.array(logs))
-        hazard = self.build(*np.exp(points).T[:, :, None])
-        if isinstance(hazard, Transition):
-            grid = np.append(np.linspace(0, ages.grid[0], 8, endpoint=False), ages.grid)
-            return ages.log_likelihood(np.logaddexp(*hazard.log_states(grid))[:, 8:])
-        return ages.log_likelihood(hazard.log_survival(ages.grid))
+    def climb(
+        self, ages: Ages, start: Floats, held: int | None = None, steps: int = _MOST_STEPS
+    ) -> Optimum:
+        """The local maximum above `start`, with the parameter at index `held` kept as it is."""
+        lower, upper = (bound.copy() for bound in self.box)
+        point = np.minimum(np.maximum(start, lower), upper)
+        if held is not None:
+            lower[held] = upper[held] = point[held]
+        nodes = ages.from_birth if self.law == laws.RELEASE else ages.grid
+        data = nodes, ages.grid, ages.shares, _TOLERANCE / ages.total, steps
+        score, converged = laws.climb(self.law, self.regions, point, lower, upper, *data)
+        return Optimum(point, ages.total * score, converged)
+
+    def search(self, ages: Ages, starts: Floats, keep: int) -> Optimum:
+        """Take the `keep` highest `starts` a few steps, and the best three of those to the top."""
+        points = list(starts)
+        for steps, survivors in (0, keep), (_TRIAL_STEPS, 3):
+            if len(points) > survivors:
+                reached = [self.climb(ages, point, steps=steps) for point in points]
+                points = [top.point for top in sorted(reached, key=lambda top: -top.value)]
+                del points[survivors:]
+        best = max((self.climb(ages, point) for point in points), key=lambda top: top.value)
+        if best.converged:
+            return best
+        further = self.climb(ages, best.point)  # a ridge may rise too little to matter to AIC
+        return replace(further, converged=further.converged or further.value < best.value + 0.1)
 
 
 _FALL = {"time_scale": (1e-4, 10), "floor": (1e-3, 200), "excess": (1e-2, 2000)}
 # Konrad et al. require the dosage hazard to be below 0.1 at an age of 0.02.
 _RISE = {"growth": (0.1, 50), "dosage_shape": (0.1, 1), "early_rate": (1e-6, 0.1)}
 CANDIDATES = {
-    "exponential": Candidate("Constant loss", exponential_loss, {"rate": (1e-3, 2000)}, 1),
-    "neofunctionalization": Candidate(
-        "Neofunctionalization", _falling, {"shape": (0.1, 1), **_FALL}
+    "exponential": Candidate(
+        "Constant loss", laws.CONSTANT, exponential_loss, {"rate": (1e-3, 2000)}, 1
     ),
-    "subfunctionalization": Candidate("Subfunctionalization", _falling, {"shape": (1, 5), **_FALL}),
-    "dosage": Candidate("Dosage balance", _rising, _RISE),
+    "neofunctionalization": Candidate(
+        "Neofunctionalization", laws.FALLING, _falling, {"shape": (0.1, 1), **_FALL}
+    ),
+    "subfunctionalization": Candidate(
+        "Subfunctionalization", laws.FALLING, _falling, {"shape": (1, 5), **_FALL}
+    ),
+    "dosage": Candidate("Dosage balance", laws.RISING, _rising, _RISE),
     "transition": Candidate(
-        "Dosage, then release", _transition, {**_RISE, "shape": (0.1, 5), **_FALL}, 3
+        "Dosage, then release", laws.RELEASE, _transition, {**_RISE, "shape": (0.1, 5), **_FALL}
     ),
     "chain": Candidate(
         "Regulatory-region chain",
-        partial(subfunctionalization_chain, 2),
+        laws.CHAIN,
+        _chain,
         {"regulatory_rate": (0.01, 100), "coding_rate": (0.01, 100)},
-        broadcasts=False,
+        regions=2,
     ),
 }
 
@@ -142,25 +177,24 @@ class HazardFit:
     @property
     def parameters(self) -> dict[str, float]:
         found = dict(zip(self.candidate.bounds, np.exp(self.optimum.point).tolist(), strict=True))
-        if self.by_regions:
-            found["regions"] = next(
-                z for z, fit in self.by_regions.items() if fit.optimum is self.optimum
-            )
-        return found
+        return found | {"regions": self.candidate.regions} if self.by_regions else found
 
     @property
     def aic(self) -> float:
         return 2 * len(self.parameters) - 2 * self.log_likelihood
 
-    @property
+    @cached_property
     def hazard(self) -> Hazard:
-        return self.candidate.build(*np.exp(self.optimum.point))
+        regions = [self.candidate.regions] if self.candidate.regions else []
+        return self.candidate.build(*np.exp(self.optimum.point), *regions)
 
     def density(self, age: Floats) -> Floats:
         """Expected pairs per unit age."""
-        on_grid = self.hazard.log_survival(self.ages.grid)
-        relative = np.exp(self.hazard.log_survival(age) - on_grid[0])
-        return self.ages.total * relative / self.ages.integral(on_grid)
+        grid = self.ages.grid
+        on_grid, logs = np.split(self.hazard.log_survival(np.append(grid, age)), [grid.size])
+        # ln L is Σ w·ln S − n·ln ∫S, so it holds the integral.
+        log_area = on_grid @ self.ages.shares - self.ages.log_likelihood(on_grid) / self.ages.total
+        return self.ages.total * np.exp(logs - log_area)
 
     def profile(self, parameter: str) -> tuple[Floats, Floats]:
         """Values of a parameter, and the best log-likelihood at each."""
@@ -180,8 +214,20 @@ class HazardFit:
             rises = [np.interp(np.log(values), np.log(x), y, -np.inf, -np.inf) for x, y in curves]
             return values, np.max(rises, axis=0)
         index = list(self.candidate.bounds).index(parameter)
-        function = partial(self.candidate.log_likelihoods, self.ages)
-        values, heights = profile(function, self.optimum, index, *self.candidate.box)
+        known = {self.optimum.point[index]: self.optimum}
+
+        def best_with(values: Floats) -> Floats:
+            """Climb from the nearest value on the optimum's side, whose ridge is to be followed."""
+            at, centre = values.item(), self.optimum.point[index]
+            inner = [x for x in known if min(at, centre) <= x <= max(at, centre)]
+            start = known[min(inner, key=lambda x: abs(x - at))].point.copy()
+            start[index] = at
+            known[at] = self.candidate.climb(self.ages, start, index)
+            return np.array([known[at].value])
+
+        lower, upper = (bound[[index]] for bound in self.candidate.box)
+        summit = replace(self.optimum, point=self.optimum.point[[index]])
+        values, heights = profile(best_with, summit, 0, lower, upper)
         return np.exp(values), heights
 
 
@@ -198,24 +244,22 @@ def fit_hazard(ages: Ages, name: str) -> HazardFit:
     candidate = CANDIDATES[name]
     if name == "chain":
         return _fit_chain(ages, candidate)
-    starts = spread_starts(*candidate.box, 60 * candidate.starts)
-    function = partial(candidate.log_likelihoods, ages)
-    return HazardFit(
-        name, candidate, ages, maximize(function, starts, *candidate.box, candidate.starts)
-    )
+    starts = spread_starts(*candidate.box, 8 * candidate.starts)
+    return HazardFit(name, candidate, ages, candidate.search(ages, starts, candidate.starts))
 
 
 def _fit_chain(ages: Ages, candidate: Candidate) -> HazardFit:
     fits: dict[int, HazardFit] = {}
-    starts, keep = spread_starts(*candidate.box, 30), 3
+    spread = spread_starts(*candidate.box, 30)
+    starts = spread
     for regions in range(2, MOST_REGIONS + 1):
-        candidate = replace(candidate, build=partial(subfunctionalization_chain, regions))
-        best = maximize(partial(candidate.log_likelihoods, ages), starts, *candidate.box, keep)
+        candidate = replace(candidate, regions=regions)
+        best = candidate.search(ages, starts, 3)
         fits[regions] = HazardFit("chain", candidate, ages, best)
         # The optimum moves little if the regions' total rate is kept.
-        starts, keep = best.point - [[np.log1p(1 / regions), 0], [0, 0]], 1
+        starts = best.point - [[np.log1p(1 / regions), 0], [0, 0]]
         if regions == 2:
-            starts, keep = np.vstack([starts, spread_starts(*candidate.box, 30)]), 3
+            starts = np.vstack([starts, spread])
     return replace(max(fits.values(), key=lambda fit: fit.log_likelihood), by_regions=fits)
 
 

@@ -12,7 +12,7 @@ from evoloom.core.progress import Progress
 from evoloom.core.result import Output
 from evoloom.ks import KsPairs, select_duplications
 from evoloom.ks.tables import stacked
-from evoloom.numerics.multistart import likelihood_interval
+from evoloom.numerics.multistart import DROP_95, likelihood_interval
 from evoloom.retention.age_fit import Ages, HazardFit, gather_ages, supported
 from evoloom.retention.bursts import burst_in_window, equal_bins
 
@@ -107,7 +107,7 @@ def profile_output(
     unbounded = [
         name.replace("_", " ")
         for name, (values, heights) in profiles.items()
-        if max(heights[0], heights[-1]) > best - 1.92
+        if max(heights[0], heights[-1]) > best - DROP_95
     ]
     labels = [name.replace("_", " ").capitalize() for name in fit.parameters]
     estimates = {

@@ -6,6 +6,7 @@ from scipy.special import chdtri, xlogy
 from evoloom.core.arrays import Floats
 from evoloom.ks import detect_wgds, ks_histogram, observed_window
 from evoloom.ks.histogram import BIN_WIDTH
+from evoloom.numerics.grids import equal_bin_counts
 
 _BINS = 12
 _MOST_FROM_A_PEAK = 0.05
@@ -45,7 +46,7 @@ def equal_bins(
     span = window[1] - window[0]
     width = span / about if span < 0.06 else max(round(span / about, 2), 0.01)
     edges = window[0] + width * np.arange(int(span / width + 1e-6) + 1)
-    return np.histogram(ks, edges - 1e-9, weights=weights)[0].astype(float), edges
+    return equal_bin_counts(ks, weights, edges - 1e-9), edges
 
 
 def _rise(ks: Floats, weights: Floats | None, window: tuple[float, float]) -> str | None:

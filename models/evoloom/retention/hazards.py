@@ -2,16 +2,17 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import exprel, gamma, gammainc, hyp1f1
 
 from evoloom.core.arrays import Floats
+from evoloom.numerics.grids import quantiles
+from evoloom.retention._survival_kernels import release, weibull_log_survival
 
 _GRID = 4000
-_CERTAIN_LOSS = 1e12  # cumulative hazards are capped here, so that differences stay finite
+_RELEASE_STEPS = np.linspace(0, 1, 2000) ** 2
+_SAMPLING_STEPS = np.linspace(0, 1, 1000) ** 2
 
 
 class Hazard(ABC):
@@ -29,6 +30,10 @@ class Hazard(ABC):
         """S: the probability that both copies are still present."""
         return np.exp(self.log_survival(age))
 
+    def curves(self, age: ArrayLike) -> tuple[Floats, Floats]:
+        """S and h together."""
+        return self.survival(age), self.rate(age)
+
     def cumulative(self, horizon: float) -> tuple[Floats, Floats]:
         """Ages up to `horizon`, closer together at first, and −ln S at each, for inversion."""
         age = horizon * np.linspace(0, 1, _GRID) ** 2
@@ -37,16 +42,16 @@ class Hazard(ABC):
 
 @dataclass(frozen=True)
 class Weibull(Hazard):
-    """Konrad et al.'s (2011) hazard f·exp(−b·t^c) + d. The fields may be arrays that broadcast.
+    """Konrad et al.'s (2011) hazard f·exp(−b·t^c) + d.
 
     With b > 0 it falls from f + d to d: at once if c < 1 (neofunctionalization), after a wait if
     c > 1 (subfunctionalization). With b < 0 and d = −f it rises from 0 (dosage balance).
     """
 
-    b: Any
-    c: Any
-    d: Any
-    f: Any
+    b: float
+    c: float
+    d: float
+    f: float
 
     def rate(self, age: ArrayLike) -> Floats:
         power = np.minimum(-self.b * np.asarray(age, float) ** self.c, 200)
@@ -56,15 +61,10 @@ class Weibull(Hazard):
         )
 
     def log_survival(self, age: ArrayLike) -> Floats:
-        # The published power series loses all precision for b > 0; these forms do not.
-        age = np.asarray(age, float)
-        a, x = 1 / self.c, self.b * age**self.c
-        if np.all(self.b > 0):
-            x = np.maximum(x, 1e-12)
-            mean = gamma(1 + a) * gammainc(a, x) / x**a
-        else:
-            mean = hyp1f1(a, 1 + a, np.minimum(-x, 200))
-        return -np.clip((self.d + self.f * mean) * age, 0, _CERTAIN_LOSS)
+        ages, logs = np.array(age, float).ravel(), np.empty(np.size(age))
+        b, c, d, f = map(float, (self.b, self.c, self.d, self.f))
+        weibull_log_survival(b, c, d, f, ages, logs)
+        return logs.reshape(np.shape(age))[()]
 
 
 @dataclass(frozen=True)
@@ -84,12 +84,12 @@ class MixedRates(Hazard):
         return -np.log1p(self.spread**2 * self.mean * np.asarray(age, float)) / self.spread**2
 
 
-def exponential_loss(rate: Any) -> Weibull:
+def exponential_loss(rate: float) -> Weibull:
     """Lynch and Conery's (2000) constant hazard."""
     return Weibull(0.0, 1.0, rate, 0.0)
 
 
-def dosage_loss(growth: Any, shape: Any, scale: Any) -> Weibull:
+def dosage_loss(growth: float, shape: float, scale: float) -> Weibull:
     """The hazard scale·(exp(growth·t^shape) − 1) of pairs that dosage balance holds at first."""
     return Weibull(-growth, shape, -scale, scale)
 
@@ -105,38 +105,31 @@ class Transition(Hazard):
     dosage: Hazard
     released: Hazard
 
-    def log_states(self, grid: Floats) -> tuple[Floats, Floats]:
-        """ln P(balanced) and ln P(released, both present) on a rising grid that starts at 0.
-
-        Each step is exact for constant rates, so stiffness does no harm.
-        """
-        balanced, kept = self.dosage.log_survival(grid), self.released.log_survival(grid)
-        release, loss = np.maximum(-np.diff(balanced), 1e-300), -np.diff(kept)
-        entering = balanced[..., :-1] + np.log(release * exprel(-np.abs(release - loss)))
-        entering = entering - np.minimum(release, loss) - kept[..., 1:]
-        waiting = kept[..., 1:] + np.logaddexp.accumulate(entering, axis=-1)
-        return balanced, np.concatenate([np.full_like(waiting[..., :1], -700), waiting], axis=-1)
-
-    def _at(self, age: ArrayLike) -> tuple[Floats, Floats]:
+    def _solve(self, age: ArrayLike) -> tuple[Floats, Floats]:
+        """ln S and h."""
         age = np.asarray(age, float)
-        grid = max(age.max(), 1e-9) * np.linspace(0, 1, _GRID // 2) ** 2
-        balanced, released = self.log_states(grid)
-        total = np.minimum(np.logaddexp(balanced, released), 0)
-        return np.interp(age, grid, total), np.interp(age, grid, np.exp(released - total))
+        grid = max(age.max(), 1e-9) * _RELEASE_STEPS
+        logs, free_share = np.empty((2, grid.size))
+        release(self.dosage.log_survival(grid), self.released.log_survival(grid), logs, free_share)
+        exposed = np.interp(age, grid, free_share)
+        return np.interp(age, grid, logs), self.released.rate(age) * exposed
 
     def rate(self, age: ArrayLike) -> Floats:
-        return self.released.rate(age) * self._at(age)[1]
+        return self._solve(age)[1]
 
     def log_survival(self, age: ArrayLike) -> Floats:
-        return self._at(age)[0]
+        return self._solve(age)[0]
+
+    def curves(self, age: ArrayLike) -> tuple[Floats, Floats]:
+        logs, rate = self._solve(age)
+        return np.exp(logs), rate
 
 
 def simulate_ages(
     hazard: Hazard, pairs: int, window: tuple[float, float], rng: np.random.Generator
 ) -> Floats:
     """Ages of living pairs born at a steady rate. Their density follows S, not h·S."""
-    grid = window[0] + (window[1] - window[0]) * np.linspace(0, 1, 1000) ** 2
+    grid = window[0] + (window[1] - window[0]) * _SAMPLING_STEPS
     logs = hazard.log_survival(grid)
     height = np.exp(logs - logs[0])
-    mass = np.append(0, np.cumsum((height[1:] + height[:-1]) * np.diff(grid)))
-    return np.interp(rng.random(pairs) * mass[-1], mass, grid)
+    return quantiles(grid, (height[1:] + height[:-1]) * np.diff(grid), rng.random(pairs))

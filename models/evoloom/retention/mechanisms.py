@@ -1,5 +1,6 @@
 """The controls that choose a law of loss, for every model that takes one."""
 
+from functools import lru_cache
 from typing import Any
 
 from evoloom.core import parameters as p
@@ -21,6 +22,8 @@ MECHANISMS = {
     **{name: candidate.label for name, candidate in CANDIDATES.items()},
 }
 _RATE, _DECAY = (0, 1000), (0.001, 1000)
+# Equal settings give one object, by which its curves can be cached.
+_chain = lru_cache(64)(subfunctionalization_chain)
 
 
 def _for(*mechanisms: str, unit: str = "", released: str = "") -> dict[str, Any]:
@@ -197,7 +200,7 @@ class Mechanisms(Model):
                 return dosage_loss(self.dosage_growth, self.dosage_shape, self.dosage_scale)
             case "transition":
                 return Transition(self.hazard("dosage"), self.hazard(self.released))
-        return subfunctionalization_chain(self.regions, self.regulatory_rate, self.coding_rate)
+        return _chain(self.regions, self.regulatory_rate, self.coding_rate)
 
 
 HAZARD_PARAMETERS = tuple(Mechanisms.fields())

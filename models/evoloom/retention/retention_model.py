@@ -1,10 +1,12 @@
 """The `retention` model."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from evoloom.core import parameters as p
+from evoloom.core.arrays import Floats
 from evoloom.core.progress import Progress
 from evoloom.core.result import Output, Value
 from evoloom.core.stages import LIVE, stage
@@ -20,8 +22,16 @@ from evoloom.retention.age_outputs import (
     sample_output,
     verdict_of,
 )
-from evoloom.retention.hazards import Weibull, simulate_ages
+from evoloom.retention.hazards import Hazard, Weibull, simulate_ages
 from evoloom.retention.mechanisms import HAZARD_PARAMETERS, MECHANISMS, Mechanisms
+
+_CHART_STEPS = np.linspace(0, 1, 120) ** 1.5
+
+
+@lru_cache(64)
+def _curves(hazard: Hazard, oldest: float) -> tuple[Floats, Floats]:
+    """Cached, as a slider moves only one or two of the mechanisms that are drawn."""
+    return hazard.curves(oldest * _CHART_STEPS)
 
 
 class Retention(Mechanisms):
@@ -121,10 +131,10 @@ class Retention(Mechanisms):
 
     @stage(*HAZARD_PARAMETERS, "max_age", "data", cost=LIVE, when=lambda model: model.data is None)
     def curves(self) -> Output[None]:
-        age = max(0.5, self.max_age) * np.linspace(0, 1, 120) ** 1.5
-        hazards = [self.hazard(name) for name in MECHANISMS]
-        survival = np.array([hazard.survival(age) for hazard in hazards])
-        rate = np.array([hazard.rate(age) for hazard in hazards])
+        oldest = max(0.5, self.max_age)
+        age = oldest * _CHART_STEPS
+        drawn = [_curves(self.hazard(name), oldest) for name in MECHANISMS]
+        survival, rate = np.swapaxes(drawn, 0, 1)
         own = list(MECHANISMS).index(self.mechanism)
         return Output(
             tables={
@@ -137,7 +147,7 @@ class Retention(Mechanisms):
 
     @stage(
         *HAZARD_PARAMETERS, "min_age", "max_age", "pairs", "wgd_share", "seed",
-        cost=lambda model, data: 1e-7 * (model.pairs if data is None else len(data)),
+        cost=lambda model, data: 5e-8 * (model.pairs if data is None else len(data)),
     )  # fmt: skip
     def ages(self, data: KsPairs | None) -> Output[Sample]:
         window = age_window(self.min_age, self.max_age)
@@ -146,10 +156,10 @@ class Retention(Mechanisms):
         rng, burst = np.random.default_rng(self.seed), int(self.wgd_share * self.pairs)
         steady = simulate_ages(self.hazard(), self.pairs - burst, window, rng)
         return sample_output(
-            np.append(steady, np.mean(window) * rng.lognormal(0, 0.2, burst)), window
+            np.append(steady, sum(window) / 2 * rng.lognormal(0, 0.2, burst)), window
         )
 
-    @stage(cost=0.6, label="model comparison")
+    @stage(cost=0.08, label="model comparison")
     def fits(self, ages: Sample, progress: Progress) -> Output[list[HazardFit]]:
         fits = compare_hazards(ages.ages(), progress=progress)
         delta = np.array([fit.aic - fits[0].aic for fit in fits])
@@ -233,7 +243,7 @@ class Retention(Mechanisms):
                 summary[name] = replace(summary[name], value=None, interval=None)
         return Output(summary=summary, notes=[objection] if objection else notes)
 
-    @stage(*HAZARD_PARAMETERS, "profiled", "data", cost=1.0)
+    @stage(*HAZARD_PARAMETERS, "profiled", "data", cost=0.1)
     def profiles(self, fits: list[HazardFit], progress: Progress) -> Output[object]:
         fit = next((one for one in fits if one.name == self.profiled), supported(fits)[0])
         simulated = self.data is None and fit.name == self.mechanism
