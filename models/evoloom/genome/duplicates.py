@@ -110,7 +110,7 @@ def ks_peaks(found: Paranome) -> Output[None]:
         )
     detection = ks.detect_wgds(histogram)
     fit = ks.choose_mixture(ks.fit_mixtures(histogram), detection)
-    own = [ks_tables.matching_component(fit, wgd) for wgd in detection.wgds]
+    own = [wgd.component(fit) for wgd in detection.wgds]
     ages = [
         wgd.mode if k is None else fit.medians[k]
         for wgd, k in zip(detection.wgds, own, strict=True)
