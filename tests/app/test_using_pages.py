@@ -63,6 +63,30 @@ def test_clicking_a_chart_and_playing_steps(visit):
     assert visitor.press("Next step").chart_data() == before
 
 
+DRAWN = """() => [...Bokeh.index.all_views()].filter((view) => view.model.type == "Plot").map(
+  ({model: {title, x_range, y_range, renderers, above}}) => JSON.stringify(
+    [title.text, [x_range, y_range].map((range) => (range.reset(), [range.start, range.end])),
+     above[0].items.filter((item) => item.visible).map((item) => [item.label.value, item.index]),
+     renderers.map(({data_source}) => Object.entries(data_source.data).sort(([a], [b]) => a.localeCompare(b)))],
+    (key, value) => (ArrayBuffer.isView(value) ? [...value] : value)))"""  # noqa: E501
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [("ou-process", {"rate": 0.05, "seed": 4}), ("attractors", {"genes": 6, "seed": 3})],
+)
+def test_edited_charts_are_those_that_a_fresh_page_draws(name, changes, visit):
+    visitor = visit(f"?page={name}")
+    for parameter, value in changes.items():
+        visitor.type(parameter, value)
+    edited = visitor.page.evaluate(DRAWN)
+    for title in visitor.page.get_by_role("tab").all_inner_texts()[1::-1]:
+        visitor.press(title, "tab")  # coming back, Bokeh sends the server's own copy
+    assert edited and visitor.page.evaluate(DRAWN) == edited
+    visitor.page.reload()
+    assert visitor.settle().page.evaluate(DRAWN) == edited
+
+
 def test_names_stay_text(visit, tmp_path):
     name = "<img/src=x/onerror=window.ran=1>"
     path = tmp_path / "<b>bold.fasta"
