@@ -78,7 +78,7 @@ def test_nucleotide_likelihood_equals_dense_matrix_exponentials(tau):
     ("code", "tau"), [(NUCLEOTIDES, 1.5), (NUCLEOTIDES, 50), (genetic_code(), 1.5)]
 )
 def test_gradient_equals_finite_differences_also_in_blocks(code, tau, monkeypatch):
-    monkeypatch.setattr(conversion, "PATTERNS_AT_ONCE", 12)
+    monkeypatch.setattr(conversion, "CELLS_AT_ONCE", 12 * code.size**2)
     point = pack(BASES, 3, 0.4, tau, [0.1, 0.3, 0.5, 0.2])
     likelihood = ConversionLikelihood(
         simulate_family(TREE, code, point, 24, np.random.default_rng(1))[0]

@@ -1,11 +1,11 @@
 """Interlocus gene conversion by the model of Ji, Griffing and Thorne (2016)."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from evoloom.core.arrays import Bools, Floats, Ints
 from evoloom.core.progress import Progress, silent
@@ -21,7 +21,7 @@ from evoloom.trees.pruning import prune, site_patterns
 # A point is the frequencies of A, C and G relative to T; κ; ω; τ; and each branch's length.
 KAPPA, OMEGA, TAU, BRANCHES = 3, 4, 5, 6
 MOST_TAU, LONGEST_BRANCH = 100.0, 10.0
-PATTERNS_AT_ONCE = 320
+CELLS_AT_ONCE = 1_200_000  # patterns × pairs of states
 
 
 def pack(bases: Floats, kappa: float, omega: float, tau: float, lengths: Floats) -> Floats:
@@ -57,8 +57,9 @@ class _Block:
 
     counts: Ints
     outgroup: Ints
-    tips: dict[int, Floats]
+    tips: dict[int, Ints]  # (2, the tip's patterns) of states
     below: dict[int, Ints]  # for each pattern of a node's parent, the node's own
+    summing: dict[int, csr_array]  # adds up the parent's patterns by the node's
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,27 +83,30 @@ class ConversionLikelihood:
             family.states.reshape(-1, family.states.shape[2])
         )
 
-    def _blocks(self) -> Iterator[_Block]:
-        tree, size = self.tree, self.code.size
-        allowed = np.vstack([np.eye(size, dtype=np.float32), np.ones(size, np.float32)])
-        for start in range(0, self._counts.size, PATTERNS_AT_ONCE):
-            columns = self._columns[:, start : start + PATTERNS_AT_ONCE].reshape(tree.n_tips, 2, -1)
-            pattern: dict[int, Ints] = {}
-            example, tips = {tree.root: np.arange(columns.shape[2])}, {}
-            for node in self._paired:
-                own = (
-                    columns[node]
-                    if node < tree.n_tips
-                    else np.array([pattern[c] for c in tree.children[node]])
-                )
-                distinct, _, pattern[node] = site_patterns(own)
-                example[node] = np.unique(pattern[node], return_index=True)[1]
-                if node < tree.n_tips:
-                    first, second = allowed[distinct]
-                    tips[node] = (first[:, :, None] * second[:, None]).reshape(len(first), -1)
-            below = {node: pattern[node][example[tree.parent[node]]] for node in self._paired}
-            counts = self._counts[start : start + PATTERNS_AT_ONCE]
-            yield _Block(counts, columns[self.family.outgroup or 0, 0], tips, below)
+    @cached_property
+    def _blocks(self) -> list[_Block]:
+        size = CELLS_AT_ONCE // self.code.size**2
+        return [self._block(slice(at, at + size)) for at in range(0, self._counts.size, size)]
+
+    def _block(self, piece: slice) -> _Block:
+        tree, columns = self.tree, self._columns[:, piece].reshape(self.tree.n_tips, 2, -1)
+        pattern: dict[int, Ints] = {}
+        example, tips = {tree.root: np.arange(columns.shape[2])}, {}
+        for node in self._paired:
+            if node < tree.n_tips:
+                tips[node], _, pattern[node] = site_patterns(columns[node])
+            else:
+                pattern[node] = site_patterns(np.array([pattern[c] for c in tree.children[node]]))[
+                    2
+                ]
+            example[node] = np.unique(pattern[node], return_index=True)[1]
+        below = {node: pattern[node][example[tree.parent[node]]] for node in self._paired}
+        summing = {
+            node: csr_array((np.ones(own.size, np.float32), (own, np.arange(own.size))))
+            for node, own in below.items()
+        }
+        outgroup = columns[self.family.outgroup or 0, 0]
+        return _Block(self._counts[piece], outgroup, tips, below, summing)
 
     def log_likelihood(self, point: Floats) -> float:
         return self.evaluate(point, gradient=False).log_likelihood
@@ -123,7 +127,7 @@ class ConversionLikelihood:
         ingroup = next(child for child in tree.children[-1] if child != outgroup)
         value, by_rate = 0.0, np.zeros((tree.root, process.rates.size))
         by_frequency, by_outgroup = np.zeros(code.size), np.zeros(to_outgroup.shape)
-        for block in self._blocks():
+        for block in self._blocks:
             partials, messages, scales = self._upward(block, process, lengths)
             inside = messages[ingroup][:, :: code.size + 1][block.below[ingroup]]
             outside = to_outgroup.T[block.outgroup]
@@ -154,23 +158,23 @@ class ConversionLikelihood:
     def _upward(
         self, block: _Block, process: PairProcess, lengths: Floats
     ) -> tuple[dict[int, Floats], ...]:
-        partials = dict(block.tips)
+        allowed = np.vstack([np.eye(self.code.size), np.ones(self.code.size)]).astype(np.float32)
+        partials: dict[int, Floats] = {}
         messages: dict[int, Floats] = {}
         scales: dict[int, Floats] = {}
         for node in self._paired:
-            if node in partials:
-                scales[node] = np.zeros(len(partials[node]))
+            if node in block.tips:
+                first, second = allowed[block.tips[node]]
+                partials[node] = (first[:, :, None] * second[:, None]).reshape(len(first), -1)
+                scales[node] = np.zeros(len(first))
             else:
                 product: Any = np.float32(1)
                 inherited: Any = 0.0
                 for child in self.tree.children[node]:
                     product = product * messages[child][block.below[child]]
                     product /= (largest := product.max(1, keepdims=True))
-                    inherited = (
-                        inherited
-                        + scales[child][block.below[child]]
-                        + np.log(largest[:, 0], dtype=float)
-                    )
+                    inherited = inherited + scales[child][block.below[child]]
+                    inherited += np.log(largest[:, 0], dtype=float)
                 partials[node], scales[node] = product, inherited
             messages[node] = process.expect(partials[node], lengths[node])
         return partials, messages, scales
@@ -191,8 +195,7 @@ class ConversionLikelihood:
             # A partial is a scaled product of messages, so its gradient divides among them.
             by_log = by_partial * partials[node]
             for child in self.tree.children[node]:
-                members = np.arange(len(messages[child]))[:, None] == block.below[child]
-                by_message[child] = members.astype(np.float32) @ by_log / messages[child]
+                by_message[child] = block.summing[child] @ by_log / messages[child]
 
     @cached_property
     def _gene_tree(self) -> tuple[Tree, Ints, Ints]:

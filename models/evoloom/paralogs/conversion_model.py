@@ -46,7 +46,7 @@ class Sample:
         """About how long a fit takes."""
         species, _, columns = self.family.states.shape
         return 0.15 + species * min(columns, 4**species) * (
-            3e-3 if self.family.code.size > 4 else 3e-5
+            3e-3 if self.family.code.size > 4 else 8e-5
         )
 
 

@@ -7,7 +7,7 @@ from scipy.special import gammaln
 
 from evoloom.core.arrays import Floats
 from evoloom.core.errors import InputError, check_limit
-from evoloom.trees.tree import Tree, children_of, node_order
+from evoloom.trees.tree import Tree, node_order
 
 SHAPES = ("yule", "coalescent", "balanced", "caterpillar", "star")
 MAX_TIPS = 100_000
@@ -150,13 +150,20 @@ def _dated(parent: list[int], height: Floats) -> Tree:
 
 def _numbered(parent: list[int], height: Floats, tips: int) -> Tree:
     """The tree of nodes that are in a Tree's order, with its tips renumbered from left to right."""
-    children, stack, drawn = children_of(parent, range(tips)), [len(parent) - 1], []
-    while stack:
-        if (node := stack.pop()) < tips:
+    # Link the nodes in postorder. Each tip, with the ancestors that it is the first to reach, goes
+    # just before the nearest ancestor already linked.
+    before = [-1] * len(parent)
+    for tip in range(tips):
+        node = tip
+        while (ancestor := parent[node]) >= 0 and before[ancestor] < 0:
+            before[ancestor], node = node, ancestor
+        if ancestor >= 0:
+            before[tip], before[ancestor] = before[ancestor], node
+    drawn, node = [], len(parent) - 1
+    while (node := before[node]) >= 0:
+        if node < tips:
             drawn.append(parent[node])
-        else:
-            stack += children[node][::-1]
-    above = np.array(drawn + parent[tips:])
+    above = np.array(drawn[::-1] + parent[tips:])
     length = height[above] - height
     length[-1] = np.nan
     return Tree(above, length, _names(tips, len(parent)), np.full(len(parent), np.nan))

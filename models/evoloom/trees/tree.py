@@ -132,7 +132,15 @@ class Tree:
     @cached_property
     def children(self) -> tuple[tuple[int, ...], ...]:
         """Each node's children, ordered by their first tips."""
-        return tuple(map(tuple, children_of(self.parent.tolist(), range(self.n_tips))))
+        parent = self.parent.tolist()
+        below: list[list[int]] = [[] for _ in parent]
+        for node in range(self.n_tips):
+            while (above := parent[node]) >= 0:
+                below[above].append(node)
+                if len(below[above]) > 1:  # an earlier tip has climbed on from here
+                    break
+                node = above
+        return tuple(map(tuple, below))
 
     def preorder(self) -> Ints:
         """Nodes depth first: parents before children, and each clade in one run."""
@@ -280,18 +288,6 @@ class Tree:
 
     def __repr__(self) -> str:
         return f"<Tree, {'rooted' if self.rooted else 'unrooted'}, {self.n_tips} tips>"
-
-
-def children_of(parent: list[int], tips: Iterable[int]) -> list[list[int]]:
-    """Each node's children, in the order in which `tips` first reach them."""
-    below: list[list[int]] = [[] for _ in parent]
-    for node in tips:
-        while (above := parent[node]) >= 0:
-            below[above].append(node)
-            if len(below[above]) > 1:
-                break
-            node = above
-    return below
 
 
 def node_order(parent: ArrayLike) -> Ints:
