@@ -76,7 +76,7 @@ class ShiftFits:
         return np.maximum(2 * np.diff(self.log_likelihood), 0)
 
 
-@kernel(fastmath=True)
+@kernel
 def _search_noise(
     rotated: Floats,
     within: Floats,

@@ -25,7 +25,7 @@ MIN_AMPLITUDE = 0.05
 MAX_DRAWS = 2000
 
 
-@kernel(fastmath=True)
+@kernel
 def _integrate(targets: Ints, sources: Ints, step: float, levels: Floats) -> None:
     """Fill `levels` from its first row, by the classical Runge–Kutta method."""
     genes = levels.shape[1]
@@ -248,7 +248,8 @@ def _portrait(design: Design, start: Floats, target: float) -> dict[str, tables.
 
 def _step(frames: list[Design], start: Floats, target: float, index: int) -> Step:
     design = frames[index]
+    cost = np.format_float_positional(design.cost, 2, fractional=False, trim="-")
     return Step(
-        f"Move {design.move:,}: the period is {design.period:.2f}, at a cost of {design.cost:.2g}.",
+        f"Move {design.move:,}: the period is {design.period:.2f}, at a cost of {cost}.",
         {**_portrait(design, start, target), "now": {"move": [design.move]}},
     )

@@ -37,7 +37,7 @@ def _set_up(
     covariance[0, 1] = covariance[1, 0] = variance * kept**2
 
 
-@kernel(fastmath=True)
+@kernel
 def _invert(m: Floats, out: Floats) -> float:
     """Invert a symmetric 3 × 3 matrix, and return its determinant."""
     a, b, c, d, e, f = m[0, 0], m[0, 1], m[0, 2], m[1, 1], m[1, 2], m[2, 2]
@@ -55,7 +55,7 @@ def _invert(m: Floats, out: Floats) -> float:
     return determinant
 
 
-@kernel(fastmath=True)
+@kernel
 def _in_box(mean: float, spread: float) -> tuple[float, float]:
     """The chance that a normal lies within ±BOUND, and its mean if it does."""
     near, far = (abs(mean) - BOUND) / spread, (abs(mean) + BOUND) / spread
@@ -91,7 +91,7 @@ def _record(
     out[cell, fate, 5] += weight * grid[point, 3]
 
 
-@kernel(fastmath=True)
+@kernel
 def integrate_observed(
     values: Floats,
     ages: Floats,
@@ -177,7 +177,7 @@ def integrate_observed(
                     )
 
 
-@kernel(fastmath=True)
+@kernel
 def _truncated_draw(low: float, high: float, uniform: float) -> tuple[float, float]:
     """A standard normal within limits, by way of a logistic, and its importance weight."""
     below, above = 1 / (1 + math.exp(-low / _LOGISTIC)), 1 / (1 + math.exp(-high / _LOGISTIC))
@@ -190,7 +190,7 @@ def _truncated_draw(low: float, high: float, uniform: float) -> tuple[float, flo
     )
 
 
-@kernel(fastmath=True)
+@kernel
 def integrate_censored(
     values: Floats,
     zeros: Bools,

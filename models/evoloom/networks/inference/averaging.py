@@ -39,23 +39,26 @@ def sweep_count(genes: int) -> int:
     return min(max(18_000 // genes, 240), 900)
 
 
-@kernel(fastmath=True)
+@kernel
 def _extend(gram: Floats, columns: Ints, size: int, factor: Floats, column: int) -> float:
-    """Make `column` row `size` of a Cholesky factor, and return its squared pivot."""
+    """Make `column` row `size` of a Cholesky factor, and return its squared pivot.
+
+    The factor's diagonal holds reciprocals.
+    """
     pivot = gram[column, column]
     for a in range(size):
         entry = gram[column, columns[a]]
         for b in range(a):
             entry -= factor[size, b] * factor[a, b]
-        entry /= factor[a, a]
+        entry *= factor[a, a]
         factor[size, a] = entry
         pivot -= entry * entry
     pivot = max(pivot, 1e-9)
-    factor[size, size], columns[size] = np.sqrt(pivot), column
+    factor[size, size], columns[size] = 1 / np.sqrt(pivot), column
     return pivot
 
 
-@kernel(fastmath=True)
+@kernel
 def _sample(
     grams: Floats,
     volumes: Floats,
@@ -75,7 +78,7 @@ def _sample(
     `first[term]`. The last columns are the constant, the earlier levels and the later levels.
     """
     genes, terms = state.shape
-    constant = int(first[terms])
+    constant, cooled = int(first[terms]), 0.5 / heat
     columns, factor = np.zeros(MAX_TERMS + 2, np.int64), np.zeros((MAX_TERMS + 2, MAX_TERMS + 2))
     odds, owner = np.zeros(constant + len(grams) + 1), np.zeros(constant, np.int64)
     explained, uses, targets = np.zeros(MAX_TERMS + 2), np.ones(kinds.max() + 1), np.zeros(terms)
@@ -123,7 +126,7 @@ def _sample(
                     residual = _extend(grams[error], columns, size, factor, response)
                     for a in range(size):
                         explained[a] = factor[size, a]
-                    odds[error] = -0.5 * (volume + rows * np.log(residual)) / heat
+                    odds[error] = -cooled * (volume + rows * np.log(residual))
                 stale, gram = False, grams[errors[gene]]
                 if move > terms:
                     high = len(grams)
@@ -144,8 +147,8 @@ def _sample(
                         prior = (pseudo[other, 0] + targets[other]) / (pseudo[other, 1] + spared)
                         # Kinds come in pairs, and the data show which of a pair is usual.
                         prior *= 2 / forms * uses[kind] / (uses[kind] + uses[kind ^ 1])
-                        evidence = -0.5 * rows * np.log(left) / heat
-                        odds[column] = evidence + np.log(prior) - 0.5 * np.log(pivot) / heat
+                        evidence = -cooled * rows * np.log(left)
+                        odds[column] = evidence + np.log(prior) - cooled * np.log(pivot)
                 stop, top, total = high + (move < terms), -1e30, 0.0
                 odds[high] = 0.0  # the term stays absent
                 for option in range(low, stop):

@@ -23,7 +23,7 @@ _STAGES = np.array(
 _ERROR = np.array([71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40])
 
 
-@kernel(fastmath={"contract", "reassoc", "arcp"})
+@kernel
 def integrate(
     family: int,
     candidates: Floats,
