@@ -1,5 +1,6 @@
 """Expression tables, gene lengths, gene sets and species trees, as users have them."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +23,8 @@ _SPECIES = ("species", "taxon", "taxa", "organism")
 _VALUE = ("value", "expression", "expr", "exprval", "tpm", "fpkm", "rpkm", "count", "counts")
 _LENGTH = ("length", "gene_length", "effective_length")
 _ANNOTATION = ("start", "end", "chr", "chromosome", "strand", "entrez_id", "total", "mean")
+# The rows in which HTSeq and STAR tally the reads that they gave to no gene.
+_TALLY = re.compile(r"__[a-z_Q]+|N_(unmapped|multimapping|noFeature|ambiguous)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,15 +76,39 @@ def _taxa(item: Any) -> pd.DataFrame:
     return pd.DataFrame(columns, index=taxa[0]["gene_name"])
 
 
+def gene_column(table: Table) -> int:
+    """The first column, unless it holds numbers and another is headed as holding genes."""
+    name = table.find(*GENE) if table.is_numeric(0) else None
+    return 0 if name is None else table.columns.index(name)
+
+
+def value_columns(table: Table, gene: int | None) -> list[int]:
+    """The columns of numbers that do not describe the gene itself."""
+    others = {table.find(*_LENGTH), *map(table.find, _ANNOTATION)}
+    return [
+        i
+        for i, name in enumerate(table.columns)
+        if i != gene and name not in others and table.is_numeric(i)
+    ]
+
+
+def by_gene(table: Table, genes: list[str], columns: list[int]) -> pd.DataFrame:
+    """Columns to look genes up in. A gene whose rows disagree has no values."""
+    names = [table.columns[i] for i in columns]
+    frame = pd.DataFrame(table.matrix(columns), index=genes, columns=names)
+    if frame.index.has_duplicates:
+        groups = frame.groupby(level=0, sort=False)
+        frame = groups.min().where(groups.min() == groups.max())
+    return frame
+
+
 def _by_column(table: Table) -> Samples:
     if not table.has_header and table.name != "data":
         raise InputError(f"{table.name} has no header. Name each column, as in Human_Brain_1.")
-    gene = table.find(*GENE)
-    if gene is None and (table.columns[0] == "" or not table.is_numeric(0)):
-        gene = table.columns[0]
+    gene = 0 if table.columns[0] == "" or not table.is_numeric(0) else None
+    gene = table.columns.index(named) if (named := table.find(*GENE)) else gene
     length = table.find(*_LENGTH)
-    others = {gene, length, *map(table.find, _ANNOTATION)}
-    kept = [i for i, name in enumerate(table.columns) if name not in others and table.is_numeric(i)]
+    kept = value_columns(table, gene)
     if len(kept) < 2:
         raise InputError(
             f"{table.name} has fewer than two columns of expression values. Give a row for each "
@@ -89,17 +116,22 @@ def _by_column(table: Table) -> Samples:
         )
     names = [table.columns[i] for i in kept]
     parsed = parse_sample_names(names) if table.has_header else [(f"t{i + 1}", "") for i in kept]
-    numbered = [f"g{row + 1}" for row in range(len(table))]
-    genes = numbered if gene is None else table.text(table.columns.index(gene))
-    notes = []
-    if unused := [name for name in table.columns if name not in {*names, gene, length}]:
+    genes = [f"g{row + 1}" for row in range(len(table))] if gene is None else table.text(gene)
+    notes, used = [], {*names, length}
+    if unused := [name for i, name in enumerate(table.columns) if i != gene and name not in used]:
         notes.append(f"These columns were not taken as samples: {listed(unused)}.")
     if repeats := len(genes) - len(set(genes)):
         notes.append(f"{repeats:,} rows repeat another's gene name; each counts as a gene.")
+    rows: Any = slice(None)
+    if tallies := [*filter(_TALLY.fullmatch, genes)]:
+        notes.append(f"These rows were not taken as genes: {listed(tallies)}.")
+        rows = ~np.isin(genes, tallies)
     species, tissues = np.array(parsed).T
-    lengths = None if length is None else table.numbers(length)
-    values = table.matrix(kept)
-    return Samples(np.array(genes), np.array(names), species, tissues, values, lengths, (*notes,))
+    lengths = None if length is None else table.numbers(length)[rows]
+    values = table.matrix(kept)[rows]
+    return Samples(
+        np.array(genes)[rows], np.array(names), species, tissues, values, lengths, (*notes,)
+    )
 
 
 def _by_row(table: Table) -> Samples:
@@ -125,6 +157,10 @@ def _by_row(table: Table) -> Samples:
     rows = pd.DataFrame({key: table.text(name) if name else "" for key, name in keys.items()})
     if (rows.species == "").any():
         table.refuse((rows.species == "").argmax(), table.require(*_SPECIES), "names no species.")
+    for key in ("species", "tissue"):
+        spelling: dict[str, str] = {}
+        first = {name: spelling.setdefault(name.casefold(), name) for name in rows[key].unique()}
+        rows[key] = rows[key].map(first)
     if keys["replicate"] and rows.duplicated().any():
         table.refuse(rows.duplicated().argmax(), keys["replicate"], "is given twice. Keep one.")
     rows["replicate"] += rows.groupby([*keys]).cumcount().add(1).astype(str).radd("#")
@@ -148,19 +184,18 @@ def _by_row(table: Table) -> Samples:
 def read_lengths(source: Any) -> pd.DataFrame:
     """Lengths in one column for all species or one for each, or TreeExp's `id:length` cells."""
     table = read_table(source, min_columns=2)
-    genes = table.text(0)
+    genes = table.text(gene_column(table))
     if all(gene.rpartition(":")[2].isdigit() and ":" in gene for gene in genes):
         cells = {
             name: [cell.rpartition(":")[2] for cell in table.text(name)] for name in table.columns
         }
         genes = [gene.rpartition(":")[0] for gene in genes]
         table = read_table(pd.DataFrame({"gene": genes, **cells}))
-    columns = [name for name in table.columns[1:] if table.is_numeric(name)]
-    columns = [length] if (length := table.find(*_LENGTH)) else columns
+    length = table.find(*_LENGTH)
+    columns = [table.columns.index(length)] if length else value_columns(table, gene_column(table))
     if not columns:
         raise InputError(f"{table.name} holds no lengths. Give gene names, then their lengths.")
-    lengths = pd.DataFrame(table.matrix(columns), index=genes, columns=columns)
-    return lengths[~lengths.index.duplicated()]
+    return by_gene(table, genes, columns)
 
 
 def read_gene_sets(source: Any) -> dict[str, frozenset[str]]:
@@ -170,18 +205,22 @@ def read_gene_sets(source: Any) -> dict[str, frozenset[str]]:
     table = read_table(source, header=False, member="tetrafilter")
     if len(table.columns) == 1:  # a heading, if there is one, is a name that matches no gene
         return {"gene set": frozenset(table.text(0))}
-    table = read_table(source, header=True, member="tetrafilter")
+    if table.text(-1)[0] not in ("0", "1"):
+        table = read_table(source, header=True, member="tetrafilter")
     treeexp = {"GeneSymbol": "housekeeping", "GoId": "nervous_system"}
     names = treeexp if set(treeexp) <= set(table.columns) else {}
-    outside = MISSING | {"0", "0.0", "false", "no", "f", "n"}
+    gene = gene_column(table)
+    genes = np.array(table.text(gene), object)
     return {
-        names.get(column, column): frozenset(
-            gene
-            for gene, mark in zip(table.text(0), table.text(column), strict=True)
-            if mark.lower() not in outside
-        )
-        for column in table.columns[1:]
+        names.get(name, name): frozenset(genes[_marked(table, column)])
+        for column, name in enumerate(table.columns)
+        if column != gene
     }
+
+
+def _marked(table: Table, column: int) -> list[bool]:
+    unmarked = re.compile(r"0*[.,]?0*(e[-+]?0+)?|f(alse)?|no?", re.IGNORECASE)
+    return [not (mark in MISSING or unmarked.fullmatch(mark)) for mark in table.text(column)]
 
 
 def read_species_tree(source: Any) -> Tree:

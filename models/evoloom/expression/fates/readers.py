@@ -1,5 +1,7 @@
 """CLOUD's and CDROM's files."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +11,10 @@ import pandas as pd
 from evoloom.core.arrays import Array, Floats
 from evoloom.core.errors import InputError, check_limit
 from evoloom.expression.fates.triplets import FATES, MAX_TISSUES, MAX_TRIPLETS, Triplets
-from evoloom.expression.readers import listed
-from evoloom.io.tables import Table, read_table
+from evoloom.expression.readers import by_gene, gene_column, listed, value_columns
+from evoloom.io.tables import Column, Table, read_table
 
+_COPIES = ("eP", "eC", "eA")
 _TRUE_PARAMETERS = ("ThetaP", "ThetaC", "ThetaA", "LogAlpha", "LogSigmaSq")
 
 
@@ -25,7 +28,7 @@ class Duplicates:
     ages: Floats | None = None
 
 
-def _raw(table: Table, columns: list[str]) -> Floats:
+def _raw(table: Table, columns: Sequence[Column]) -> Floats:
     values = table.matrix(columns)
     for row, column in np.argwhere(values < 0)[:1]:
         table.refuse(row, columns[column], "is negative. Give expression before taking logs.")
@@ -41,60 +44,77 @@ def _ages(table: Table, column: str, outgroup: str | None) -> Floats:
     return ages
 
 
-def _id_columns(table: Table) -> list[str]:
-    return [name for name in table.columns if not table.is_numeric(name)]
+def _read(source: Any, min_columns: int) -> Table:
+    """With a header, unless the first row is made like the second: FBgn01 above FBgn02."""
+    table = read_table(source, header=False, min_columns=min_columns)
+    shapes = (
+        {re.sub(r"[\d.,]+(e[-+]?\d+)?", "0", cell) for cell in table.text(column)[:2]}
+        for column in range(min(len(table.columns), 4))
+    )
+    if len(table) > 1 and all(len(shape) == 1 for shape in shapes):
+        return table
+    return read_table(source, header=True, min_columns=min_columns)
+
+
+def _gene_names(table: Table, columns: Sequence[str]) -> Array:
+    names = np.transpose([table.text(column) for column in columns])
+    for row, column in np.argwhere(names == "")[:1]:
+        table.refuse(row, columns[column], "names no gene. Check the row's separators.")
+    return names
+
+
+def _numbered_tissues(table: Table, *prefixes: str) -> int:
+    """How many tissues there are in columns such as eP1, eP2, …; 0 if they are named otherwise."""
+    tissues = 0
+    while any(table.find(f"{prefix}{tissues + 1}") for prefix in prefixes):
+        tissues += 1
+        check_limit(tissues, MAX_TISSUES, f"Tissues in {table.name}", "Use fewer.")
+    return tissues
+
+
+def _blocks(table: Table, tissues: int, *prefixes: str) -> list[str]:
+    return [table.require(f"{prefix}{i + 1}") for prefix in prefixes for i in range(tissues)]
 
 
 def read_duplicates(source: Any) -> Duplicates:
     """CLOUD's `DuplicateData` or simulations, or CDROM's parent, child and outgroup gene names."""
     if isinstance(source, Triplets):
         return Duplicates(np.arange(1, len(source) + 1).astype(str), source)
-    table = read_table(source, header=True, min_columns=3)
+    table = _read(source, 3)
     check_limit(len(table), MAX_TRIPLETS, f"Triplets in {table.name}", "Split the file.")
-    age, outgroup, labels = table.find("TPC", "age"), table.find("TPCA"), _id_columns(table)
+    age, outgroup = table.find("TPC", "age"), table.find("TPCA")
     ages = _ages(table, age, outgroup) if age else None
-    numeric = [name for name in table.columns if name and name not in (age, outgroup, *labels)]
-    if len(numeric) < 3 or (
-        len(table.columns) == 3 + bool(age) + bool(outgroup) and not table.find("eP1")
-    ):
-        roles = [
-            table.find(*names) for names in (("parent",), ("child",), ("outgroup", "ancestor"))
-        ]
-        columns = (
-            roles
-            if all(roles)
-            else [n for n in table.columns if n and n not in (age, outgroup)][:3]
-        )
+    labels = [name for name in table.columns if not table.is_numeric(name)]
+    others = [name for name in table.columns if name and name not in (age, outgroup)]
+    numeric = [name for name in others if name not in labels]
+    tissues = _numbered_tissues(table, *_COPIES)
+    if not tissues and (len(numeric) < 3 or len(others) == 3):
+        roles = [table.find("parent"), table.find("child"), table.find("outgroup", "ancestor")]
+        columns = [*filter(None, roles)] if all(roles) else others[:3]
         if len(columns) < 3:
             raise InputError(f"{table.name} needs three columns: parent, child and outgroup genes.")
-        ids = np.transpose([table.text(name or "") for name in columns])
+        ids = _gene_names(table, columns)
         return Duplicates(np.char.add(np.char.add(ids[:, 0], "/"), ids[:, 1]), ids=ids, ages=ages)
     if ages is None:
         raise InputError(
             f"{table.name} has no column TPC. CLOUD's layout starts with TPC and TPCA."
         )
-    names = np.array(table.text(labels[0])) if labels else np.arange(1, len(table) + 1).astype(str)
-    named = bool(table.find("eP1"))
-    tissues = len(numeric) // 3
-    if named:
-        tissues = next(
-            count for count in range(len(numeric) + 1) if not table.find(f"eP{count + 1}")
-        )
+    distinct = (cells for cells in map(table.text, labels) if len(set(cells)) == len(table))
+    names = np.array(next(distinct, range(1, len(table) + 1))).astype(str)
+    columns = _blocks(table, tissues, *_COPIES) or numeric
+    tissues, spare = divmod(len(columns), 3)
     check_limit(tissues, MAX_TISSUES, f"Tissues in {table.name}", "Use fewer.")
-    if not named and len(numeric) % 3:
+    if spare:
         raise InputError(f"{table.name} needs as many columns for parent, child and ancestor each.")
-
-    def block(*prefixes: str) -> list[str]:
-        return [table.require(f"{prefix}{i + 1}") for prefix in prefixes for i in range(tissues)]
-
-    columns, shape = block("eP", "eC", "eA") if named else numeric, (len(table), -1, tissues)
+    shape = len(table), -1, tissues
     if not (table.find("Class") and table.find("ThetaP1")):
         return Duplicates(names, Triplets.from_raw(_raw(table, columns).reshape(shape), ages))
     fates = table.numbers("Class", missing=False)
     if (odd := ~np.isin(fates, np.arange(len(FATES)) + 1)).any():
         table.refuse(odd.argmax(), "Class", "is not one of the classes 1 to 5.")
     values, truth = (
-        table.matrix(c, missing=False).reshape(shape) for c in (columns, block(*_TRUE_PARAMETERS))
+        table.matrix(c, missing=False).reshape(shape)
+        for c in (columns, _blocks(table, tissues, *_TRUE_PARAMETERS))
     )
     for row, copy, tissue in np.argwhere(np.abs(values) > 200)[:1]:
         table.refuse(row, columns[copy * tissues + tissue], "is too large for a log10 value.")
@@ -103,11 +123,12 @@ def read_duplicates(source: Any) -> Duplicates:
 
 def read_single_copy(source: Any) -> Array:
     """(pairs, 2, tissues) raw values from CLOUD's file, or (pairs, 2) names from CDROM's."""
-    table = read_table(source, header=True, min_columns=2)
+    table, species = _read(source, 2), ("eS1t", "eS2t")
     columns = [name for name in table.columns if name]
-    if len(columns) == 2:
-        return np.transpose([table.text(name) for name in columns])
-    numeric = [name for name in columns if table.is_numeric(name)]
+    numeric = _blocks(table, _numbered_tissues(table, *species), *species)
+    if len(columns) == 2 and not numeric:
+        return _gene_names(table, columns)
+    numeric = numeric or [name for name in columns if table.is_numeric(name)]
     if not numeric or len(numeric) % 2:
         raise InputError(f"{table.name} needs two gene names, or as many tissues for each species.")
     return _raw(table, numeric).reshape(len(table), 2, -1)
@@ -115,13 +136,13 @@ def read_single_copy(source: Any) -> Array:
 
 def read_profiles(source: Any) -> pd.DataFrame:
     """One species' raw expression: gene names, then a column for each tissue."""
-    table = read_table(source, header=True, min_columns=2)
-    tissues = [name for name in table.columns[1:] if table.is_numeric(name)]
+    table = read_table(source, min_columns=2)
+    tissues = value_columns(table, gene := gene_column(table))
     check_limit(len(tissues), MAX_TISSUES, f"Tissues in {table.name}", "Use fewer.")
     if not tissues:
         raise InputError(f"{table.name} holds no expression. Give gene names, then their tissues.")
-    frame = pd.DataFrame(_raw(table, tissues), index=table.text(0), columns=tissues)
-    return frame[~frame.index.duplicated()]
+    _raw(table, tissues)
+    return by_gene(table, table.text(gene), tissues)
 
 
 def look_up(ids: Array, own: pd.DataFrame | None, outgroup: pd.DataFrame | None) -> Floats:
@@ -131,10 +152,16 @@ def look_up(ids: Array, own: pd.DataFrame | None, outgroup: pd.DataFrame | None)
     """
     if own is None or outgroup is None:
         raise InputError("The file holds gene names, so add an expression table for each species.")
-    if own.shape[1] != outgroup.shape[1]:
-        raise InputError("The two expression tables must have the same tissues.")
-    if set(own.columns) == set(outgroup.columns):
-        outgroup = outgroup[own.columns]
+    ours, theirs = ([re.sub(r"[\W_]", "", name).casefold() for name in t] for t in (own, outgroup))
+    if sorted(ours) == sorted(theirs) and len(set(ours)) == len(ours):
+        outgroup = outgroup.iloc[:, [*map(theirs.index, ours)]]
+    elif len(ours) != len(theirs) or any(
+        name != other and name in theirs for name, other in zip(ours, theirs, strict=True)
+    ):
+        raise InputError(
+            f"The two expression tables must have the same tissues, but one has {listed(own)} "
+            f"and the other {listed(outgroup)}."
+        )
     tables = [own] * (ids.shape[1] - 1) + [outgroup]
     values = np.stack(
         [t.reindex(names).to_numpy() for t, names in zip(tables, ids.T, strict=True)], 1

@@ -139,6 +139,8 @@ class RelativeRate(TableModel):
             raise InputError(f"Three species are needed, but the table has only {listed(species)}.")
         given = [getattr(self, role) for role in ROLES]
         names = [name and choose(name, species, f"{tissue} sample of".strip()) for name in given]
+        if len({*filter(None, names)}) < 3 - names.count(None):
+            raise InputError("The two species and the outgroup must all differ.")
         if None in names:
             everyone = profiles(
                 measured.samples, [(name, tissue) for name in species], measured.scale
@@ -147,8 +149,6 @@ class RelativeRate(TableModel):
             notes.append(
                 "Species not named were chosen by similarity. Check that C is an outgroup."
             )
-        if len(set(names)) < 3:
-            raise InputError("The two species and the outgroup must all differ.")
         found = profiles(
             measured.samples, [(name, tissue) for name in names], measured.scale, measured.minimum
         )
@@ -253,7 +253,7 @@ def _fill_roles(names: list[str], species: list[str], r: Floats) -> list[str]:
         [species.index(name)] if name else [i for i, s in enumerate(species) if s not in names]
         for name in names
     ]
-    pairs = [(a, b) for a, b in product(*options[:2]) if a != b] or [(options[0][0],) * 2]
+    pairs = [(a, b) for a, b in product(*options[:2]) if a != b]
     a, b = max(pairs, key=lambda pair: r[pair])
     others = [c for c in options[2] if c not in (a, b)]
     outside = [c for c in others if 1 - max(r[a, c], r[b, c]) > 2 * (1 - r[a, b])]
