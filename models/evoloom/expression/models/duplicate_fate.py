@@ -24,10 +24,8 @@ from evoloom.expression.fates.cdrom import (
 from evoloom.expression.fates.marginal import classify_fates
 from evoloom.expression.fates.network import CloudNetwork, cache_file, cached_network
 from evoloom.expression.fates.triplets import (
-    FATES,
     MAX_TISSUES,
     MAX_TRIPLETS,
-    PARAMETERS,
     UNCLASSIFIED,
     Triplets,
     simulate_single_copy,
@@ -36,10 +34,12 @@ from evoloom.expression.fates.triplets import (
 from evoloom.expression.models.base import find_gene
 from evoloom.expression.models.fate_tables import (
     CLASSIFIERS,
-    LABELS,
     Calls,
+    cdrom_tables,
     comparison_tables,
+    fate_summary,
     history_tables,
+    parameter_table,
 )
 
 _DROSOPHILA = {
@@ -242,21 +242,9 @@ class DuplicateFate(Model):
             tables["single_copy"] = {"left": edges[:-1], "right": edges[1:], "genes": count}
         if cutoff is None:
             return Output(notes=["CDROM needs single-copy genes, or a cutoff."])
-        fates, cutoffs = cdrom_classify(distances, cutoff), np.linspace(0, top, 60)
-        counts = [np.bincount(cdrom_classify(distances, c) + 1, minlength=6)[1:] for c in cutoffs]
-        tables["by_cutoff"] = {
-            "fate": np.repeat(FATES, cutoffs.size),
-            "cutoff": np.tile(cutoffs, len(FATES)),
-            "duplicates": np.ravel(counts, order="F"),
-        }
-        rows = np.flatnonzero(fates != UNCLASSIFIED)
-        rows = rows[np.argsort(fates[rows], kind="stable")]
-        tables["distances"] = {
-            "duplicate": sample.names[rows],
-            **dict(zip(("parent", "child", "together"), distances[:, rows], strict=True)),
-            "fate": LABELS[fates[rows]],
-        }
-        lost = len(fates) - rows.size
+        fates = cdrom_classify(distances, cutoff)
+        tables |= cdrom_tables(sample.names, distances, fates, top)
+        lost = (fates == UNCLASSIFIED).sum()
         return Output(
             Calls(fates),
             summary={"cutoff": Value(cutoff, "CDROM's cutoff")},
@@ -349,32 +337,10 @@ class DuplicateFate(Model):
         tables = comparison_tables(sample.names, triplets, calls, self.classifier, one_gene)
         parameters = (marginal if chosen.parameters is None else chosen).parameters
         assert parameters is not None
-        tissues = parameters.shape[2]
-        tables["parameters"] = {
-            "duplicate": sample.names.repeat(tissues),
-            "tissue": np.tile(np.arange(tissues) + 1, len(parameters)),
-            **{name: parameters[:, index].ravel() for index, name in enumerate(PARAMETERS)},
-        }
+        tables["parameters"] = parameter_table(sample.names, parameters)
         rng = np.random.default_rng([self.seed, 1])
         tables |= history_tables(parameters[one_gene], triplets.ages[one_gene], rng)
-        truth = triplets.fates
-        true_fate = None if truth is None else FATES[truth[one_gene]]
-        summary = {"fate": Value(LABELS[chosen.fates[one_gene]], "This duplicate", truth=true_fate)}
-        if truth is not None:
-            for name, found in calls.items():
-                right = 100 * np.mean(found.fates == truth)
-                summary[f"true_accuracy_{name}"] = Value(right, CLASSIFIERS[name], "% right")
-                if (conserved := found.fates[truth == 0]).size:
-                    new = 100 * np.isin(conserved, (1, 2)).mean()
-                    label = f"{CLASSIFIERS[name]}: conserved, called new"
-                    summary[f"true_false_novelty_{name}"] = Value(new, label, "%")
-        else:
-            commonest = np.bincount(chosen.fates % len(LABELS)).argmax()
-            summary["commonest"] = Value(LABELS[commonest], "Commonest fate")
-            if cdrom:
-                summary["agreement"] = Value(
-                    100 * np.mean(cdrom.fates == marginal.fates), "CDROM agrees", "%"
-                )
+        summary = fate_summary(triplets, calls, self.classifier, one_gene)
         gaps = {
             f"{table}.{name}": "A value that the classifier needs is missing."
             for table in ("parameters", "fates")

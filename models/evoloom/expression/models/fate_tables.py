@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from evoloom.core.arrays import Array, Floats, Ints
-from evoloom.expression.fates.triplets import FATES, Triplets
+from evoloom.core.result import Value
+from evoloom.expression.fates.cdrom import cdrom_classify
+from evoloom.expression.fates.triplets import FATES, PARAMETERS, UNCLASSIFIED, Triplets
 from evoloom.expression.simulate import ou_paths
 from evoloom.numerics.normal import Z95
 
@@ -87,6 +89,60 @@ def comparison_tables(
     return tables | {
         f"true_confusion_{name}": _confusion(truth, found.fates) for name, found in calls.items()
     }
+
+
+def cdrom_tables(names: Array, distances: Floats, fates: Ints, top: float) -> Tables:
+    """Each duplicate's distances, and the count of each fate at cutoffs up to `top`."""
+    tables: Tables = {}
+    cutoffs = np.linspace(0, top, 60)
+    counts = [np.bincount(cdrom_classify(distances, c) + 1, minlength=6)[1:] for c in cutoffs]
+    tables["by_cutoff"] = {
+        "fate": np.repeat(FATES, cutoffs.size),
+        "cutoff": np.tile(cutoffs, len(FATES)),
+        "duplicates": np.ravel(counts, order="F"),
+    }
+    rows = np.flatnonzero(fates != UNCLASSIFIED)
+    rows = rows[np.argsort(fates[rows], kind="stable")]
+    tables["distances"] = {
+        "duplicate": names[rows],
+        **dict(zip(("parent", "child", "together"), distances[:, rows], strict=True)),
+        "fate": LABELS[fates[rows]],
+    }
+    return tables
+
+
+def parameter_table(names: Array, parameters: Floats) -> dict[str, Array]:
+    tissues = parameters.shape[2]
+    return {
+        "duplicate": names.repeat(tissues),
+        "tissue": np.tile(np.arange(tissues) + 1, len(parameters)),
+        **{name: parameters[:, index].ravel() for index, name in enumerate(PARAMETERS)},
+    }
+
+
+def fate_summary(
+    triplets: Triplets, calls: Mapping[str, Calls], chosen: str, row: int
+) -> dict[str, Value]:
+    """One duplicate's fate, and the classifiers' accuracy or, without the truth, agreement."""
+    truth, fates = triplets.fates, calls[chosen].fates
+    true_fate = None if truth is None else FATES[truth[row]]
+    summary = {"fate": Value(LABELS[fates[row]], "This duplicate", truth=true_fate)}
+    if truth is not None:
+        for name, found in calls.items():
+            right = 100 * np.mean(found.fates == truth)
+            summary[f"true_accuracy_{name}"] = Value(right, CLASSIFIERS[name], "% right")
+            if (conserved := found.fates[truth == 0]).size:
+                new = 100 * np.isin(conserved, (1, 2)).mean()
+                label = f"{CLASSIFIERS[name]}: conserved, called new"
+                summary[f"true_false_novelty_{name}"] = Value(new, label, "%")
+    else:
+        commonest = np.bincount(fates % len(LABELS)).argmax()
+        summary["commonest"] = Value(LABELS[commonest], "Commonest fate")
+        if "cdrom" in calls:
+            summary["agreement"] = Value(
+                100 * np.mean(calls["cdrom"].fates == calls["marginal"].fates), "CDROM agrees", "%"
+            )
+    return summary
 
 
 def history_tables(parameters: Floats, age: float, rng: np.random.Generator) -> Tables:

@@ -1,14 +1,12 @@
 """The `expression-shift` model: which genes moved to a new optimum in one clade?"""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from evoloom.core import parameters as p
-from evoloom.core.arrays import Array, Bools, Floats, Ints
+from evoloom.core.arrays import Ints
 from evoloom.core.errors import InputError, check_limit
 from evoloom.core.progress import Progress
-from evoloom.core.result import Output, Value
+from evoloom.core.result import Output
 from evoloom.core.sources import Published
 from evoloom.core.stages import LIVE, stage
 from evoloom.expression.models import controls
@@ -22,26 +20,15 @@ from evoloom.expression.models.base import (
     on_tree,
     one_tissue,
 )
+from evoloom.expression.models.shift_tables import Genes, discoveries, observed_genes, three_models
 from evoloom.expression.profiles import choose
 from evoloom.expression.readers import MAX_SPECIES, read_expression, read_species_tree
-from evoloom.expression.shift import MODELS, OU, PULLS, SHIFT, Replicated, ShiftDesign, ShiftFits
-from evoloom.expression.shift_tests import ShiftTests, q_values
+from evoloom.expression.shift import Replicated, ShiftDesign, ShiftFits
+from evoloom.expression.shift_tests import ShiftTests
 from evoloom.expression.simulate import MAX_VALUES
 from evoloom.trees import Tree, midpoint_root, random_tree
 
 FEWEST_SPECIES = 4
-POINTS = 3000
-
-
-@dataclass(frozen=True, eq=False)
-class Genes:
-    """(genes, samples) `values`, each sample's tip, and their summary by species."""
-
-    names: Array
-    values: Floats
-    tips: Ints
-    replicated: Replicated
-    true_shifted: Bools | None = None
 
 
 def _size(design: ShiftDesign) -> float:
@@ -219,7 +206,7 @@ class ExpressionShift(TableModel):
         self, measured: Measured | None, species_tree: tuple[Tree, str], design: ShiftDesign
     ) -> Output[Genes]:
         genes, notes = (
-            _observed(measured, *species_tree) if measured else (self.simulate(design), [])
+            observed_genes(measured, *species_tree) if measured else (self.simulate(design), [])
         )
         return Output(genes, notes=notes, choices={"gene": genes.names.tolist()})
 
@@ -265,46 +252,7 @@ class ExpressionShift(TableModel):
 
     @stage(cost=lambda model, design: 0.03 + 0.002 * _size(design), label="three models")
     def gene_fit(self, design: ShiftDesign, samples: Genes, one_gene: int) -> Output[None]:
-        fits, profiles = design.fit_exactly(samples.replicated[np.array([one_gene])])
-        pull, tree = fits.pull[SHIFT], design.tree
-        exposure = design.exposure(pull)
-        reach = exposure.max() if pull else np.nan
-        free = np.array([2, 3, 4]) + (samples.replicated.counts[one_gene].max() > 1)
-        with np.errstate(divide="ignore"):
-            half_life = np.where(fits.pull > 0, np.log(2) / fits.pull, np.nan)
-        models = {
-            "model": MODELS,
-            "log_likelihood": fits.log_likelihood,
-            "aic": 2 * (free - fits.log_likelihood),
-            "optimum": fits.optimum,
-            "new_optimum": fits.optimum + fits.displacement / np.array([np.nan, np.nan, reach]),
-            "pull": fits.pull,
-            "half_life": half_life,
-            "diffusion": fits.diffusion,
-            "noise": fits.noise,
-        }
-        expected = fits.optimum[SHIFT] + fits.displacement[SHIFT] * exposure / exposure.max()
-        notes = []
-        if np.isclose(fits.pull[OU:] * design.height, PULLS[-1], rtol=0.01).any():
-            notes.append("This gene's α is at its upper bound: only σ²/2α can be estimated.")
-        return Output(
-            summary={"log_likelihood": Value(fits.log_likelihood[SHIFT], "Log-likelihood")},
-            tables={
-                "models": models,
-                "expected": {"species": tree.tip_names, "expression": expected},
-                "profile": {
-                    "model": np.repeat(MODELS[OU:], PULLS.size - 1),
-                    "pull": np.tile(PULLS[1:] / design.height, 2),
-                    "log_likelihood": profiles[1:].T.ravel(),
-                },
-                "brownian": {"log_likelihood": fits.log_likelihood[:1]},
-            },
-            notes=notes,
-            gaps=dict.fromkeys(
-                ("models.new_optimum", "models.half_life"),
-                "A model without a shift has no new optimum, and α = 0 has no half-life.",
-            ),
-        )
+        return three_models(design, samples.replicated[np.array([one_gene])])
 
     @stage(cost=_fit_seconds, label="all genes")
     def fits(self, design: ShiftDesign, samples: Genes, progress: Progress) -> Output[ShiftFits]:
@@ -329,70 +277,4 @@ class ExpressionShift(TableModel):
     def tests(
         self, samples: Genes, fits: ShiftFits, calibration: ShiftTests, one_gene: int
     ) -> Output[None]:
-        selection, shift = calibration.p_values(fits).T
-        q_value = q_values(shift)
-        called = q_value <= self.discovery_rate
-        genes: dict[str, Array] = {
-            "gene": samples.names,
-            "displacement": fits.displacement[:, SHIFT],
-            "p_value": shift,
-            "q_value": q_value,
-            "call": np.where(called, "Shifted", "Not shown to shift"),
-            "selection_p_value": selection,
-            "selection_q_value": q_values(selection),
-            "pull": fits.pull[:, SHIFT],
-        }
-        truth = samples.true_shifted
-        summary = {
-            "p_value": Value(shift[one_gene], "Shift over OU, p"),
-            "selection_p_value": Value(selection[one_gene], "OU over Brownian, p"),
-            "shifted_genes": Value(
-                int(called.sum()),
-                "Genes that shifted",
-                truth=None if truth is None else int(truth.sum()),
-            ),
-        }
-        if truth is not None:
-            genes["true_shifted"] = truth
-            summary["true_false_discoveries"] = Value(
-                int((called & ~truth).sum()), "Of those, false"
-            )
-        order = np.argsort(shift, kind="stable")
-        shown = np.r_[order[: POINTS // 2], order[POINTS // 2 :: -(-2 * order.size // POINTS)]][
-            ::-1
-        ]
-        volcano = {name: genes[name] for name in ("gene", "displacement", "call")}
-        volcano["evidence"] = -np.log10(np.maximum(shift, 1e-300))
-        count, edges = np.histogram(shift, 20, (0, 1))
-        return Output(
-            summary=summary,
-            tables={
-                "genes": {name: column[order] for name, column in genes.items()},
-                "volcano": {name: column[shown] for name, column in volcano.items()},
-                "this_gene": {name: column[[one_gene]] for name, column in volcano.items()},
-                "p_values": {"left": edges[:-1], "right": edges[1:], "genes": count},
-            },
-        )
-
-
-def _observed(measured: Measured, tree: Tree, tissue: str) -> tuple[Genes, list[str]]:
-    samples = measured.samples
-    kept = (samples.tissues == tissue) & np.isin(samples.species, tree.tip_names)
-    tips = np.array([tree.index(name) for name in samples.species[kept]])
-    values = measured.scale(samples.values[:, kept])
-    replicated = Replicated.of(values, tips)
-    lowest = measured.scale.of_tpm(measured.minimum) if measured.minimum else -np.inf
-    usable, notes = np.ones(len(values), bool), []
-    for reason, dropped in {
-        "have no value in some species": ~replicated.counts.all(axis=1),
-        "are the same in every species": np.ptp(replicated.means, axis=1) < 1e-9,
-        f"never reach {measured.minimum:g} TPM": replicated.means.max(axis=1) < lowest,
-    }.items():
-        if count := (usable & dropped).sum():
-            notes.append(f"{count:,} genes {reason}, and were dropped.")
-        usable &= ~dropped
-    if not usable.any():
-        raise InputError(
-            f"{' '.join(notes)} None is left. Check the table, or leave out a species."
-        )
-    return Genes(samples.genes[usable], values[usable], tips, replicated[usable]), notes
+        return discoveries(samples, fits, calibration.p_values(fits), self.discovery_rate, one_gene)
