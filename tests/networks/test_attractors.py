@@ -103,6 +103,6 @@ def test_edit_and_knockout_move_the_attractor():
 
 
 def test_weight_columns_are_matched_by_name(tmp_path):
-    (tmp_path / "w.csv").write_text("gene,b,a\na,2,1\nb,4,3\n")
+    (tmp_path / "w.csv").write_text("gene,B,A\na,2,1\nb,4,3\n")
     weights, names = read_weights(tmp_path / "w.csv")
     assert (weights.tolist(), names) == ([[1, 2], [3, 4]], ("a", "b"))

@@ -55,6 +55,16 @@ def test_assimilation_needs_selection(founders):
     assert agrees(unselected - control, 0.22 - 0.17, np.hypot(0.04, 0.04))
 
 
+@pytest.mark.slow
+def test_assimilation_agrees_with_selection_one_offspring_at_a_time():
+    model, rng = networks.Assimilation(population=100, generations=30), np.random.default_rng(1)
+    gaps = []
+    for index, founder in enumerate(map(model.draw_founder, range(20))):
+        plain = twins.assimilate(founder, 100, 30, rng)
+        gaps.append(model.frequencies(founder, index, silent)[0, 1, -1] - plain)
+    assert agrees(gaps, 0)
+
+
 def test_flips_reveal_the_phenotypes_that_mutations_do():
     counts = networks.mutational_access(3000, 10, 0.5, np.random.default_rng(1)).sum(axis=0)
     # Each share has a standard error of about 0.01, here and in the reference.

@@ -57,20 +57,49 @@ def develop_all(weights, start, steepness=100.0):
     return stable
 
 
+def conceive(adults, count, rng, mutation_rate=0.1):
+    genes, (rows, columns) = adults.shape[1], np.nonzero(adults[0])
+    mothers, fathers = rng.integers(len(adults), size=(2, count, 1))
+    young = adults[np.where(rng.random((count, genes)) < 0.5, mothers, fathers), np.arange(genes)]
+    hit = np.repeat(np.arange(count), rng.poisson(mutation_rate, count))
+    sites = rng.integers(rows.size, size=hit.size)
+    young[hit, rows[sites], columns[sites]] = rng.standard_normal(hit.size)
+    return young
+
+
 def evolve(founder, start, size, generations, rng, mutation_rate=0.1):
     """Siegal and Bergman's sexual population under stability selection, in whole-array steps."""
-    genes, (rows, columns) = len(founder), np.nonzero(founder)
     adults = np.repeat(founder[None], size, axis=0)
     for _ in range(generations):
         born = adults[:0]
         while len(born) < size:
-            count = int(1.15 * (size - len(born))) + 10
-            mothers, fathers = rng.integers(size, size=(2, count, 1))
-            donors = np.where(rng.random((count, genes)) < 0.5, mothers, fathers)
-            young = adults[donors, np.arange(genes)]
-            hit = np.repeat(np.arange(count), rng.poisson(mutation_rate, count))
-            sites = rng.integers(rows.size, size=hit.size)
-            young[hit, rows[sites], columns[sites]] = rng.standard_normal(hit.size)
+            young = conceive(adults, int(1.15 * (size - len(born))) + 10, rng, mutation_rate)
             born = np.concatenate([born, young[develop_all(young, start)]])
         adults = born[:size]
     return adults
+
+
+def develop_with_noise(weights, start, noise, rng):
+    """Masel's rule on a stack: the first state that comes four times in a row, or NaN."""
+    state, found = np.tile(start, (len(weights), 1)), np.full(weights.shape[:2], np.nan)
+    repeats = np.zeros(len(weights))
+    for _ in range(100):
+        following = 1.0 * (rng.normal(np.einsum("kij,kj->ki", weights, state), noise) >= 0)
+        repeats, state = (repeats + 1) * (following == state).all(axis=1), following
+        settles = (repeats == 3) & np.isnan(found[:, 0])
+        found[settles] = state[settles]
+    return found
+
+
+def assimilate(founder, size, generations, rng):
+    """The share that inherit the phenocopy, when other stable offspring survive half the time."""
+    adults, start = np.repeat(founder.weights[None], size, axis=0), founder.perturbed.start
+    for _ in range(generations):
+        born = adults[:0]
+        while len(born) < size:
+            young = conceive(adults, 2 * size, rng)
+            grown = develop_with_noise(young, start, founder.perturbed.noise, rng)
+            spared = ~np.isnan(grown[:, 0]) & (rng.random(len(young)) < 0.5)
+            born = np.concatenate([born, young[spared | (grown == founder.induced).all(axis=1)]])
+        adults = born[:size]
+    return (develop_with_noise(adults, start, 0, rng) == founder.induced).all(axis=1).mean()

@@ -154,7 +154,7 @@ class NetworkDuplication(Model):
     def chosen(self, survey: Floats) -> Output[None]:
         def percent(count: int, label: str) -> Value:
             share = survey[min(count, survey.size - 1)]
-            return Value(100 * share, label, "%", se=100 * _error(share, self.founders))
+            return Value(100 * share, label, "%", se=100 * _error(share, self.founders) or None)
 
         return Output(
             summary={

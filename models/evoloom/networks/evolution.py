@@ -1,20 +1,20 @@
 """The `network-evolution` model: canalization, sex and evolvability in a population of networks."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from evoloom.core import parameters as p
-from evoloom.core.arrays import Floats, Ints
+from evoloom.core.arrays import Floats
 from evoloom.core.errors import check_limit
 from evoloom.core.model import Model
 from evoloom.core.progress import Progress, portion
-from evoloom.core.result import Output, Playback, Step, Value
+from evoloom.core.result import Output, Value
 from evoloom.core.stages import LIVE, QUICK, stage
 from evoloom.networks import assays, wagner
+from evoloom.networks.lineages import TRAITS, Founder, Lineage, development_raster, show_lineage
 from evoloom.networks.population import (
     Environment,
     LifeCycle,
@@ -26,39 +26,19 @@ from evoloom.networks.population import (
     stabilising,
 )
 from evoloom.networks.tables import (
-    Table,
     band,
     gene_names,
     mean_value,
     raster,
     stack,
     standard_error,
-    weight_cells,
 )
 
 MODES = {True: "Sexual", False: "Asexual"}
-TRAITS = (*assays.Robustness._fields, "path_length")
 SAMPLE = 40  # individuals drawn, and searched for modules
 MAX_SECONDS = 900
 _FOUNDING = ("genes", "connectivity", "rule", "steepness", "seed")
 _LIFE = ("population", "generations", "mutation_rate", "rewiring", "tolerance", "sexual")
-
-
-@dataclass(frozen=True, eq=False)
-class Founder:
-    weights: Floats
-    environment: Environment
-    phenotype: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Lineage:
-    """One population's censuses. `samples` are a few adults of each, a typical one first."""
-
-    generations: Ints
-    traits: Floats  # (censuses, TRAITS)
-    samples: list[Population]
-    last: Population
 
 
 class NetworkEvolution(Model):
@@ -205,14 +185,18 @@ class NetworkEvolution(Model):
     @stage(*_FOUNDING, cost=lambda model: LIVE if model.genes <= 14 else 0.1)
     def founder(self) -> Output[Founder]:
         founder = self.draw_founder(0)
-        return Output(founder, tables={"founder_expression": _expression(founder, founder.weights)})
+        return Output(
+            founder, tables={"founder_expression": development_raster(founder, founder.weights)}
+        )
 
     @stage(*_LIFE, "seed", cost=lambda model, founder: model.seconds(founder, model.generations))
     def evolution(self, founder: Founder, progress: Progress) -> Output[Lineage]:
         for lineage in self.lineages(founder, self.sexual):
             now = lineage.generations[-1]
-            progress(now / self.generations, f"Generation {now}", partial(_show, founder, lineage))
-        return _show(founder, lineage)
+            progress(
+                now / self.generations, f"Generation {now}", partial(show_lineage, founder, lineage)
+            )
+        return show_lineage(founder, lineage)
 
     @stage("seed", cost=0.04)
     def structure(self, founder: Founder, evolution: Lineage) -> Output[None]:
@@ -265,7 +249,7 @@ class NetworkEvolution(Model):
             summary={"epistasis": Value(epistasis, "Epistasis, 1 − b", se=standard_error(each))},
             tables={
                 "modes": stack(
-                    {"mode": MODES[s], "generation": run.generations, **_traits(run)}
+                    {"mode": MODES[s], "generation": run.generations, **run.by_trait}
                     for s, run in both.items()
                 ),
                 "mutation_series": stack(
@@ -371,54 +355,3 @@ class NetworkEvolution(Model):
                 ),
             },
         )
-
-
-def _traits(lineage: Lineage) -> Table:
-    return dict(zip(TRAITS, lineage.traits.T, strict=True))
-
-
-def _expression(founder: Founder, weights: Floats) -> Table:
-    where = founder.environment
-    run = wagner.develop(weights, where.start, where.rule, steepness=where.steepness, steps=20)
-    return raster(gene_names(len(weights)), run.trajectory)
-
-
-def _portraits(founder: Founder, sample: Population) -> dict[str, Table]:
-    names = gene_names(len(founder.weights))
-    levels = sample.phenotypes * sample.stable[:, None]
-    levels = levels[np.lexsort(levels.T)]
-    return {
-        "weights": weight_cells(names, sample.weights.mean(axis=0)),
-        "expression": _expression(founder, sample.weights[0]),
-        "phenotypes": raster(names, levels, np.arange(1, len(sample) + 1), "individual"),
-    }
-
-
-def _step(founder: Founder, lineage: Lineage, index: int) -> Step:
-    now, robustness = lineage.generations[index], _traits(lineage)["robustness"][index]
-    return Step(
-        f"Generation {now:,}: {robustness:.0%} of mutations leave the phenotype as it was.",
-        {**_portraits(founder, lineage.samples[index]), "now": {"generation": [now]}},
-    )
-
-
-def _show(founder: Founder, lineage: Lineage) -> Output[Lineage]:
-    traits = _traits(lineage)
-    summary = {
-        f"{trait}_{when}": Value(
-            traits[trait][index],
-            f"{trait.replace('_', ' ').capitalize()} at {when}",
-            "steps" * (trait == "path_length"),
-        )
-        for trait in ("robustness", "viability", "path_length")
-        for when, index in (("start", 0), ("end", -1))
-    }
-    return Output(
-        lineage,
-        summary=summary,
-        tables={
-            "history": {"generation": lineage.generations, **traits},
-            **_portraits(founder, lineage.samples[-1]),
-        },
-        steps=Playback(len(lineage.samples), partial(_step, founder, lineage)),
-    )

@@ -188,7 +188,7 @@ class NoiseRobustness(Model):
             summary={name: Value(late[name], label) for name, label in labels.items()},
             tables={
                 "history": {
-                    "generation": np.arange(len(means)),
+                    "generation": np.arange(len(means)) + 1,
                     "best": means.max(axis=1),
                     "mean": means.mean(axis=1),
                     "worst": means.min(axis=1),
@@ -253,6 +253,6 @@ def _histogram(means: Floats, targets: int) -> Table:
 
 def _step(means: Floats, targets: int, now: int) -> Step:
     return Step(
-        f"Generation {now}: mean fitness is {means[now].mean():.2f}.".replace("-", "−"),
-        {"fitness": _histogram(means[now], targets), "now": {"generation": [now]}},
+        f"Generation {now + 1}: mean fitness is {means[now].mean():.2f}.".replace("-", "−"),
+        {"fitness": _histogram(means[now], targets), "now": {"generation": [now + 1]}},
     )

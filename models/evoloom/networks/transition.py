@@ -118,7 +118,7 @@ class StageTransition(Model):
     connectivity = p.number(
         0.3, "Connectivity", soft=(0.05, 0.8), bounds=(0, 1), symbol="c", simulation=True
     )
-    steps = p.integer(3, "Steps from A to B", bounds=(1, 30), soft=(1, 8), symbol="T")
+    steps = p.integer(3, "Steps between stages", bounds=(1, 30), soft=(1, 8), symbol="T")
     stage_a = p.text("", "Stage A", doc="A 0 or 1 for each gene, such as 0110…; random if empty.")
     stage_b = p.text("", "Stage B", doc="A 0 or 1 for each gene; random if empty.")
     solutions = p.integer(20, "Searches", bounds=(1, 1000), soft=(2, 200), log=True)

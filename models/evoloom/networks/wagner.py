@@ -10,6 +10,7 @@ from evoloom.core.arrays import Array, Floats
 from evoloom.core.errors import InputError, check_limit
 from evoloom.io.tables import read_table
 from evoloom.networks.development import RULES, STEPS, UNSTABLE, develop_into, trace_into
+from evoloom.networks.tables import gene_names
 
 MAX_GENES = 50
 MAX_DRAWS = 20_000
@@ -130,7 +131,10 @@ def read_weights(source: Any) -> tuple[Floats, tuple[str, ...]]:
         )
     weights = table.matrix(range(extra, genes + extra), missing=False)
     regulators = table.columns[extra:] if table.has_header else None
-    names = table.text(0) if extra else regulators or [f"G{i + 1}" for i in range(genes)]
-    if len(set(names)) < genes or set(regulators or names) != set(names):
+    names = table.text(0) if extra else regulators or [*gene_names(genes)]
+    rows, columns = names, regulators or names
+    if set(rows) != set(columns):
+        rows, columns = ([name.casefold() for name in side] for side in (rows, columns))
+    if len(set(rows)) < genes or set(columns) != set(rows):
         raise InputError(f"{table.name} must name the same genes, once each, in rows and columns.")
-    return weights[:, [(regulators or names).index(name) for name in names]], tuple(names)
+    return weights[:, [*map(columns.index, rows)]], tuple(names)

@@ -52,7 +52,7 @@ PAGE = Page(
     Tab(
         "Development",
         network,
-        raster("Expression, step by step", "expression"),
+        raster("Expression, step by step", "expression", played=True),
         weights,
     ),
     Tab(
@@ -71,8 +71,8 @@ PAGE = Page(
     ),
     Tab(
         "Before and after",
-        raster("The original network", "original_expression"),
-        raster("With your changes", "expression"),
+        raster("The original network", "original_expression", played=True),
+        raster("With your changes", "expression", played=True),
         knockouts,
         caption="A knockout after which expression never settles is drawn at the full distance.",
     ),

@@ -37,7 +37,7 @@ PAGE = Page(
         "Network",
         network,
         basin_sizes,
-        raster("Expression, step by step (blue is on)", "expression", look=ON_OFF),
+        raster("Expression, step by step (blue is on)", "expression", look=ON_OFF, played=True),
         attractor_states(ON_OFF),
         table="attractors",
     ),

@@ -1,9 +1,32 @@
-from evoloom_app.charts import Axis, Bars, HeatMap, Line, NetworkChart, Page, Plot, Points, Tab
+from dataclasses import replace
+
+import numpy as np
+
+from evoloom import Result
+from evoloom_app.charts import (
+    Axis,
+    Bars,
+    HeatMap,
+    Line,
+    NetworkChart,
+    Page,
+    Plot,
+    Points,
+    Scene,
+    Tab,
+)
 from evoloom_app.pages.networks.network_inference import fit
 
 
 def ranked(title: str, column: str, label: str, low: str = "", high: str = "") -> Plot:
-    bars = Bars("ranking", "method", column, horizontal=True, low=low, high=high)
+    def bars(scene: Scene, result: Result) -> None:
+        """Without the methods that have no value, whose empty bars would read as zero."""
+        ranking = result.columns["ranking"]
+        if (kept := ~np.isnan(ranking[column])).any():
+            table = {name: values[kept] for name, values in ranking.items()}
+            layer = Bars("ranking", "method", column, horizontal=True, low=low, high=high)
+            layer(scene, replace(result, columns={"ranking": table}))
+
     return Plot(title, bars, x=Axis(label, limits=(0, None)), y=Axis(), height=340)
 
 

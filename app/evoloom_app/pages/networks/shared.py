@@ -2,7 +2,10 @@
 
 from typing import Any
 
-from evoloom_app.charts import Axis, Bars, HeatMap, Line, Plot, Points, Rule
+import numpy as np
+
+from evoloom import Result
+from evoloom_app.charts import Axis, Bars, HeatMap, Line, Plot, Points, Rule, Scene
 
 LEVEL: dict[str, Any] = {"label": "Expression", "diverging": True, "limits": (-1, 1)}
 ON_OFF: dict[str, Any] = {"diverging": True, "limits": (-1, 1)}
@@ -12,9 +15,11 @@ REST: dict[str, Any] = {
 }
 
 
-def raster(title: str, table: str, x: str = "step", look: dict[str, Any] = LEVEL) -> HeatMap:
-    now = Rule(x=f"now.{x}", color="ink", dash="solid")
-    return HeatMap(title, table, x, "gene", "level", x_axis=Axis(x.title()), layers=[now], **look)
+def raster(
+    title: str, table: str, x: str = "step", look: dict[str, Any] = LEVEL, played: bool = False
+) -> HeatMap:
+    now = [Rule(x=f"now.{x}", color="ink", dash="solid")] * played
+    return HeatMap(title, table, x, "gene", "level", x_axis=Axis(x.title()), layers=now, **look)
 
 
 def attractor_states(look: dict[str, Any]) -> HeatMap:
@@ -44,11 +49,21 @@ def matrix(title: str, table: str, label: str = "Weight", **options: Any) -> Hea
     )
 
 
+def _round_basins(scene: Scene, result: Result) -> None:
+    """One unit is as long across as up."""
+    moves, aspect = result.columns["transitions"], scene.width / (scene.height - 50)
+    half = 0.53 * max(np.ptp(moves["y"]), np.ptp(moves["x"]) / aspect, 1)
+    for axis, name, reach in ((scene.x, "x", half * aspect), (scene.y, "y", half)):
+        middle = (moves[name].min() + moves[name].max()) / 2
+        axis.limits = middle - reach, middle + reach
+
+
 def state_graph(**options: Any) -> Plot:
     return Plot(
         "Every path leads inwards, to an attractor",
         Line("transitions", "x", "y", path="path", width=1, alpha=0.55, legend=False, **REST),
         Points("cycle_states", "x", "y", size=9, **REST),
+        _round_basins,
         x=Axis(hidden=True),
         y=Axis(hidden=True),
         **options,

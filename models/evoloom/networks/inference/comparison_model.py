@@ -39,6 +39,11 @@ GAPS = {
 }
 
 
+def _labels(*methods: str) -> tuple[str, ...]:
+    """What the page shows. The parameter takes a method's name or its label."""
+    return tuple(METHODS[name].label for name in methods)
+
+
 def judge(trial: Experiment, found: Inferred, same_family: bool) -> dict[str, float]:
     """Sîrbu, Ruskin and Crane's criteria for one run; NaN where one does not apply."""
     wiring, pairs = np.asarray(trial.wiring), between_genes(len(found.scores))
@@ -86,16 +91,16 @@ class InferenceComparison(InferenceControls):
         "Five genes, as Sîrbu": {"system": "five-gene", "noise_levels": [0, 0.02, 0.1]},
         "Recurrent network": {
             "system": "recurrent",
-            "methods": ["ga-ann", "ant-colony", "neuro-fuzzy", "least-squares", "random"],
+            "methods": _labels("ga-ann", "ant-colony", "neuro-fuzzy", "least-squares", "random"),
         },
         "Like DREAM4": {
             "system": "hill",
             "genes": 10,
-            "methods": ["averaging", "ridge", "neuro-fuzzy", "ga-ann"],
+            "methods": _labels("averaging", "ridge", "neuro-fuzzy", "ga-ann"),
             "noise_levels": [0.05, 0.1, 0.2],
         },
         "Scalability": {
-            "methods": ["least-squares", "de-aic", "clga", "ridge"],
+            "methods": _labels("least-squares", "de-aic", "clga", "ridge"),
             "noise_levels": [0.05],
             "other_sizes": [5, 7],
             "timed": True,
@@ -126,13 +131,18 @@ class InferenceComparison(InferenceControls):
                 "genes": {"name": data.genes},
                 "true_network": arrows(data.genes, np.sign(wiring), wiring != 0),
             },
-            choices={"methods": tuple(METHODS)},
-            chosen={"methods": USUAL, "series": len(data), "points": int(data.offsets[1])},
+            choices={"methods": _labels(*METHODS)},
+            chosen={
+                "methods": _labels(*USUAL),
+                "series": len(data),
+                "points": int(data.offsets[1]),
+            },
         )
 
     @stage(*DESIGN, *SEARCH, "noise_levels", "other_sizes", "methods", "runs", "timed", cost=LONG)
     def comparison(self, preview: Experiment, progress: Progress) -> Output[None]:
-        methods, levels = tuple(dict.fromkeys(self.methods or USUAL)), self._levels()
+        by_label, levels = {method.label: name for name, method in METHODS.items()}, self._levels()
+        methods = tuple(dict.fromkeys(by_label.get(name, name) for name in self.methods or USUAL))
         if unknown := set(methods) - set(METHODS):
             raise InputError(f"There is no method {min(unknown)!r}. Try: {', '.join(METHODS)}.")
         rows, genes = preview.data.values.shape

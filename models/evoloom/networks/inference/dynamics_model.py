@@ -14,8 +14,9 @@ from evoloom.networks.inference.equations import (
     example,
     example_starts,
 )
-from evoloom.networks.inference.series import between_genes, gene_names
+from evoloom.networks.inference.series import between_genes
 from evoloom.networks.inference.tables import arrows, long_table
+from evoloom.networks.tables import gene_names
 
 POINTS = 200
 PATHS = 10

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from evoloom.core.arrays import Bools, Floats, Ints
+from evoloom.networks.tables import gene_names
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +68,6 @@ class Inferred:
     run_freely: Callable[[TimeSeries], Floats] | None = None  # None if `fitted` is one step ahead
     evaluations: float = 0.0
     tables: Mapping[str, Any] = field(default_factory=dict)  # what is particular to the method
-
-
-def gene_names(count: int) -> tuple[str, ...]:
-    return tuple(f"G{gene + 1}" for gene in range(count))
 
 
 def between_genes(count: int) -> Bools:
