@@ -39,6 +39,8 @@ class Edits:
                 continue
             if model.document is None or not _plain(value):
                 setattr(model, name, value)
+                if _plain(value):
+                    held[name] = value  # Bokeh does not hold a value that is its default
             else:
                 held[name] = value
                 sent = {"value": value.value} if isinstance(value, Value) else value

@@ -88,7 +88,7 @@ const BUILDERS = {
 
   text(spec, id, set) {
     const field = spec.lines > 1 ? h("textarea", {rows: spec.lines}) : h("input", {type: "text"})
-    Object.assign(field, {id, title: spec.doc, spellcheck: false, onchange: () => set(field.value)})
+    Object.assign(field, {id, title: spec.doc, placeholder: spec.doc, spellcheck: false, onchange: () => set(field.value)})
     return [[label(spec, id), field], ({value}) => hasFocus(field) || (field.value = value)]
   },
 

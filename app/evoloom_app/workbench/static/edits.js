@@ -10,6 +10,8 @@ function editCharts(edits, numbers) {
       const columns = Object.entries(properties.data ?? {}).map(([name, column]) => [name, unpack(column)])
       const data = properties.data && {data: {...model.data, ...Object.fromEntries(columns)}}
       model.setv({...properties, ...data}, {sync: false, check_eq: false})
+      // A changed entry clears its legend's swatches until the next paint.
+      if (model.type == "LegendItem") for (const view of Bokeh.index.query((one) => one.model.type == "Plot")) view.request_repaint()
     }
   }
 }
