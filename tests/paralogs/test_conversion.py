@@ -184,3 +184,13 @@ def test_intervals_and_the_boundary_test_are_calibrated(tau):
         missed = np.mean([r.summary["p"] < 0.05 for r in runs])
     print(tau, missed)
     assert missed == pytest.approx(0.05, abs=0.033)  # three standard errors
+
+
+def test_the_outgroup_is_not_named_after_either_paralog():
+    rows = dict.fromkeys(["x_A", "x_B", "y_A", "y_B", "z_B"], "ATGGCT")
+    family, _ = match_family(rows, parse_newick("((x,y),z);"), genetic_code())
+    assert list(family.sequences()) == ["x_A", "x_B", "y_A", "y_B", "z"]
+    assert (
+        match_family(dict.fromkeys(family.sequences(), "ATG"), family.tree, family.code)[0].outgroup
+        == 2
+    )

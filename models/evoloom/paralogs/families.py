@@ -29,8 +29,9 @@ class ParalogFamily:
     outgroup: int | None
 
     def sequences(self) -> dict[str, Ints]:
+        """By name. The outgroup's one copy is neither paralog, so it has its species' name."""
         return {
-            f"{species}_{paralog}": self.states[tip, copy]
+            species if tip == self.outgroup else f"{species}_{paralog}": self.states[tip, copy]
             for tip, species in enumerate(self.tree.tip_names)
             for copy, paralog in enumerate(self.paralogs)
             if self.states[tip, copy, 0] >= 0

@@ -163,6 +163,8 @@ class TreeAccuracy(Model):
 
 
 def _compared(missed: Floats, levels: tuple[Any, ...], methods: tuple[str, ...]) -> Output[None]:
+    shown = [level.capitalize() if isinstance(level, str) else level for level in levels]
+
     def mean_and_error(shares: Floats) -> tuple[Floats, Floats]:
         return 100 * shares.mean(0), 100 * shares.std(0, ddof=1) / np.sqrt(len(shares))
 
@@ -170,7 +172,7 @@ def _compared(missed: Floats, levels: tuple[Any, ...], methods: tuple[str, ...])
         mean, error = (values.T.ravel() for values in mean_and_error(shares))
         return {
             "method": np.repeat([METHODS[name] for name in names], len(levels)),
-            "level": np.tile(levels, len(names)),
+            "level": np.tile(shown, len(names)),
             "missed": mean,
             "se": error,
             "low": mean - error,

@@ -1,4 +1,15 @@
-from evoloom_app.charts import Axis, Diagonal, Line, Page, Plot, Points, Tab
+from evoloom import Result
+from evoloom_app.charts import Axis, Diagonal, Line, Page, Plot, Points, Scene, Tab
+
+
+def simulated_pair(scene: Scene, result: Result) -> None:
+    pair = result.columns.get("pairs", {})
+    if "true_ks" in pair:
+        label = "This pair, counted"
+        scene.points(
+            pair["true_ks"], pair["ks_ng86"], label=label, color="ink", marker="star", size=18
+        )
+
 
 saturation = Plot(
     "Old pairs saturate",
@@ -7,15 +18,7 @@ saturation = Plot(
     Line("true_expectation", "ks", "ng86", label="Counting (NG86)", color=1),
     Points("true_ladder", "ks", "ng86", label="Counting (NG86)", color=1, size=7),
     Points("true_ladder", "ks", "likelihood", label="Likelihood", color=0, size=7),
-    Points(
-        "pairs",
-        "true_ks",
-        "ks_ng86",
-        label="This pair, counted",
-        color="ink",
-        marker="star",
-        size=18,
-    ),
+    simulated_pair,
     x=Axis("True Ks", limits=(0, None)),
     y=Axis("Estimated Ks", limits=(0, 5)),
 )

@@ -68,7 +68,7 @@ PAGE = Page(
     Tab(
         "The table",
         Plot(
-            "Are replacements as common between groups as within?",
+            "Between groups and within them",
             mosaic,
             x=Axis(hidden=True, tight=True),
             y=Axis("Share of changes", limits=(0, 1.1), tight=True),
