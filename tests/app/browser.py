@@ -34,7 +34,7 @@ def listening(command, port, env=None, log=None):
     with tempfile.TemporaryDirectory() as state:
         defaults = {"EVOLOOM_STATE": state, "EVOLOOM_OFFLINE": "1", "EVOLOOM_WARM_UP": "0"}
         environment = os.environ | defaults | (env or {})
-        process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+        process = psutil.Popen(command, env=environment, stdout=log, stderr=log)
         try:
             deadline = time.monotonic() + 90
             while True:
@@ -45,7 +45,8 @@ def listening(command, port, env=None, log=None):
                 time.sleep(0.1)
             yield process
         finally:
-            for member in [*psutil.Process(process.pid).children(recursive=True), process]:
+            children = [] if process.poll() is not None else process.children(recursive=True)
+            for member in [*children, process]:
                 with suppress(psutil.NoSuchProcess):
                     member.kill()
             process.wait()
