@@ -1,7 +1,7 @@
 from evoloom_app.charts import Axis, Bars, Line, Page, Plot, Points, Rule, Tab, TreeChart
 
 branches = Plot(
-    "Change along each branch, with 95% intervals",
+    "Branches, with 95% intervals",
     Bars("branches", "species", "length", low="low", high="high", label="Estimate"),
     Points("branches", "species", "true_length", label="Truth", color=1, marker="diamond", size=13),
     x=Axis(),
