@@ -6,9 +6,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.cluster.hierarchy import cophenet, linkage
 
 from evoloom import InputError
 from evoloom.ks import KsMixture, read_ks, select_duplications
+from evoloom.ks.nodes import cluster_nodes
 
 # Two families that both use node 5: ((a,b),c) and (d,e).
 ROWS = [
@@ -97,6 +99,19 @@ def test_clustering_finds_the_nodes_of_a_clock_family(gaps):
         read_ks(pd.DataFrame(rows, columns=["gene1", "gene2", "family", "Ks"]))
     )
     assert np.sort(np.bincount(found.node, found.ks * found.weights)) == pytest.approx(sorted(gaps))
+
+
+@given(st.integers(0, 10_000), st.lists(st.integers(2, 25), min_size=1, max_size=4))
+def test_clustering_is_scipys_average_linkage(seed, sizes):
+    rng, rows = np.random.default_rng(seed), []
+    for family, size in enumerate(sizes):
+        ks = rng.random(size * (size - 1) // 2)
+        rows.append(
+            [ks, cophenet(linkage(ks, "average")), 0 * ks + family, *np.triu_indices(size, 1)]
+        )
+    ks, heights, *numbers = rng.permutation(np.hstack(rows), axis=1)
+    nodes = cluster_nodes(ks, *np.array(numbers, int))
+    assert np.array_equal(nodes, pd.factorize(heights)[0])
 
 
 def test_a_table_with_no_clear_ks_column_is_refused():

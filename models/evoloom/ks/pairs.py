@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from evoloom.core.arrays import Array, Floats, Ints
-from evoloom.core.errors import InputError, check_limit
+from evoloom.core.errors import InputError
 from evoloom.io.tables import Table, read_table
 from evoloom.ks.histogram import WINDOW, Histogram, ks_histogram, observed_window
+from evoloom.ks.nodes import cluster_nodes, combined, linked_families
 
-MAX_FAMILY = 3000
 WEIGHTINGS = {"weighted": "Node-weighted", "averaged": "Node-averaged", "pairs": "Every pair"}
 _KS_COLUMNS = ("Ks", "dS", "ks_NG86", "ks_YN00", "Ks_value", "age")
 _GENE_COLUMNS = ("Paralog", "gene", "id", "dup", "g", "Ortholog", "seq")
@@ -92,18 +92,18 @@ def read_ks(source: Any) -> KsPairs:
     genes, pair, numbered = _gene_names(table), None, None
     if genes is not None:
         numbered = np.sort(_codes(np.concatenate(genes)).reshape(2, -1), axis=0)
-        pair = _combined(*numbered)
+        pair = combined(*numbered)
     labels, nodes = text("Family", "gene_family", "Orthogroup"), text("Node")
     family, node, notes = None if labels is None else _codes(labels), None, []
     if family is not None and nodes is not None:
-        node = _combined(family, _codes(nodes))
+        node = combined(family, _codes(nodes))
     elif family is not None and numbered is not None:
         node = cluster_nodes(ks, family, *numbered)
         notes.append(f"{table.name} has no nodes, so they come from clustering Ks in each family.")
     elif (
         numbered is not None
         and table.find("ks_NG86", "ks_YN00")
-        and (family := _linked_families(*numbered)) is not None
+        and (family := linked_families(*numbered)) is not None
     ):
         node = cluster_nodes(ks, family, *numbered)
         notes.append(
@@ -159,46 +159,6 @@ def _codes(labels: Array) -> Ints:
     missing = np.isin(codes, np.flatnonzero(pd.Index(names).isin(["", "NA", "NaN", "N/A"])))
     codes[missing] = len(names) + np.arange(missing.sum())
     return codes
-
-
-def _combined(first: Ints, second: Ints) -> Ints:
-    return pd.factorize(first * (second.max() + 1) + second)[0]
-
-
-def _linked_families(first: Ints, second: Ints) -> Ints | None:
-    """Each pair's group of linked genes, or None if a group is too large to cluster."""
-    from scipy.sparse import coo_array, csgraph
-
-    links = coo_array((np.ones(first.size), (first, second)), (second.max() + 1,) * 2)
-    group = csgraph.connected_components(links, directed=False)[1].astype(np.int64)
-    return group[first] if np.bincount(group).max() <= MAX_FAMILY else None
-
-
-def cluster_nodes(ks: Floats, family: Ints, first: Ints, second: Ints) -> Ints:
-    """Number each pair by the node at which its genes join in a UPGMA tree of their family.
-
-    Pairs that are absent or have no estimate are taken to be as far apart as the farthest.
-    """
-    from scipy.cluster.hierarchy import cophenet, linkage
-
-    node = np.zeros(ks.size, np.int64)
-    order = np.flatnonzero((first != second) & (ks >= 0) & np.isfinite(ks))
-    order = order[np.argsort(family[order], kind="stable")]
-    for rows in np.split(order, np.flatnonzero(np.diff(family[order])) + 1):
-        if rows.size < 2:
-            continue
-        genes, local = np.unique([first[rows], second[rows]], return_inverse=True)
-        if genes.size == 2:  # one pair, repeated
-            continue
-        check_limit(genes.size, MAX_FAMILY, "Genes in one family", "Add a Node column.")
-        low, high = np.sort(local.reshape(2, -1), axis=0)
-        cell = genes.size * low - low * (low + 1) // 2 + high - low - 1
-        distances = np.full(genes.size * (genes.size - 1) // 2, ks[rows].max())
-        distances[cell] = ks[rows]
-        joins = linkage(distances, "average")
-        joins[:, 2] = np.arange(1, genes.size)
-        node[rows] = cophenet(joins)[cell]
-    return _combined(family, node)
 
 
 def select_duplications(
