@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.linalg import expm
+from scipy.stats import t as student
 
 from evoloom.families import (
     FamilyQbd,
@@ -54,15 +55,63 @@ def test_the_time_to_the_first_loss_agrees_with_simulation():
     assert_frequencies(np.count_nonzero(losses == 0), qbd.no_loss_yet(qbd.start, 2)[0], 50_000)
 
 
-def test_the_fitted_chain_is_exact_for_one_function_and_close_for_two():
-    # With two functions the lumping is not Markov, and is off by up to 0.045 early on.
-    for functions, tolerance in ((1, 0.005), (2, 0.05)):
-        runs = simulate_matrices(
-            functions, RATES, 100, 3000, np.random.default_rng(0), redundancy=True
-        )
-        fitted, exact = fitted_qbd(runs), exact_qbd(functions, RATES, 20)
-        for law in (lambda qbd: qbd.sizes(2)[0], lambda qbd: qbd.by_level(qbd.stationary())):
-            assert law(fitted)[:8] == pytest.approx(law(exact)[:8], abs=tolerance)
+def lumped_laws(exact, functions, duration):
+    """Size at time 2 and in the long run, in the (n, m, k) chain that endless runs would give.
+
+    Its rates are the exact chain's flows over its occupancies, both summed over `duration`.
+    """
+    has = np.arange(1, 2**functions)[:, None] >> np.arange(functions) & 1
+    alone = exact.phase @ has == 1
+    redundant = (exact.phase * (alone @ has.T == 0)).sum(axis=1)
+    lumps, lump = np.unique(
+        [exact.level, redundant, alone.sum(axis=1)], axis=1, return_inverse=True
+    )
+    member, generator = np.eye(lumps.shape[1])[lump.ravel()], exact.chain.generator()
+    # One more row, of the starting law, makes the exponential integrate the law over time.
+    padded = np.pad(generator, (0, 1))
+    padded[-1, exact.start] = 1
+    occupancy = expm(duration * padded)[-1, :-1]
+    rates = (member.T * occupancy) @ generator @ member / (occupancy @ member)[:, None]
+    by_size = lumps[0][:, None] == np.arange(1, 5)
+    return np.array([member[exact.start] @ expm(time * rates) @ by_size for time in (2, 500)])
+
+
+def size_laws(qbd):
+    return np.array([qbd.sizes(2)[0, 1:5], qbd.by_level(qbd.stationary())[1:5]])
+
+
+@pytest.mark.parametrize("functions", [1, 2])
+def test_the_fitted_chain_converges_on_the_lumped_exact_chain(functions):
+    rng, replicates = np.random.default_rng(0), 12
+    limit = lumped_laws(exact_qbd(functions, RATES, 16), functions, 100)
+    found = [
+        size_laws(fitted_qbd(simulate_matrices(functions, RATES, 100, 3000, rng, redundancy=True)))
+        for _ in range(replicates)
+    ]
+    error = np.std(found, axis=0, ddof=1) / np.sqrt(replicates)
+    allowed = student.isf(0.0005, replicates - 1) * error + 1e-9
+    assert (np.abs(np.mean(found, axis=0) - limit) < allowed).all()
+    assert allowed.max() < 0.005  # or the check could not tell the limit from the exact chain
+
+
+def test_lumping_is_exact_for_one_function_but_not_for_two():
+    one, two = (exact_qbd(functions, RATES, 16) for functions in (1, 2))
+    assert lumped_laws(one, 1, 100) == pytest.approx(size_laws(one), abs=1e-9)
+    assert np.abs(lumped_laws(two, 2, 100) - size_laws(two)).max() > 0.01
+
+
+@pytest.mark.parametrize(("functions", "regulatory"), [(2, 0.6), (4, 0.05), (8, 0.6)])
+def test_the_fitted_stationary_mean_is_the_log_series_mean(functions, regulatory):
+    load, replicates = 0.5 / (1 + regulatory), 8
+    model = FamilyQbd(functions=functions, duplication_rate=0.5, regulatory_rate=regulatory)
+    runs = (
+        FamilyQbd.run_with(model.values() | {"seed": seed}, model.read_data(), only=["fitted"])
+        for seed in range(replicates)
+    )
+    means = [result.summary["fitted_stationary_mean"] for result in runs]
+    allowed = student.isf(0.0005, replicates - 1) * np.std(means, ddof=1) / np.sqrt(replicates)
+    expected = functions * load / (1 - load) / -np.log1p(-load)
+    assert np.mean(means) == pytest.approx(expected, abs=allowed)
 
 
 def test_copy_number_likelihoods_sum_to_one_and_agree_with_simulation():
@@ -95,3 +144,10 @@ def test_the_duplication_rate_is_recovered_from_a_users_table():
     low, high = result.details["fitted_duplication_rate"].interval
     assert low < 0.6 < high < low + 0.1
     assert any("1 families were left out" in note for note in result.notes)
+
+
+def test_a_rate_beyond_those_tried_is_not_reported():
+    counts = pd.DataFrame({"A": [1] * 50, "B": [1] * 50})
+    result = FamilyQbd(data=counts, newick="(A:1,B:0.7):0.5;").run()
+    assert result.summary["fitted_duplication_rate"] is None
+    assert any("below 0.267" in note for note in result.notes)

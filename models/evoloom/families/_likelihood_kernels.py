@@ -12,7 +12,7 @@ from evoloom.core.arrays import Array, Bools, Floats, Ints
 from evoloom.core.compiler import kernel
 
 
-@kernel(fastmath=True)
+@kernel
 def duplication_loss(
     starts: Ints,
     children: Ints,
@@ -89,7 +89,7 @@ def duplication_loss(
         scores[family] = scale[size - 1] + math.log(max(at_top[size - 1, 0], 1e-300))
 
 
-@kernel(fastmath=True)
+@kernel
 def with_transfer(
     starts: Ints,
     children: Ints,
@@ -176,7 +176,7 @@ def with_transfer(
             scale[node] += math.log(largest)
 
 
-@kernel(fastmath=True)
+@kernel
 def transfer_generating(
     retention: Floats,
     birth: float,

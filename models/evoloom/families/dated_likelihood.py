@@ -101,7 +101,7 @@ def in_units(
     return replace(dated, time=dated.time * factor), replace(species, tree=stretched)
 
 
-@kernel(fastmath=True)
+@kernel
 def _extinction(doomed: Floats, first: int, lasting: Floats, births: Floats) -> None:
     """Fill a branch's table upwards from its last row, which is for time index `first` + rows."""
     for row in range(doomed.shape[0] - 2, -1, -1):
@@ -117,7 +117,7 @@ def _extinction(doomed: Floats, first: int, lasting: Floats, births: Floats) -> 
             doomed[row, born] = half * (1 - lives + lives * half * doomed[row + 1, born])
 
 
-@kernel(fastmath=True)
+@kernel
 def _carry(
     vector: Floats,
     doomed: Floats,

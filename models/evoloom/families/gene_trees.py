@@ -86,14 +86,13 @@ def species_finder(
             return tip
         breaks = list(_BREAK.finditer(gene))
         ends = [gene[: b.start()] for b in reversed(breaks)], [gene[b.end() :] for b in breaks]
-        found = {next((t for t in map(tip_of, parts) if t is not None), -1) for parts in ends} - {
-            -1
-        }
+        found = {next((t for t in map(tip_of, parts) if t is not None), -1) for parts in ends}
+        found.discard(-1)
         if len(found) != 1:
             raise InputError(
-                f"The name of the gene {gene!r} fits {'two' if found else 'no'} species of "
-                "the species "
-                "tree. Give a gene-to-species map, or start each name with its species and _."
+                f"The name of the gene {gene!r} fits {'two' if found else 'no'} species of the "
+                "species tree. Give a gene-to-species map, or start each name with its species "
+                "and _."
             )
         return found.pop()
 

@@ -55,6 +55,11 @@ class GeneHistory:
         """Living genes in each species."""
         return np.bincount(self.branch[self.event == GENE], minlength=self.species.tree.n_tips)
 
+    def event_counts(self) -> tuple[int, int]:
+        """Duplications, those by WGD included, and losses."""
+        counts = np.bincount(self.event, minlength=len(EVENTS)).tolist()
+        return counts[DUPLICATION] + counts[WGD], counts[LOSS]
+
     def table(self) -> dict[str, Any]:
         """A row for each segment."""
         return {
@@ -172,7 +177,7 @@ def simulate_family(
     return simulate_families(species, birth, loss, 1, rng, **options)[0]
 
 
-@kernel(fastmath=True)
+@kernel
 def _grow(
     children: Ints,
     top: Floats,

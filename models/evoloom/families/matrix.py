@@ -108,7 +108,7 @@ def simulate_matrices(
     return MatrixRuns(functions, events[: starts[done]], starts[: done + 1], ends[:done])
 
 
-@kernel(fastmath=True)
+@kernel
 def _evolve(
     functions: int,
     duplication: float,

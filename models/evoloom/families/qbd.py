@@ -251,11 +251,13 @@ def _exact_moves(functions: int, largest: int) -> tuple[Ints, Ints, Ints, Ints, 
     return phase, source, target, count, kind, int(start), int(single)
 
 
-def fitted_qbd(runs: MatrixRuns) -> Qbd:
+def fitted_qbd(runs: MatrixRuns, since: float = 0.0) -> Qbd:
     """The (n, m, k) chain: genes, redundant genes, and functions held by only one gene.
 
     Each rate is the moves seen over the time spent, in runs simulated with `redundancy`. The
-    lumping is not exactly Markov, so compare it with the simulation.
+    lumping is not exactly Markov, so compare it with the simulation. Nor can the chain forget
+    the first steps, which skew its stationary law: for that law, fit only what happens `since`
+    the families have settled. Such a chain starts in its usual state.
     """
     events, last = runs.events, runs.starts[1:] - 1
     size = events["size"].astype(np.int64)
@@ -265,22 +267,20 @@ def fitted_qbd(runs: MatrixRuns) -> Qbd:
     state = np.zeros(seen[-1] + 1, np.int64)
     state[seen] = np.arange(seen.size)
     state = state[codes]
+    if not (runs.ends > since).any():
+        raise InputError(f"No family was followed beyond time {since:g}. Start earlier.")
     until = np.append(events["time"][1:], 0)
     until[last] = runs.ends
-    spent = np.bincount(state, until - events["time"])
-    moved = np.ones(state.size - 1, bool)
+    spent = np.bincount(state, np.maximum(until - np.maximum(events["time"], since), 0))
+    moved = events["time"][1:] >= since
     moved[last[:-1]] = False
     pairs, counts = np.unique((state[:-1] * seen.size + state[1:])[moved], return_counts=True)
     source, target = np.divmod(pairs, seen.size)
     chain = Chain.from_moves(seen.size, (source, target, counts / spent[source]))
     # States seen only as a run ended would be traps, so keep those that lead to the usual one.
-    usual = int(np.argmax(np.bincount(state[last], minlength=seen.size) + 1e-9 * spent))
-    returning = _communicating(
-        Chain.from_moves(
-            seen.size, (chain.source, chain.target, 1.0), (usual, np.arange(seen.size), 1.0)
-        ),
-        usual,
-    )
+    usual = int(np.argmax(np.bincount(state[last], runs.ends > since, seen.size) + 1e-9 * spent))
+    links = (chain.source, chain.target, 1.0), (usual, np.arange(seen.size), 1.0)
+    returning = _communicating(Chain.from_moves(seen.size, *links), usual)
     chain, number = _restricted(chain, returning), np.cumsum(returning) - 1
     if _communicating(chain, number[usual]).sum() < 2:
         raise InputError(
@@ -288,10 +288,5 @@ def fitted_qbd(runs: MatrixRuns) -> Qbd:
         )
     rest, unique = np.divmod(seen[returning], 32)
     level, redundant = np.divmod(rest, width)
-    return Qbd(
-        chain,
-        level,
-        np.column_stack([redundant, unique]),
-        int(number[state[0]]),
-        int(number[usual]),
-    )
+    start, recurrent = number[[usual if since else state[0], usual]].tolist()
+    return Qbd(chain, level, np.column_stack([redundant, unique]), start, recurrent)

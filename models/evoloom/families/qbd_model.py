@@ -32,9 +32,15 @@ class _Counts:
     counts: Ints
 
 
-def _laws(name: str, qbd: Qbd, times: Floats) -> Output[Qbd]:
-    sizes, stationary = qbd.sizes(times), qbd.by_level(qbd.stationary())
-    genes = np.arange(stationary.size)
+def _span(rates: MatrixRates) -> float:
+    return _SETTLED / min(rates.coding + rates.regulatory, 2 * rates.duplication)
+
+
+def _laws(name: str, qbd: Qbd, settled: Qbd, times: Floats) -> Output[Qbd]:
+    sizes, stationary = qbd.sizes(times), settled.by_level(settled.stationary())
+    genes = np.arange(max(stationary.size, sizes.shape[1]))
+    sizes = np.pad(sizes, ((0, 0), (0, genes.size - sizes.shape[1])))
+    stationary = np.pad(stationary, (0, genes.size - stationary.size))
     label = {"exact": "", "fitted": ", fitted"}[name]
     crowded = max(stationary[-1], sizes[-1, -1])
     note = (
@@ -151,7 +157,8 @@ class FamilyQbd(Model):
         label="exact chain",
     )
     def exact(self) -> Output[Qbd]:
-        return _laws("exact", exact_qbd(self.functions, self.rates, self.largest), self._times())
+        qbd = exact_qbd(self.functions, self.rates, self.largest)
+        return _laws("exact", qbd, qbd, self._times())
 
     def _simulate(
         self, rates: MatrixRates, duration: float, families: int, stream: int
@@ -163,19 +170,27 @@ class FamilyQbd(Model):
 
     def _fitted(self, rates: MatrixRates) -> Qbd:
         """Many short runs would never settle, and a few long ones would rarely see the start."""
-        span = _SETTLED / min(rates.coding + rates.regulatory, 2 * rates.duplication)
-        return fitted_qbd(self._simulate(rates, span, self.simulations // 2, 0))
+        return fitted_qbd(self._simulate(rates, _span(rates), self.simulations // 2, 0))
+
+    def _settled(self) -> Qbd:
+        """The chain of families whose genes have one function each, as they all do in the end.
+
+        Only the sum of the two losses matters then, and all of it as regulatory gets there soonest.
+        """
+        rates = MatrixRates(self.duplication_rate, 0, self.coding_rate + self.regulatory_rate)
+        runs = self._simulate(rates, _span(rates), self.simulations // 2, 3)
+        return fitted_qbd(runs, since=float(np.median(runs.ends)) / 2)  # unstable ones end early
 
     @stage(
         *_PROCESS,
         "time",
         "simulations",
         "seed",
-        cost=lambda model: 0.05 + 3e-5 * model.functions * model.simulations,
+        cost=lambda model: 0.05 + 4e-5 * model.functions * model.simulations,
         label="fitted chain",
     )
     def fitted(self) -> Output[Qbd]:
-        return _laws("fitted", self._fitted(self.rates), self._times())
+        return _laws("fitted", self._fitted(self.rates), self._settled(), self._times())
 
     @stage(*_PROCESS, "time", "simulations", "seed", cost=0.1)
     def simulation(self) -> Output[None]:
@@ -272,14 +287,18 @@ class FamilyQbd(Model):
         )
         smooth = CubicSpline(np.log(rates), totals)(fine)
         best, here = int(smooth.argmax()), rates.size // 2
+        beyond = best in (0, fine.size - 1)
         estimate = Value(
-            np.exp(fine[best]),
+            None if beyond else np.exp(fine[best]),
             "Estimated duplication",
-            interval=tuple(np.exp(likelihood_interval(fine, smooth))),
+            interval=None if beyond else tuple(np.exp(likelihood_interval(fine, smooth))),
             truth=self.duplication_rate if self.data is None else None,
         )
         names = counts.species.tree.tip_names
-        edge = "The best duplication rate lies beyond those tried. Move the slider towards it."
+        edge = (
+            f"The best duplication rate is {'above' if best else 'below'} "
+            f"{np.exp(fine[best]):.3g}, beyond those tried. Move the slider towards it."
+        )
         return Output(
             summary={
                 "log_likelihood": Value(totals[here], "Log-likelihood"),
@@ -295,7 +314,7 @@ class FamilyQbd(Model):
                     "log_likelihood": scores[here],
                 },
             },
-            notes=[edge] * (best in (0, fine.size - 1)),
+            notes=[edge] * beyond,
         )
 
 
