@@ -105,7 +105,13 @@ def test_calibration():
     for name in ("wgd_1_ks", "bias", "fixation", "true_accuracy_marginal", "true_accuracy_cdrom"):
         values = [found[name] for found in runs]
         print(name, np.round([np.mean(values), min(values), max(values)], 3))
-    large = (GenomeHistory(seed=seed, families=15_000) for seed in range(100, 103))
-    print("15,000 genes", Counter(run(model, "law").summary["mechanism"] for model in large))
+    laws = [found["mechanism"] for found in runs]
+    steady = [
+        run(GenomeHistory(seed=seed, mechanism="exponential"), "law").summary["mechanism"]
+        for seed in range(100, 120)
+    ]
+    print("Under constant loss", Counter(steady))
+    assert laws.count("Constant loss") + laws.count(None) <= 4
+    assert steady.count("Constant loss") >= 16
     assert all(found["wgd_1_ks"] == pytest.approx(0.6, rel=0.03) for found in runs)
     assert not any(found["sequence_splits_missed"] for found in runs)

@@ -11,7 +11,7 @@ from evoloom.genome import Polyploidy, draw_species, evolve_sequences, simulate_
 from evoloom.genome.comparisons import pillars_of
 from evoloom.genome.duplicates import settled_share
 from evoloom.genome.sequences import CODE
-from evoloom.paralogs import CodonModel
+from evoloom.paralogs import CodonModel, nei_gojobori, pair_counts
 from evoloom.polyploidy import duplication_model
 from evoloom.retention import exponential_loss, typical_hazard
 
@@ -88,6 +88,10 @@ def test_correction_removes_the_bias_of_counting():
     pairs, orthologs = genome.paralog_pairs(), sequences.fit_orthologs()
     assert np.median(sequences.ks(pairs, "corrected", orthologs)) == pytest.approx(0.6, rel=0.025)
     assert np.median(sequences.ks(pairs, "counting", orthologs)) > 0.66
+    one_by_one = [pair_counts(*sequences.states[pair], CODE) for pair in pairs.T[:30]]
+    assert sequences.ks(pairs[:, :30], "counting", orthologs) == pytest.approx(
+        [nei_gojobori(counts, CODE).ks for counts in one_by_one], nan_ok=True
+    )
     assert sequences.ks(pairs[:, :30], "likelihood", orthologs).mean() == pytest.approx(
         0.6, rel=0.07
     )

@@ -10,6 +10,7 @@ from evoloom.core.arrays import Bools, Ints
 from evoloom.core.progress import Progress
 from evoloom.core.result import Output, Value
 from evoloom.families import count_events, map_gene_tree, reconcile
+from evoloom.families.collection import map_simulated
 from evoloom.families.gene_trees import MappedTree
 from evoloom.families.history import DUPLICATION, WGD
 from evoloom.families.parsimony import with_losses
@@ -101,9 +102,9 @@ def gene_trees(sequences: Sequences, progress: Progress) -> Output[None]:
         trees.append(genes.tree)
         rows.append(
             (
-                np.isin(history.event, (DUPLICATION, WGD)).sum(),
+                history.event_counts()[0],
                 np.isin(truth.event, (DUPLICATION, WGD)).sum(),
-                count_events(map_gene_tree(truth.tree, species), species)[0],
+                count_events(map_simulated(truth, species), species)[0],
                 count_events(genes, species)[0],
             )
         )

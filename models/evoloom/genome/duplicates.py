@@ -26,7 +26,7 @@ from evoloom.genome.history import FOCAL, Genome
 from evoloom.genome.sequences import Sequences
 from evoloom.io.writers import csv_text
 from evoloom.ks import tables as ks_tables
-from evoloom.ks.pairs import cluster_nodes
+from evoloom.ks.nodes import cluster_nodes
 from evoloom.retention import Hazard, compare_hazards, supported
 from evoloom.retention.age_fit import FEWEST_AGES
 from evoloom.retention.age_outputs import fitted_curves, sample_output, verdict_of

@@ -21,7 +21,12 @@ from evoloom.genome.history import (
 )
 from evoloom.genome.sequences import ESTIMATORS, Sequences, evolve_sequences
 from evoloom.polyploidy import duplication_model
-from evoloom.retention.mechanisms import HAZARD_PARAMETERS, MECHANISMS, Mechanisms
+from evoloom.retention.mechanisms import (
+    HAZARD_PARAMETERS,
+    MECHANISMS,
+    Mechanisms,
+    neofunctionalization_decay,
+)
 from evoloom.trees import Tree
 
 _TRUTH: dict[str, Any] = {"simulation": True, "truth": True}
@@ -50,7 +55,7 @@ class _Events(Model):
         **_TRUTH,
     )
     birth_rate = p.number(
-        0.7, "Small-scale duplication", soft=(0, 2), bounds=(0, 20), unit="per Ks", **_TRUTH
+        1.2, "Small-scale duplication", soft=(0, 2), bounds=(0, 20), unit="per Ks", **_TRUTH
     )
     family = p.integer(1, "Family shown", bounds=(1, 50_000), soft=(1, 50))
 
@@ -58,6 +63,8 @@ class _Events(Model):
 class GenomeHistory(Mechanisms, _Events):
     """What does each method make of one genome whose history is known?"""
 
+    # Slower than on the other pages, where most of the fall is over within a few substitutions.
+    neo_decay = neofunctionalization_decay(6)
     second_wgd_age = p.optional("Age of another WGD", none="none", advanced=True, **_AGE)
     fractionation = p.number(
         2,
@@ -78,7 +85,7 @@ class GenomeHistory(Mechanisms, _Events):
         1, "Age of the root", soft=(0.3, 1.5), bounds=(0.1, 1.8), unit="Ks", **_MORE
     )
     families = p.integer(
-        2500, "Ancestral genes", bounds=(100, 50_000), soft=(300, 20_000), log=True, **_MORE
+        5000, "Ancestral genes", bounds=(100, 50_000), soft=(300, 20_000), log=True, **_MORE
     )
     codons = p.integer(300, "Codons a gene", bounds=(30, 3000), soft=(50, 1000), log=True, **_MORE)
     kappa = p.number(
@@ -175,8 +182,8 @@ class GenomeHistory(Mechanisms, _Events):
     @stage(
         "estimator",
         cost=lambda model, sequences: (
-            0.1
-            + sequences.genome.pair_count() * (5e-3 if model.estimator == "likelihood" else 7e-5)
+            0.05
+            + sequences.genome.pair_count() * (5e-3 if model.estimator == "likelihood" else 4e-6)
         ),
         label="Ks",
     )
@@ -205,7 +212,7 @@ class GenomeHistory(Mechanisms, _Events):
     def expression_tree(self, tree: Tree) -> Output[None]:
         return comparisons.expression_tree(tree, self.families, self.expression_rate, self._rng(3))
 
-    @stage(*HAZARD_PARAMETERS, "max_age", cost=0.6, label="hazard")
+    @stage(*HAZARD_PARAMETERS, "max_age", cost=0.1, label="hazard")
     def law(self, paranome: Paranome, progress: Progress) -> Output[None]:
         name = "exponential" if self.mechanism == "nonfunctionalization" else self.mechanism
         return duplicates.fitted_hazard(

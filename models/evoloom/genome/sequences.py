@@ -10,9 +10,9 @@ from evoloom.core.errors import check_limit
 from evoloom.core.progress import Progress, silent
 from evoloom.families.history import GENE, LOSS
 from evoloom.genome.history import Genome
-from evoloom.paralogs import CodonModel, fit_pair, genetic_code, nei_gojobori, pair_counts
+from evoloom.paralogs import CodonModel, fit_pair, genetic_code, nei_gojobori
 from evoloom.paralogs.frames import fasta
-from evoloom.paralogs.pairwise import PairFit
+from evoloom.paralogs.pairwise import PairFit, _jukes_cantor, _path_steps
 
 MAX_CODONS = 150_000_000
 ESTIMATORS = {
@@ -64,19 +64,17 @@ class Sequences:
         """Each pair's Ks, NaN if saturated.
 
         Counting overstates Ks when transitions are common. "corrected" undoes that by inverting
-        the count that is expected at the `orthologs`' κ and ω, for 1% of the cost of likelihood.
+        the count that is expected at the `orthologs`' κ and ω, at a trifling cost.
         """
-        found = np.empty(pairs.shape[1])
-        for index, (a, b) in enumerate(pairs.T.tolist()):
-            if index % 200 == 0:
+        if estimator == "likelihood":
+            found: Floats = np.empty(pairs.shape[1])
+            for index, (a, b) in enumerate(pairs.T.tolist()):
                 progress(index / found.size)
-            if estimator == "likelihood":
                 fit = fit_pair(self.states[a], self.states[b], CODE, "MG", "equal")
                 found[index] = np.nan if fit.saturated else fit.ks
-            else:
-                counts = pair_counts(self.states[a], self.states[b], CODE)
-                found[index] = nei_gojobori(counts, CODE).ks
-        if estimator != "corrected":
+            return found
+        found = self._counted_ks(pairs)
+        if estimator == "counting":
             return found
         model, grid = CodonModel.of(CODE), np.linspace(0, 2, 41) ** 2
         chain = model.branch(orthologs.kappa, 1.0, orthologs.ka / orthologs.ks)
@@ -84,6 +82,33 @@ class Sequences:
         expected = np.array([nei_gojobori(joint, CODE).ks for joint in joints])
         known = np.isfinite(expected)
         return np.interp(found, expected[known], grid[known], right=np.nan)
+
+    def _counted_ks(self, pairs: Ints) -> Floats:
+        """`nei_gojobori`'s Ks for all pairs at once: its counts are sums over codons."""
+        changes = CODE.changes
+        silent = np.bincount(changes.source, ~changes.nonsynonymous, CODE.size)
+        possible = np.bincount(changes.source, minlength=CODE.size)
+        terms = [_path_steps(CODE)[0], *(np.add.outer(one, one) for one in (silent, possible))]
+        differences, silent, possible = _sum_over_codons(
+            self.states, pairs.copy(), np.stack(terms, -1)
+        )
+        sites = 3 * self.states.shape[1] * silent / possible
+        counted = zip(sites.tolist(), differences.tolist(), strict=True)
+        return np.array([_jukes_cantor(differ, among) for among, differ in counted])
+
+
+@kernel
+def _sum_over_codons(states: Array, pairs: Ints, terms: Floats) -> Floats:
+    """(3, pairs): the three `terms` of each column's two codons, added up along the gene."""
+    sums = np.empty((3, pairs.shape[1]))
+    for pair in range(pairs.shape[1]):
+        first = second = third = 0.0
+        for site in range(states.shape[1]):
+            a, b = states[pairs[0, pair], site], states[pairs[1, pair], site]
+            first, second = first + terms[a, b, 0], second + terms[a, b, 1]
+            third += terms[a, b, 2]
+        sums[0, pair], sums[1, pair], sums[2, pair] = first, second, third
+    return sums
 
 
 def evolve_sequences(

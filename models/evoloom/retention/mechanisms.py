@@ -41,6 +41,19 @@ def _weibull(mechanism: str, unit: str = "") -> dict[str, Any]:
 _NEO, _SUB = "neofunctionalization", "subfunctionalization"
 
 
+def neofunctionalization_decay(default: float) -> float:
+    """The control `neo_decay`, for a model that needs a default of its own."""
+    return p.number(
+        default,
+        "Decay of that hazard",
+        soft=(0.1, 50),
+        bounds=_DECAY,
+        log=True,
+        symbol="b",
+        **_weibull(_NEO),
+    )
+
+
 class Mechanisms(Model):
     """A base class: one set of controls for each mechanism, shown when it is chosen."""
 
@@ -119,15 +132,7 @@ class Mechanisms(Model):
         symbol="f",
         **_weibull(_NEO, "per Ks"),
     )
-    neo_decay = p.number(
-        10,
-        "Decay of that hazard",
-        soft=(0.1, 50),
-        bounds=_DECAY,
-        log=True,
-        symbol="b",
-        **_weibull(_NEO),
-    )
+    neo_decay = neofunctionalization_decay(10)
     neo_shape = p.number(
         0.5, "Shape of the decay", soft=(0.1, 1), bounds=(0.1, 1), symbol="c", **_weibull(_NEO)
     )

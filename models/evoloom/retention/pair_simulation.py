@@ -43,7 +43,7 @@ def simulate_pairs(
     return PairFates(fate, age, log[np.argsort(log[:logged, 0])])
 
 
-@kernel(fastmath=True)
+@kernel
 def _mutate(
     regions: int,
     regulatory: float,

@@ -257,9 +257,8 @@ class SegregatingDuplicate(Model):
     def _null(self) -> tuple[moran.MoranModel, float]:
         """The neutral model, and its time per unit dS."""
         if self.ploidy == "haploid":
-            return moran.haploid_moran(
-                self.population, self.loss_rate
-            ), self.loss_per_ds / self.loss_rate
+            null = moran.haploid_moran(self.population, self.loss_rate)
+            return null, self.loss_per_ds / self.loss_rate
         null = moran.diploid_moran(self.population, self.diploid_loss_rate, self.homozygous_start)
         return null, self.loss_per_ds / self.diploid_loss_rate
 

@@ -84,8 +84,8 @@ PAGE = Page(
         ages,
         retention.fitted_hazard,
         table="comparison",
-        caption="A small genome has too few young pairs to rule out constant loss: raise Ancestral "
-        "genes under More. The fit also takes the supply of duplicates as steady.",
+        caption="It takes many young pairs to rule out constant loss, and far more to tell one "
+        "falling hazard from another. The fit also takes the supply of duplicates as steady.",
     ),
     Tab(
         "Gene trees",
