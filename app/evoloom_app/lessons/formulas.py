@@ -73,9 +73,8 @@ class Formula:
             )
         ):
             raise InputError(
-                f"{self.place}: {self.text[:60]!r} is not a formula. Use names, numbers, + - "
-                "* / ^, "
-                f"comparisons, and, or, not, and {', '.join(_FUNCTIONS)}."
+                f"{self.place}: {self.text[:60]!r} is not a formula. Use names, numbers, "
+                f"+ - * / ^, comparisons, and, or, not, and {', '.join(_FUNCTIONS)}."
             )
         return tree
 

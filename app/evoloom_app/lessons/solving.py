@@ -75,15 +75,14 @@ def set_up(lesson: Lesson, step: Step, secret_seed: int = 0) -> Setup:
             )
     values |= preset_values(model, step.preset.text) if step.preset else {}
     values |= read(step.settings["set"])
-    secret = read(step.settings["mystery"], draw=True)
-    if secret:
+    drawn, secret = read(step.settings["mystery"], draw=True), set[str]()
+    if drawn:
         if "seed" not in values:
             raise InputError(f"{step.place}: a mystery needs a page that simulates at random.")
-        values |= secret | {"seed": int(rng.integers(2**32))}
-        secret = {*secret, "seed", *(n for n, f in model.fields().items() if f.truth)}  # type: ignore[assignment]
-    return Setup(
-        values, values | read(step.settings["then"] + step.settings["solution"]), frozenset(secret)
-    )
+        values |= drawn | {"seed": int(rng.integers(2**32))}
+        secret = {*drawn, "seed", *(name for name, f in model.fields().items() if f.truth)}
+    after = values | read(step.settings["then"] + step.settings["solution"])
+    return Setup(values, after, frozenset(secret))
 
 
 def names_of(result: Result) -> dict[str, Any]:
