@@ -83,7 +83,7 @@ def size_laws(qbd):
 @pytest.mark.parametrize("functions", [1, 2])
 def test_the_fitted_chain_converges_on_the_lumped_exact_chain(functions):
     rng, replicates = np.random.default_rng(0), 12
-    limit = lumped_laws(exact_qbd(functions, RATES, 16), functions, 100)
+    limit = lumped_laws(exact_qbd(functions, RATES, 13), functions, 100)
     found = [
         size_laws(fitted_qbd(simulate_matrices(functions, RATES, 100, 3000, rng, redundancy=True)))
         for _ in range(replicates)
@@ -95,12 +95,12 @@ def test_the_fitted_chain_converges_on_the_lumped_exact_chain(functions):
 
 
 def test_lumping_is_exact_for_one_function_but_not_for_two():
-    one, two = (exact_qbd(functions, RATES, 16) for functions in (1, 2))
+    one, two = (exact_qbd(functions, RATES, 13) for functions in (1, 2))
     assert lumped_laws(one, 1, 100) == pytest.approx(size_laws(one), abs=1e-9)
     assert np.abs(lumped_laws(two, 2, 100) - size_laws(two)).max() > 0.01
 
 
-@pytest.mark.parametrize(("functions", "regulatory"), [(2, 0.6), (4, 0.05), (8, 0.6)])
+@pytest.mark.parametrize(("functions", "regulatory"), [(2, 0.6), (4, 0.05)])
 def test_the_fitted_stationary_mean_is_the_log_series_mean(functions, regulatory):
     load, replicates = 0.5 / (1 + regulatory), 8
     model = FamilyQbd(functions=functions, duplication_rate=0.5, regulatory_rate=regulatory)

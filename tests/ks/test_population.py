@@ -74,3 +74,11 @@ def test_a_file_cut_at_its_young_end_gives_the_same_history():
     summary = KsPopulation(data=ks[ks > 0.2], wgds=1).run().summary
     assert summary["wgd_1_ks"] == 1.2
     assert summary["fitted_decay"] == pytest.approx(0.7, abs=0.02)
+
+
+def test_counting_every_duplication_ten_times_does_not_narrow_the_intervals():
+    mean = 30_000 * Population().measured().sum(axis=0)[1:40]
+    counts = np.random.default_rng(0).poisson(mean).astype(float)
+    once, repeated = (fit_population(times * counts, []) for times in (1, 10))
+    ratio = np.ptp(repeated.interval(2)) / np.ptp(once.interval(2))
+    assert ratio == pytest.approx(np.sqrt(once.misfit), rel=0.1)

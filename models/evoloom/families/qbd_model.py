@@ -254,7 +254,9 @@ class FamilyQbd(Model):
     def _likelihood_seconds(self, counts: _Counts) -> float:
         patterns = min(len(counts.counts), 6**counts.species.tree.n_tips)
         if self.functions > 3:
-            return _RATE_FACTORS.size * (0.1 + 5e-3 * patterns * counts.species.size)
+            return _RATE_FACTORS.size * (
+                5e-6 * self.functions * self.simulations + 4e-4 * patterns * counts.species.size
+            )
         each = self._exact_seconds(counts.species.tree.length.sum(), counts.species.size)
         return _RATE_FACTORS.size * patterns * each / 2
 

@@ -111,7 +111,7 @@ def posterior_output(
         return Output([], tables={"nodes": nodes}, notes=[note])
     drawn = sample_reconciliations(genes, species, rates, samples, rng)
     steps = Playback(len(drawn), partial(_sample_step, drawn, species))
-    return Output(drawn, tables={"nodes": nodes, **steps[0].tables}, steps=steps)
+    return Output(drawn, tables={"nodes": nodes, **steps[-1].tables}, steps=steps)
 
 
 def _sample_step(drawn: list[DatedGeneTree], species: SpeciesTree, index: int) -> Step:

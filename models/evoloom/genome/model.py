@@ -219,7 +219,12 @@ class GenomeHistory(Mechanisms, _Events):
             paranome, self.max_age, MECHANISMS[name], self.hazard(), progress
         )
 
-    @stage(cost=lambda model, sequences: 0.4 + 2e-8 * sequences.states.size, label="reconciliation")
+    @stage(
+        cost=lambda model, sequences: (
+            0.25 + 5e-5 * sequences.states.size / len(sequences.genome.families)
+        ),
+        label="reconciliation",
+    )
     def gene_trees(self, sequences: Sequences, progress: Progress) -> Output[None]:
         return comparisons.gene_trees(sequences, progress)
 
@@ -228,7 +233,7 @@ class GenomeHistory(Mechanisms, _Events):
         "fixation",
         "seed",
         cost=lambda model, genome: (
-            0.1 + 1e-6 * len(genome.families) * 2 ** comparisons.polyploid_species(genome).size
+            0.1 + 5e-7 * len(genome.families) * 2 ** comparisons.polyploid_species(genome).size
         ),
         label="polyploid loss",
     )

@@ -21,6 +21,7 @@ from evoloom.numerics.multistart import (
 )
 
 HORIZON = 5.0  # in Ks: when the founding genes lived
+POOR_FIT = 2.0  # χ² per degree of freedom
 
 
 class Polyploidy(NamedTuple):
@@ -120,10 +121,22 @@ class PopulationFit:
         """(sources, classes): fitted counts."""
         return self.founders * self.population.measured()[:, 1 : self.counts.size + 1]
 
+    @property
+    def misfit(self) -> float:
+        """Pearson's χ² per degree of freedom."""
+        total = self.expected().sum(axis=0)
+        freedom = np.count_nonzero(~np.isnan(self.counts)) - 4 - 2 * len(self.population.wgds)
+        return float(np.nansum((self.counts - total) ** 2 / total) / max(freedom, 1))
+
     def interval(self, index: int) -> tuple[float, float]:
-        """Profile interval of the birth rate (0), noise (1), decay (2) or a WGD's decay (3…)."""
-        function = partial(_heights, self.population, self.counts)
-        values, heights = profile(function, self.optimum, index, *_box(self.population), depth=2)
+        """Profile interval of the birth rate (0), noise (1), decay (2) or a WGD's decay (3…).
+
+        If the counts stray from the model by more than chance, it widens to match.
+        """
+        dispersion = self.misfit if self.misfit > POOR_FIT else 1.0
+        function = partial(_heights, self.population, self.counts / dispersion)
+        summit = replace(self.optimum, value=self.optimum.value / dispersion)
+        values, heights = profile(function, summit, index, *_box(self.population), depth=2)
         low, high = likelihood_interval(values, heights)
         return (float(np.exp(low)), float(np.exp(high))) if index < 2 else (low, high)
 

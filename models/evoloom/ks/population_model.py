@@ -16,6 +16,7 @@ from evoloom.ks.detection import detect_wgds
 from evoloom.ks.pairs import Duplications, KsPairs, read_ks, select_duplications
 from evoloom.ks.population import (
     HORIZON,
+    POOR_FIT,
     Polyploidy,
     Population,
     PopulationFit,
@@ -219,13 +220,10 @@ class KsPopulation(Model):
             )
         fit = fit_population(counts.counts, self._added(wgds), self.step_size, progress)
         expected, ks = fit.expected(), self.step_size * np.arange(1, counts.counts.size + 1)
-        total = expected.sum(axis=0)
-        freedom = np.count_nonzero(~np.isnan(fit.counts)) - 4 - 2 * wgds
-        misfit = np.nansum((fit.counts - total) ** 2 / total) / max(freedom, 1)
         true = sorted(wgd.age for wgd in history.wgds) if history else []
         summary = {
             "log_likelihood": Value(fit.log_likelihood, "Log-likelihood"),
-            "misfit": Value(misfit, "χ² per degree of freedom"),
+            "misfit": Value(fit.misfit, "χ² per degree of freedom"),
             "fitted_founders": Value(fit.founders, "Founding genes"),
         }
         for j, wgd in enumerate(fit.population.wgds):
@@ -233,14 +231,12 @@ class KsPopulation(Model):
             summary[f"wgd_{j + 1}_ks"] = Value(
                 round(wgd.age * self.step_size, 6), f"Age of WGD {j + 1}", "Ks", truth=truth
             )
-        poor = (
-            "The counts stray from the model by more than chance, so its intervals are too narrow."
-        )
+        poor = "The counts stray from the model by more than chance, so intervals are widened."
         return Output(
             fit,
             summary,
             {"fitted": stacked("source", _sources(fit.population), ks=ks, count=expected)},
-            notes=[poor] * bool(misfit > 2) + [_RIDGE] * bool(wgds),
+            notes=[poor] * (fit.misfit > POOR_FIT) + [_RIDGE] * bool(wgds),
             chosen={"wgds": wgds},
         )
 

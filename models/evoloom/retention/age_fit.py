@@ -211,7 +211,10 @@ class HazardFit:
             }
             curves = [fits[k].profile(parameter) for k in picked]
             values = np.unique(np.concatenate([x for x, _ in curves]))
-            rises = [np.interp(np.log(values), np.log(x), y, -np.inf, -np.inf) for x, y in curves]
+            rises = []
+            for x, y in curves:  # a profile is about a parabola, so the root of its fall is linear
+                root = np.interp(np.log(values), np.log(x), np.sqrt(y.max() - y), np.inf, np.inf)
+                rises.append(y.max() - root**2)
             return values, np.max(rises, axis=0)
         index = list(self.candidate.bounds).index(parameter)
         known = {self.optimum.point[index]: self.optimum}

@@ -213,7 +213,7 @@ class Subfunctionalization(Model):
             simulate_ages(self.chain(), self.pairs, window, rng) if data is None else data, window
         )
 
-    @stage(cost=0.4, when=lambda model, ages: ages is not None)
+    @stage(cost=0.06, when=lambda model, ages: ages is not None)
     def fit(self, ages: Sample) -> Output[HazardFit]:
         fit, constant = (fit_hazard(ages.ages(), name) for name in ("chain", "exponential"))
         objection = ages.objection()
@@ -228,7 +228,7 @@ class Subfunctionalization(Model):
             notes=[objection] if objection else [],
         )
 
-    @stage(*_RATES, "data", cost=0.3, when=lambda model, fit: fit is not None)
+    @stage(*_RATES, "data", cost=0.05, when=lambda model, fit: fit is not None)
     def profiles(self, fit: HazardFit, progress: Progress) -> Output[Any]:
         truth = {name: getattr(self, name) for name in fit.parameters} if self.data is None else {}
         output = profile_output(fit, truth, progress)

@@ -30,9 +30,9 @@ def law(title: str, column: str) -> Plot:
 
 def density(result: Result) -> str:
     value = result.summary.get("history_log_density")
-    return (
-        "" if value is None else f"With its dates, this history has a log density of {value:.2f}."
-    )
+    if value is None:
+        return ""
+    return f"With its dates, this history has a log density of {value:.2f}.".replace("-", "−")
 
 
 history = TreeChart(

@@ -56,7 +56,7 @@ residuals = Plot(
     y=Axis("Observed − fitted (standard deviations)"),
 )
 bic = Plot(
-    "BIC keeps rewarding components",
+    "BIC at each number of components",
     Line("sizes", "peaks", "delta_bic"),
     Points("sizes", "peaks", "delta_bic", key="peaks", size=12),
     Rule(x="peaks", label="Shown"),
