@@ -63,7 +63,9 @@ def _rows(source: Any) -> list[tuple[int, list[str]]]:
         if layout is None or not layout.rows:
             return []
         used = [*range(layout.rows[0]), *layout.rows]
-        rows = [(row + 1, split(lines[row], layout.delimiter)) for row in used]
+        bare = layout.delimiter == "\t" and '"' not in text and " " not in "".join(lines)
+        cut = str.split if bare else split  # the first is several times as fast
+        rows = [(row + 1, cut(lines[row], layout.delimiter)) for row in used]
     except csv.Error:
         raise InputError(f"{name} has a line too long to be a row of genes. Check it.") from None
     return [
