@@ -36,8 +36,9 @@ class _Series:
     legend: bool = True
 
     def has_content(self, result: Result) -> bool:
-        table = result.columns.get(self.table, {})
-        return len(table.get(getattr(self, "y", "") or getattr(self, "high", ""), ())) > 0
+        table, x = result.columns.get(self.table, {}), getattr(self, "x", "")
+        height = getattr(self, "y", "") or getattr(self, "high", "")
+        return (x if isinstance(x, str) else x[0]) in table and len(table.get(height, ())) > 0
 
     def series(self, scene: Scene, result: Result) -> Iterator[tuple[Columns, dict[str, Any]]]:
         table = result.columns[self.table]

@@ -54,7 +54,11 @@ class NetworkChart(Chart):
             radius = half_height - margin
             at = turn.real * min(half_width - margin, 1.4 * radius) + 1j * turn.imag * radius
         sizes = nodes.get("size", np.full(names.size, size)).astype(float)
-        self._links(scene, edges, {name: i for i, name in enumerate(names)}, at, sizes / 2)
+        inside, up = max(map(len, names)) <= 3, np.where(at.imag > 1, 1, -1)
+        # A loop points out of the ring, or sideways where a name stands above or below its node.
+        outward = at if inside or not labelled else np.where(at.real < -1, -1, 1) - 0.3j * up
+        index = {name: i for i, name in enumerate(names)}
+        self._links(scene, edges, index, at, sizes / 2, np.exp(1j * np.angle(outward)))
 
         fill: Any = np.full(names.size, scene.rgba("muted"), np.uint32)
         values = nodes.get("value", np.full(names.size, np.inf))
@@ -70,21 +74,26 @@ class NetworkChart(Chart):
             keys: Any = names[rows]
             shown = {"size": sizes[rows], "tip": keys, "value": values[rows], "alpha": 1}
             scene.points(at.real[rows], at.imag[rows], keys=keys, marker="circle", **shown, **style)
-        if labelled and max(map(len, names)) <= 3:
+        if labelled and inside:
             scene.text(at.real, at.imag, names, color=scene.readable_on(fill), size=0.4 * size)
         elif labelled:
-            above = np.where(at.imag > 1, 1, -1) * (sizes / 2 + 10)
-            scene.text(at.real, at.imag + above, names)
+            scene.text(at.real, at.imag + up * (sizes / 2 + 10), names)
 
     def _links(
-        self, scene: Scene, edges: Columns, index: dict[str, int], at: Array, radius: Floats
+        self,
+        scene: Scene,
+        edges: Columns,
+        index: dict[str, int],
+        at: Array,
+        radius: Floats,
+        outward: Array,
     ) -> None:
         source, target = (
             np.array([index[str(name)] for name in edges[end].tolist()], int)
             for end in ("source", "target")
         )
         weight = edges.get("weight", np.ones(source.size)).astype(float)
-        paths = _paths(at[source], at[target], radius[source], radius[target])
+        paths = _paths(at[source], at[target], radius[source], radius[target], outward[source])
         heading = paths[:, -1] - paths[:, -2]
         heading /= np.maximum(np.abs(heading), 1e-9)
         head = min(9.0, 1.2 * radius.mean())
@@ -114,14 +123,16 @@ def _spread(values: Array) -> Floats:
     return (2 * values - values.min() - values.max()) / (np.ptp(values) or 1)
 
 
-def _paths(start: Array, stop: Array, start_radius: Floats, stop_radius: Floats) -> Array:
+def _paths(
+    start: Array, stop: Array, start_radius: Floats, stop_radius: Floats, outward: Array
+) -> Array:
     """(edges, points): arcs from rim to rim, bent so that opposite edges do not coincide."""
     along = np.linspace(0, 1, 9)
     direction = np.exp(1j * np.angle(stop - start))
     first, last = start + direction * start_radius, stop - direction * (stop_radius + 3)
     arcs = first[:, None] + (last - first)[:, None] * (along + 0.25j * along * (1 - along))
-    loop = (1.25 + 0.65 * np.exp(1j * np.linspace(-2.2, 2.0, along.size))) * np.exp(0.7j)
-    loops = start[:, None] + (np.exp(1j * np.angle(start)) * start_radius)[:, None] * loop
+    loop = 1.25 + 0.65 * np.exp(1j * np.linspace(-2.2, 2.0, along.size))
+    loops = start[:, None] + (outward * start_radius)[:, None] * loop
     return np.where((start == stop)[:, None], loops, arcs)
 
 

@@ -142,9 +142,10 @@ class TreeChart(Chart):
                 draw(table["node"][rows], label=name, width=width + 3)
         if marked is not None and marked.any():
             draw(np.flatnonzero(marked), color="alert", width=width + 2)
-            middle = (x[:-1] + x[above])[marked[:-1]] / 2
+            # Towards the parent, as the support is written at the other end.
+            middle = (0.3 * x[:-1] + 0.7 * x[above])[marked[:-1]]
             label = "Split that the other tree lacks"
-            scene.points(middle, y[marked], color="alert", marker="diamond", size=13, label=label)
+            scene.points(middle, y[marked], color="alert", marker="diamond", size=11, label=label)
         tips = slice(tree.n_tips)
         scene.points(x[tips], y[tips], color="ink", size=3, tip=tree.tip_names, value=np.inf)
 
@@ -184,7 +185,7 @@ def _labels(
     inner = [node for node in range(tree.n_tips, tree.n_nodes) if text[node]]
     place: dict[str, Any] = {"align": outward, "dx": shift}
     if "label" not in table:  # support belongs to the branch, so it sits on it
-        place = {"align": inward, "dx": -3 * sign, "baseline": "bottom", "dy": -1}
+        place = {"align": inward, "dx": -3 * sign, "baseline": "bottom", "dy": -3}
     scene.text(x[inner], y[inner], [text[n] for n in inner], color=0, size=font - 2, **place)
 
 

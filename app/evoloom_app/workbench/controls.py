@@ -1,10 +1,11 @@
 """Each kind of parameter as the description of a control, for `static/controls.js` to build."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from itertools import islice
 from typing import Any
 
 from evoloom.core import fields
+from evoloom.core.result import Choices
 from evoloom.core.sources import Upload
 from evoloom.io.published import register
 from evoloom_app.workbench.links import source_text, to_text
@@ -30,7 +31,7 @@ def _slider(field: fields.NumberField) -> dict[str, Any]:
 def describe(
     name: str,
     field: fields.Field,
-    choices: Mapping[str, Sequence[str] | range],
+    choices: Mapping[str, Choices],
     uploads: Callable[[str], list[Upload]],
 ) -> dict[str, Any]:
     """All about a control that does not change with its value."""

@@ -11,30 +11,11 @@ from evoloom.core.result import Columns
 PAGE_ROWS = 14
 SUMMARY = "all numbers"
 _SUPERSCRIPT = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
+_CAPITALS = "AIC AUROC BIC CDROM CLOUD dN dS ID Ka Ks NG86 NJ OU pN pS RF SD SE TPM WGD WGDs"
 _SPELLINGS = {
-    **{
-        word.lower(): word
-        for word in [
-            "AIC",
-            "BIC",
-            "SE",
-            "SD",
-            "WGD",
-            "WGDs",
-            "Ks",
-            "Ka",
-            "TPM",
-            "ID",
-            "NJ",
-            "OU",
-            "RF",
-            "AUROC",
-            "CDROM",
-            "CLOUD",
-        ]
-    },
+    **{word.lower(): word for word in _CAPITALS.split()},
     **{"alpha": "α", "beta": "β", "gamma": "γ", "delta": "Δ", "kappa": "κ", "mu": "μ", "pi": "π"},
-    **{"sigma": "σ", "tau": "τ", "omega": "ω", "chi2": "χ²"},
+    **{"sigma": "σ", "tau": "τ", "omega": "ω", "chi2": "χ²", "gene1": "gene 1", "gene2": "gene 2"},
 }
 
 
@@ -61,7 +42,7 @@ def number_text(value: Any, digits: int = 3) -> str:
 
 
 def heading(name: str) -> str:
-    words = [_SPELLINGS.get(word, word) for word in name.split("_")]
+    words = [_SPELLINGS.get(word, word) for word in name.replace("chi_squared", "chi2").split("_")]
     if len(words[0]) > 2 and words[0].isascii() and words[0].islower():
         words[0] = words[0].capitalize()
     return " ".join(words)

@@ -108,7 +108,7 @@ class SweepTab:
         slider = next((n for n in labels if isinstance(model.field(n), fields.NumberField)), "")
         x, y = view["sweep_x"] or slider, view["sweep_y"]
         number = view["sweep_number"] or next(iter(numbers), "")
-        menus: Any = {"view.sweep_number": numbers, "view.sweep_x": labels, "view.sweep_y": labels}
+        menus = {"view.sweep_number": numbers, "view.sweep_x": labels, "view.sweep_y": labels}
         chosen = {
             "view.sweep_number": numbers.get(number),
             "view.sweep_x": labels.get(x),

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 T_co = TypeVar("T_co", covariant=True)
 Columns = Mapping[str, Array]
+Choices = Sequence[str] | Mapping[str, str] | range  # a mapping gives each name a label
 TRUTH = "true_"
 
 
@@ -92,9 +93,7 @@ class Output(Generic[T_co]):
     steps: Sequence[Step] = ()
     notes: Sequence[str] = ()
     files: Mapping[str, Callable[[], str]] = field(default_factory=dict)  # other downloads
-    choices: Mapping[str, Sequence[str] | range] = field(
-        default_factory=dict
-    )  # for name parameters
+    choices: Mapping[str, Choices] = field(default_factory=dict)  # for name parameters
     chosen: Mapping[str, Any] = field(default_factory=dict)  # what stood in for a None
     gaps: Mapping[str, str] = field(default_factory=dict)  # "table.column": why it holds NaN
 
@@ -138,7 +137,7 @@ class Result:
     steps: Sequence[Step]
     notes: Sequence[str]
     files: Mapping[str, Callable[[], str]]
-    choices: Mapping[str, Sequence[str] | range]
+    choices: Mapping[str, Choices]
     chosen: Mapping[str, Any]
     gaps: Mapping[str, str]
 

@@ -32,7 +32,8 @@ def sheet_as_text(raw: bytes, name: str, sheet: str | None) -> str:
         _check_workbook_size(raw, name)
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         titles = [sheet] if sheet in book.sheet_names else book.sheet_names
-        sheets = [found for found in map(book.get_sheet_by_name, titles) if found.start]
+        named = (book.get_sheet_by_name(title, load_merged_cells=False) for title in titles)
+        sheets = [found for found in named if found.start]
     except (CalamineError, zipfile.BadZipFile, OSError, KeyError) as error:
         raise InputError(f"{name} is not an xlsx workbook. Unzip it, or save it as CSV.") from error
     tables = [found for found in sheets if found.height > 3] or sheets

@@ -81,7 +81,8 @@ class TreeAccuracy(Model):
         methods = tuple(dict.fromkeys(self.methods)) or USUAL_METHODS
         if unknown := set(methods) - set(METHODS):
             raise InputError(f"Unknown method {min(unknown)!r}. Choose from {', '.join(METHODS)}.")
-        return Output(methods, choices={"methods": list(METHODS)}, chosen={"methods": methods})
+        labels = [METHODS[method] for method in methods]
+        return Output(methods, choices={"methods": METHODS}, chosen={"methods": labels})
 
     def _seconds(self, methods_used: tuple[str, ...]) -> float:
         size = self.taxa * (700 if self.vary == "sites" else self.sites)

@@ -104,7 +104,7 @@ const BUILDERS = {
     return [[label(spec, id), picker, chips], ({value, chosen}) => {
       current = value
       show("", !value.length && chosen ? `${chosen} (automatic)` : "Add…")
-      fill(chips, value.map((name) => chip(name, () => set(value.filter((other) => other != name)))))
+      fill(chips, value.map((name) => chip(spec.labels?.[name] ?? name, () => set(value.filter((other) => other != name)))))
     }]
   },
 
@@ -158,7 +158,7 @@ const BUILDERS = {
       fill(menu, options([["", blank], ...value.filter(([key]) => !known.has(key))]),
         group("Your uploads", spec.uploads), group("Published", spec.published))
       menu.value = spec.many ? "" : current[0] ?? ""
-      if (spec.many) return fill(below, value.map(([key, name]) => chip(name, () => set(current.filter((k) => k != key)))))
+      if (spec.many) return fill(below, value.map(([key, name]) => chip(spec.published.find(([known]) => known == key)?.[1] ?? name, () => set(current.filter((k) => k != key)))))
       const own = spec.uploads.some(([key]) => key == menu.value)
       fill(below, spec.published.find(([key]) => key == menu.value)?.[2],
         own && plainButton("Delete this upload from the server", () => bench.send({do: "forget", name: spec.name})))
