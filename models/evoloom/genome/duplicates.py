@@ -69,8 +69,6 @@ def paranome(sequences: Sequences, estimator: str, progress: Progress) -> Output
     shown = np.flatnonzero(np.isfinite(values))[:_MOST_POINTS]
     parted = genome.common_ancestors(genes[:, shown])
     order = np.argsort(_origins(genome, parted), kind="stable")
-    first, second = genome.names[genes]
-    table = {"Family": family + 1, "Node": node, "Paralog1": first, "Paralog2": second}
     return Output(
         Paranome(genome, genes, pairs, orthologs.ks),
         summary={
@@ -87,9 +85,17 @@ def paranome(sequences: Sequences, estimator: str, progress: Progress) -> Output
             }
         },
         files={
-            "paralog-ks.csv": partial(csv_text, {**table, "Ks": values}),
+            "paralog-ks.csv": partial(_ks_text, genome, genes, node, values),
             "paralog-pairs.fasta": partial(_pairs_fasta, sequences, genes),
         },
+    )
+
+
+def _ks_text(genome: Genome, genes: Ints, node: Ints, values: Floats) -> str:
+    """wgd's layout."""
+    family, (first, second) = genome.family[genes[0]] + 1, genome.names[genes]
+    return csv_text(
+        {"Family": family, "Node": node, "Paralog1": first, "Paralog2": second, "Ks": values}
     )
 
 

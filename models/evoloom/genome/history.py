@@ -23,7 +23,7 @@ from evoloom.trees.pruning import evolve_states
 
 DURATION = 2.0
 FOCAL, OUTGROUP = "A", "Out"
-MAX_PAIRS = 500_000
+MAX_PAIRS = 2_000_000
 _CROWN = 0.45  # the ingroup's age over the root's
 
 

@@ -122,7 +122,7 @@ class GenomeHistory(Mechanisms, _Events):
         "Two WGDs": {"wgd_age": 0.9, "second_wgd_age": 0.25, "birth_rate": 0.5},
         "A young WGD": {"wgd_age": 0.2},
         "A WGD that leaves no peak": {"wgd_age": 1.3, "fixation": 0.02, "fractionation": 4},
-        "Subfunctionalization": {"mechanism": "subfunctionalization", "birth_rate": 1.5},
+        "Subfunctionalization": {"mechanism": "subfunctionalization"},
         "Short genes": {"codons": 60},
     }
 

@@ -15,6 +15,7 @@ from evoloom.paralogs.frames import fasta
 from evoloom.paralogs.pairwise import PairFit, _jukes_cantor, _path_steps
 
 MAX_CODONS = 150_000_000
+MAX_FITTED_PAIRS = 500_000
 ESTIMATORS = {
     "corrected": "Counting, corrected for κ",
     "counting": "Counting (Nei–Gojobori)",
@@ -67,6 +68,7 @@ class Sequences:
         the count that is expected at the `orthologs`' κ and ω, at a trifling cost.
         """
         if estimator == "likelihood":
+            check_limit(pairs.shape[1], MAX_FITTED_PAIRS, "Pairs to fit", "Estimate by counting.")
             found: Floats = np.empty(pairs.shape[1])
             for index, (a, b) in enumerate(pairs.T.tolist()):
                 progress(index / found.size)

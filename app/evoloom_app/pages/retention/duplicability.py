@@ -5,7 +5,7 @@ from evoloom_app.charts import Axis, HeatMap, Line, Page, Plot, Points, Rule, Sc
 from evoloom_app.pages.retention.age_charts import AGE
 
 ratios = HeatMap(
-    "Does the first retention predict the second?",
+    "Kept once, kept again?",
     "map",
     "between",
     "since",
