@@ -12,7 +12,7 @@ from evoloom.families.history import GENE, LOSS
 from evoloom.genome.history import Genome
 from evoloom.paralogs import CodonModel, fit_pair, genetic_code, nei_gojobori
 from evoloom.paralogs.frames import fasta
-from evoloom.paralogs.pairwise import PairFit, _jukes_cantor, _path_steps
+from evoloom.paralogs.pairwise import PairFit, jukes_cantor, path_steps
 
 MAX_CODONS = 150_000_000
 MAX_FITTED_PAIRS = 500_000
@@ -90,13 +90,13 @@ class Sequences:
         changes = CODE.changes
         silent = np.bincount(changes.source, ~changes.nonsynonymous, CODE.size)
         possible = np.bincount(changes.source, minlength=CODE.size)
-        terms = [_path_steps(CODE)[0], *(np.add.outer(one, one) for one in (silent, possible))]
+        terms = [path_steps(CODE)[0], *(np.add.outer(one, one) for one in (silent, possible))]
         differences, silent, possible = _sum_over_codons(
             self.states, pairs.copy(), np.stack(terms, -1)
         )
         sites = 3 * self.states.shape[1] * silent / possible
         counted = zip(sites.tolist(), differences.tolist(), strict=True)
-        return np.array([_jukes_cantor(differ, among) for among, differ in counted])
+        return np.array([jukes_cantor(differ, among) for among, differ in counted])
 
 
 @kernel

@@ -27,21 +27,21 @@ class Counted:
 
     @property
     def ks(self) -> float:
-        return _jukes_cantor(self.synonymous_differences, self.synonymous_sites)
+        return jukes_cantor(self.synonymous_differences, self.synonymous_sites)
 
     @property
     def ka(self) -> float:
-        return _jukes_cantor(self.nonsynonymous_differences, self.nonsynonymous_sites)
+        return jukes_cantor(self.nonsynonymous_differences, self.nonsynonymous_sites)
 
 
-def _jukes_cantor(differences: float, sites: float) -> float:
+def jukes_cantor(differences: float, sites: float) -> float:
     if differences >= 0.75 * sites:
         return np.nan
     return abs(0.75 * float(np.log1p(-differences / sites / 0.75)))
 
 
 @cache
-def _path_steps(code: Code) -> Floats:
+def path_steps(code: Code) -> Floats:
     """(2, states, states): synonymous and other steps, averaged over the paths that avoid stops."""
     source, target = np.indices((code.size, code.size))
     steps, paths = np.zeros((2, code.size, code.size)), np.zeros((code.size, code.size))
@@ -74,7 +74,7 @@ def nei_gojobori(counts: Floats, code: Code) -> Counted:
     changes = code.changes
     usage = (counts.sum(0) + counts.sum(1))[changes.source]
     share, sites = usage @ ~changes.nonsynonymous / usage.sum(), 3 * counts.sum()
-    return Counted(share * sites, (1 - share) * sites, *(_path_steps(code) * counts).sum((1, 2)))
+    return Counted(share * sites, (1 - share) * sites, *(path_steps(code) * counts).sum((1, 2)))
 
 
 def starting_distances(counted: Counted) -> tuple[float, float]:
