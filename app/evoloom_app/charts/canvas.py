@@ -191,6 +191,7 @@ class Canvas:
             formatter=bk.CustomJSTickFormatter(code=_TICK_CODE, args={"names": [], "log": False}),
             width=12,
             padding=6,
+            title_standoff=6,
             background_fill_color=None,
             major_tick_line_color=None,
             **font("title_", 13, theme.ink),

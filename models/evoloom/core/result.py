@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from evoloom.core.arrays import Array
-
-if TYPE_CHECKING:
-    import pandas as pd
+from evoloom.core.frames import pd
 
 T_co = TypeVar("T_co", covariant=True)
 Columns = Mapping[str, Array]
@@ -108,8 +106,6 @@ class Tables(Mapping[str, "pd.DataFrame"]):
         self._columns = columns
 
     def __getitem__(self, name: str) -> pd.DataFrame:
-        import pandas as pd
-
         return pd.DataFrame(dict(self._columns[name]), copy=True)
 
     def __contains__(self, name: object) -> bool:

@@ -19,6 +19,9 @@ class UndeclaredInput(RuntimeError):
     """A stage read a parameter that its cached results would not depend on."""
 
 
+_member = cache(inspect.getattr_static)
+
+
 class Inputs:
     """Stands in for `self`: the given parameter values, with the model's methods."""
 
@@ -28,7 +31,7 @@ class Inputs:
     def __getattr__(self, name: str) -> Any:
         if name in self._model.fields():
             raise UndeclaredInput(f"A stage of {self._model.__name__} must declare {name!r}.")
-        member = inspect.getattr_static(self._model, name)
+        member = _member(self._model, name)
         return member.__get__(self, self._model) if hasattr(member, "__get__") else member
 
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -21,12 +21,10 @@ import evoloom
 from evoloom.core.catalog import catalog
 from evoloom.core.errors import InputError, check_limit
 from evoloom.core.fields import ChoiceField, Field, NumberField, SwitchField, split_list
+from evoloom.core.frames import pd
 from evoloom.core.model import Model
 from evoloom.core.progress import Progress, silent
 from evoloom.core.stages import LONG
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MAX_RUNS = 1_000_000
 WORTH_WORKERS = 8.0  # seconds of work left; starting processes costs a few
@@ -210,8 +208,6 @@ def sweep(
     journal : a file that records each finished run, so that an interrupted sweep resumes.
     within, stages : leave out the costlier stages, or all but these and what they need.
     """
-    import pandas as pd
-
     points, report = _points(model, grid, replicates), progress or silent
     plan = _Plan(type(model), model.values(), model.read_data(), within, stages)
 

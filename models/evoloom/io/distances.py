@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from evoloom.core.arrays import Floats
 from evoloom.core.errors import InputError, check_limit
+from evoloom.core.frames import is_frame
 from evoloom.io import alignments, binary_tables, files, nexus
 from evoloom.io.tables import Table, parse_table, read_table
 from evoloom.trees.joining import MAX_TAXA, checked_distances
@@ -54,7 +54,7 @@ def read_sequences_or_distances(source: Any) -> dict[str, str] | DistanceMatrix:
         return source
     if isinstance(source, dict | alignments.Alignment):
         return alignments.read_sequences(source)
-    if isinstance(source, pd.DataFrame):
+    if is_frame(source):
         return _from_table(read_table(source))
     if not files.is_file(source):
         matrix, names = checked_distances(source)

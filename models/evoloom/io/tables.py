@@ -5,6 +5,8 @@
 (['nan', 'ADH1'], [0.25, nan])
 """
 
+from __future__ import annotations
+
 import csv
 import io
 import re
@@ -14,10 +16,10 @@ from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
-import pandas as pd
 
 from evoloom.core.arrays import Floats, Ints
 from evoloom.core.errors import InputError, check_limit
+from evoloom.core.frames import is_frame, pd
 from evoloom.io import binary_tables, files
 from evoloom.io.table_layout import (
     CLEARLY_COMMA,
@@ -316,7 +318,7 @@ def _from_memory(source: Any, name: str) -> Table:
 
 def _r_frame(raw: bytes, name: str, member: str | None) -> pd.DataFrame:
     objects = binary_tables.r_objects(raw, name)
-    frames = {key: value for key, value in objects.items() if isinstance(value, pd.DataFrame)}
+    frames = {key: value for key, value in objects.items() if is_frame(value)}
     if member in frames:
         return frames[member]
     if len(frames) != 1:

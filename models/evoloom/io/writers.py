@@ -10,6 +10,7 @@ from typing import Any
 import evoloom
 from evoloom.core.errors import InputError
 from evoloom.core.fields import DataField
+from evoloom.core.frames import pd
 from evoloom.core.model import Model
 from evoloom.core.result import Columns, Result
 
@@ -21,8 +22,6 @@ def inert(cell: Any) -> Any:
 
 
 def csv_text(table: Columns, header: bool = True) -> str:
-    import pandas as pd
-
     safe = {
         inert(name): [*map(inert, column.tolist())] if column.dtype.kind in "OUT" else column
         for name, column in table.items()

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from evoloom.core.arrays import Array, Floats, Ints
 from evoloom.core.errors import InputError
+from evoloom.core.frames import pd
 from evoloom.io.tables import Table, read_table
 from evoloom.ks.histogram import WINDOW, Histogram, ks_histogram, observed_window
 from evoloom.ks.nodes import cluster_nodes, combined, linked_families

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from evoloom.core.arrays import Floats, Ints
 from evoloom.core.compiler import kernel
 from evoloom.core.errors import InputError, check_limit
+from evoloom.core.frames import is_frame
 from evoloom.trees.edit import unroot
 from evoloom.trees.tree import Tree
 
@@ -113,7 +113,7 @@ def checked_distances(
     matrix: ArrayLike, names: Sequence[str] | None = None
 ) -> tuple[Floats, tuple[str, ...]]:
     """A fresh copy of a square, symmetric, finite matrix with a zero diagonal, and its names."""
-    if names is None and isinstance(matrix, pd.DataFrame):
+    if names is None and is_frame(matrix):
         names = [str(name) for name in matrix.columns]
     try:
         given = np.asarray(matrix, float)

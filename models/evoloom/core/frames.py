@@ -1,0 +1,25 @@
+"""pandas, imported on first use: it is a fifth of a command's start, and few runs need it.
+
+Modules that name `pd` in annotations need `from __future__ import annotations`.
+"""
+
+import sys
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, TypeGuard
+
+__all__ = ["is_frame", "pd"]
+
+
+class _Pandas:
+    def __getattr__(self, name: str) -> Any:
+        return getattr(import_module("pandas"), name)
+
+
+if TYPE_CHECKING:
+    import pandas as pd
+else:
+    pd = _Pandas()
+
+
+def is_frame(value: object) -> "TypeGuard[pd.DataFrame]":
+    return "pandas" in sys.modules and isinstance(value, pd.DataFrame)
