@@ -1,13 +1,15 @@
 """From samples to one log profile for each species, with an account of whatever is dropped."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from evoloom.core.arrays import Array, Bools, Floats
 from evoloom.core.errors import InputError
+from evoloom.core.frames import pd
 from evoloom.expression.correlation import MIN_GENES
 from evoloom.expression.normalise import NORMALISATIONS, normalise
 from evoloom.expression.readers import Samples, listed

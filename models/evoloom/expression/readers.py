@@ -1,15 +1,17 @@
 """Expression tables, gene lengths, gene sets and species trees, as users have them."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from evoloom.core.arrays import Array, Floats
 from evoloom.core.errors import InputError, check_limit
+from evoloom.core.frames import pd
 from evoloom.expression.sample_names import is_replicate, parse_sample_names
 from evoloom.io import binary_tables, files
 from evoloom.io.table_layout import MISSING

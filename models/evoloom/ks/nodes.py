@@ -1,11 +1,11 @@
 """Families and duplication nodes for gene pairs that come without them."""
 
 import numpy as np
-import pandas as pd
 
 from evoloom.core.arrays import Floats, Ints
 from evoloom.core.compiler import kernel
 from evoloom.core.errors import check_limit
+from evoloom.core.frames import pd
 
 MAX_FAMILY = 3000
 

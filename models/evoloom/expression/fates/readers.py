@@ -1,15 +1,17 @@
 """CLOUD's and CDROM's files."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from evoloom.core.arrays import Array, Floats
 from evoloom.core.errors import InputError, check_limit
+from evoloom.core.frames import pd
 from evoloom.expression.fates.triplets import FATES, MAX_TISSUES, MAX_TRIPLETS, Triplets
 from evoloom.expression.readers import by_gene, gene_column, listed, value_columns
 from evoloom.io.tables import Column, Table, read_table

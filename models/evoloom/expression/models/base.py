@@ -1,13 +1,15 @@
 """What the models that read an expression table share: its controls, and the first stages."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from evoloom.core import parameters as p
 from evoloom.core.arrays import Array, Floats
 from evoloom.core.errors import InputError
+from evoloom.core.frames import pd
 from evoloom.core.model import Model
 from evoloom.core.result import Output, Value
 from evoloom.core.sources import Published
@@ -58,7 +60,7 @@ class Study:
     rate: float | None = None
 
 
-def has_data(model: "TableModel") -> bool:
+def has_data(model: TableModel) -> bool:
     return model.data is not None
 
 
@@ -183,7 +185,7 @@ def one_tissue(measured: Measured, tissue: str | None) -> tuple[str, list[str], 
     return tissue, species, [f"There is no {tissue} for {listed(absent, 12)}."] * bool(absent)
 
 
-def _study_seconds(model: "SpeciesModel", measured: Measured | None) -> float:
+def _study_seconds(model: SpeciesModel, measured: Measured | None) -> float:
     if measured is None:
         return 1e-7 * model.genes * model.species
     return 1e-7 * len(measured.samples.genes) * len(set(measured.samples.species))

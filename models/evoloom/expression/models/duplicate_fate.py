@@ -1,13 +1,15 @@
 """The `duplicate-fate` model: what became of each duplicate's expression?"""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from evoloom.core import parameters as p
 from evoloom.core.arrays import Array, Floats, Ints
 from evoloom.core.errors import InputError
+from evoloom.core.frames import pd
 from evoloom.core.model import Model
 from evoloom.core.progress import Progress
 from evoloom.core.result import Output, Value
@@ -57,11 +59,11 @@ class Sample:
     single_copy: Floats | None
 
 
-def _has_data(model: "DuplicateFate") -> bool:
+def _has_data(model: DuplicateFate) -> bool:
     return model.data is not None
 
 
-def _marginal_seconds(model: "DuplicateFate", sample: Sample) -> float:
+def _marginal_seconds(model: DuplicateFate, sample: Sample) -> float:
     zeros, cells = sample.triplets.zeros, sample.triplets.values[:, 0].size
     censored = 0 if zeros is None or not model.censor else int(zeros.any(axis=1).sum())
     return 9e-5 * (cells + 6 * min(cells, 1200) * (model.assumed_noise is None)) + 0.0015 * censored

@@ -1,15 +1,17 @@
 """The `inference-comparison` model."""
 
+from __future__ import annotations
+
 import time
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from evoloom import LONG, InputError, Output, Value, stage
 from evoloom import parameters as p
 from evoloom.core.errors import check_limit
+from evoloom.core.frames import pd
 from evoloom.core.progress import Progress, portion
 from evoloom.networks.inference.experiments import (
     ANY_SIZE,

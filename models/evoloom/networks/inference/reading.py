@@ -8,10 +8,10 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from evoloom.core.arrays import Array, Floats
 from evoloom.core.errors import InputError, check_limit
+from evoloom.core.frames import pd
 from evoloom.io import files, published
 from evoloom.io.tables import Table, read_table
 from evoloom.networks.inference.series import TimeSeries
