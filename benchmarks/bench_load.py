@@ -1,4 +1,4 @@
-"""A class on one server, on loopback, in about four minutes. The clients share its cores."""
+"""A class on one server, on loopback, in about three minutes. The clients share its cores."""
 
 import asyncio
 import sys
@@ -7,7 +7,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from benchmarks.bench_frame import main_slider
 from benchmarks.clients import Client
@@ -28,12 +27,11 @@ pn.Column(pn.widgets.FloatSlider(), chart).servable()
 """
 
 
-def megabytes(process):
-    """Proportional set size of the server with its workers, so that shared pages count once."""
-    family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
-    return (
-        sum(member.memory_full_info().pss for member in family if member.status() != "zombie") / 1e6
-    )
+def megabytes(process, workers=True):
+    """Proportional set size of the server's processes, so that shared pages count once."""
+    family = [member for member in process.children(True) if member.status() != "zombie"]
+    counted = [member for member in family if workers or member.cmdline() == process.cmdline()]
+    return sum(member.memory_full_info().pss for member in [process, *counted]) / 1e6
 
 
 async def student(client, page, rng, seconds):
@@ -107,9 +105,7 @@ async def moving(port, process):
             for runner in runners:
                 runner.close()
             await asyncio.sleep(3)
-            workers = [
-                p for p in psutil.Process(process.pid).children(True) if p.cpu_percent(0.2) > 50
-            ]
+            workers = [p for p in process.children(True) if p.cpu_percent(0.2) > 50]
             print(f"  all stopped on cancel or close: {verdict(not workers)}")
 
 
@@ -133,8 +129,8 @@ async def churn(port, process):
             ):
                 client.close()
         await asyncio.sleep(20)  # closed sessions are collected after 15 s
-        sizes.append(megabytes(process))
-    measure("memory after 250 opened and closed pages", sizes[0], "MB")
+        sizes.append(megabytes(process, workers=False))  # their ending would hide a leak
+    measure("memory, without workers, after 250 opened and closed pages", sizes[0], "MB")
     measure("memory after 500", sizes[1], "MB", round(1.05 * sizes[0]))
 
 
