@@ -153,7 +153,7 @@ def simulate_families(
     # Knots by cumulative hazard, to start each search beside its answer.
     guide = np.searchsorted(cumulative, np.arange(16 * _KNOTS) / 1024, "right") - 1
     starts = np.zeros(families + 1, np.int64)
-    kinds = np.int32, np.int32, np.int32, np.float64, np.float64
+    kinds = np.int32, np.int8, np.int32, np.float64, np.float64
     columns: list[Any] = [np.empty(MAX_SEGMENTS, kind) for kind in kinds]  # unused pages are free
     tree = species.children, species.top, species.bottom, species.retention
     rates = float(birth), float(transfer), float(founder_age), horizon / _KNOTS
