@@ -121,3 +121,8 @@ def test_any_text_is_read_or_refused(text):
         assert table.matrix().shape == (len(table.text(0)), len(table.columns))
     except InputError as error:
         assert "the table" in str(error)
+
+
+def test_a_first_number_typed_in_full_width_is_not_taken_for_a_header():
+    with pytest.raises(InputError, match="line 1"):
+        tables.parse_table("０．２５\n0.3\n0.4\n").numbers(0)

@@ -1,16 +1,22 @@
 """Markdown with TeX as HTML. Equations become MathML, which browsers draw without a script."""
 
+import re
 from functools import lru_cache
 from typing import Any
 
 from markdown_it import MarkdownIt
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
+_FUNCTION = re.compile(r"<mi>(ln|log|exp|tanh|arccos)</mi>")
+
 
 def _mathml(tex: str, options: dict[str, Any]) -> str:
     from latex2mathml.converter import convert
 
-    return convert(tex, display="block" if options["display_mode"] else "inline")
+    markup = convert(tex, display="block" if options["display_mode"] else "inline")
+    # The converter sets these as plain letters, with no room around them: "nlnp".
+    markup = _FUNCTION.sub(r'<mo lspace="0.17em" rspace="0.17em">\1</mo>', markup)
+    return markup.replace("<mi>&#x0007E;</mi>", "<mo>∼</mo>")
 
 
 _MARKDOWN = (

@@ -11,11 +11,12 @@ from evoloom.core.result import Columns
 PAGE_ROWS = 14
 SUMMARY = "all numbers"
 _SUPERSCRIPT = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
-_CAPITALS = "AIC AUROC BIC CDROM CLOUD dN dS ID Ka Ks NG86 NJ OU pN pS RF SD SE TPM WGD WGDs"
+_CAPITALS = "AIC AUROC BIC CDROM CLOUD dN dS ID Ka Ks mRNAs NG86 NJ OU pN pS RF SD SE TPM WGD WGDs"
 _SPELLINGS = {
     **{word.lower(): word for word in _CAPITALS.split()},
     **{"alpha": "α", "beta": "β", "gamma": "γ", "delta": "Δ", "kappa": "κ", "mu": "μ", "pi": "π"},
-    **{"sigma": "σ", "tau": "τ", "omega": "ω", "chi2": "χ²", "gene1": "gene 1", "gene2": "gene 2"},
+    **{"sigma": "σ", "tau": "τ", "omega": "ω", "chi2": "χ²", "log2": "log₂", "log10": "log₁₀"},
+    **{"gene1": "gene 1", "gene2": "gene 2"},
 }
 
 
@@ -43,7 +44,9 @@ def number_text(value: Any, digits: int = 3) -> str:
 
 def heading(name: str) -> str:
     words = [_SPELLINGS.get(word, word) for word in name.replace("chi_squared", "chi2").split("_")]
-    if len(words[0]) > 2 and words[0].isascii() and words[0].islower():
+    # One or two letters are a symbol, whose case matters, unless they are a common word.
+    is_word = len(words[0]) > 2 or words[0] in ("at", "by", "in", "is", "no", "on")
+    if is_word and words[0][0].isascii() and words[0].islower():
         words[0] = words[0].capitalize()
     return " ".join(words)
 

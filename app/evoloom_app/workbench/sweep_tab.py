@@ -33,9 +33,9 @@ SWEEP = Tab(
     views={
         "sweep_number": p.name("Show"),
         "sweep_x": p.name("Against"),
-        "sweep_x_range": p.numbers((), "From, to", doc="Leave empty for the slider's ends."),
+        "sweep_x_range": p.numbers((), "From, to", doc="Slider's ends"),
         "sweep_y": p.name("And against"),
-        "sweep_y_range": p.numbers((), "From, to", doc="Leave empty for the slider's ends."),
+        "sweep_y_range": p.numbers((), "From, to", doc="Slider's ends"),
         "sweep_points": p.integer(9, "Points", bounds=(2, 50), soft=(2, 25)),
         "sweep_replicates": p.integer(5, "Replicates", bounds=(1, 200), soft=(1, 50)),
     },

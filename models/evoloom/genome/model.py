@@ -34,8 +34,8 @@ _MORE: dict[str, Any] = {"simulation": True, "advanced": True}
 _AGE: dict[str, Any] = {"soft": (0.1, 1.4), "bounds": (0.02, 1.9), "unit": "Ks", **_TRUTH}
 _FATES = {
     "neofunctionalization": "Child is new",
-    "subfunctionalization": "Subfunctionalised",
-    "chain": "Subfunctionalised",
+    "subfunctionalization": "Subfunctionalized",
+    "chain": "Subfunctionalized",
 }
 
 

@@ -16,7 +16,7 @@ MISSING = frozenset(
 # 1,234 and 1.234 could be either a thousand or one; 0,234 and 1,23 could not.
 CLEARLY_COMMA = re.compile(r"(?![-+]?[1-9]\d{0,2},\d{3}$)[-+]?[\d.]*,\d+([eE][-+]?\d+)?")
 CLEARLY_POINT = re.compile(r"(?![-+]?[1-9]\d{0,2}\.\d{3}$)[-+]?[\d,]*\.\d+([eE][-+]?\d+)?")
-_NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,]*([eE][-+]?\d+)?|[iI]nf)")
+_NUMBER = re.compile(r"[-+−]?([.,]?\d[\d.,．]*([eE][-+]?\d+)?|[iI]nf)")
 _COMMA_NUMBER = re.compile(r"[-+−]?(\d[\d.]*,\d+([eE][-+]?\d+)?|[1-9]\d{0,2}(,\d{3})+\.\d+)")
 _TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 _SAMPLE_LINES, _SAMPLE_CHARACTERS, _TITLE_LINES = 200, 200_000, 20

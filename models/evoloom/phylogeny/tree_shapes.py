@@ -93,7 +93,8 @@ class TreeShapes(Model):
         }
         tables = {}
         if tree.has_lengths and depths.max() > 0:
-            summary["depth_variation"] = Value(depths.std() / depths.mean(), "Spread of tip depths")
+            spread = round(float(depths.std() / depths.mean()), 12)  # so that a clock gives 0
+            summary["depth_variation"] = Value(spread, "Spread of tip depths")
         if _is_clock_tree(dated):
             summary["gamma"] = Value(balance.gamma_statistic(dated), "γ statistic")
             tables["lineages"] = _lineages(dated)

@@ -7,7 +7,7 @@ import numpy as np
 from evoloom.core.arrays import Array, Bools, Floats, Ints
 from evoloom.core.errors import InputError, check_limit
 
-FATES = ("Conserved", "Parent is new", "Child is new", "Subfunctionalised", "Specialised")
+FATES = ("Conserved", "Parent is new", "Child is new", "Subfunctionalized", "Specialized")
 UNCLASSIFIED = -1
 PARAMETERS = ("parent_optimum", "child_optimum", "ancestral_optimum", "log_pull", "log_diffusion")
 # The optima of parent, child and ancestor (rows) from a fate's free optima (columns).

@@ -14,7 +14,7 @@ from evoloom.numerics.normal import Z95
 
 CLASSIFIERS = {"marginal": "Marginal likelihood", "cdrom": "CDROM", "network": "CLOUD's network"}
 LABELS = np.array([*FATES, "Unclassified"])
-_PROBABILITIES = ("conserved", "parent_new", "child_new", "subfunctionalised", "specialised")
+_PROBABILITIES = ("conserved", "parent_new", "child_new", "subfunctionalized", "specialized")
 Tables = dict[str, dict[str, Array]]
 
 
