@@ -23,24 +23,13 @@ def test_an_installed_copy_serves_and_runs_a_notebook_without_writing_to_itself(
     source, visit, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    python, requirement = tmp_path / "env/bin/python", f"git+{ROOT.as_uri()}"
-    subprocess.check_call(
-        [os.environ.get("EVOLOOM_TEST_PYTHON", sys.executable), "-m", "venv", "env"]
-    )
+    python, base = tmp_path / "env/bin/python", os.environ.get("EVOLOOM_TEST_PYTHON")
+    subprocess.check_call([base or sys.executable, "-m", "venv", "env"])
+    pip, url = [python, "-m", "pip", "-q"], f"git+file://localhost{ROOT}"  # old pips want a host
     if source == "wheel":
-        subprocess.check_call([python, "-m", "pip", "wheel", "-q", "--no-deps", ROOT])
-        requirement = next(tmp_path.glob("*.whl")).as_uri()
-    subprocess.check_call(
-        [
-            python,
-            "-m",
-            "pip",
-            "install",
-            "-q",
-            "--no-compile",
-            f"evoloom[notebooks] @ {requirement}",
-        ]
-    )
+        subprocess.check_call([*pip, "wheel", "--no-deps", ROOT])
+        url = next(tmp_path.glob("*.whl")).as_uri()
+    subprocess.check_call([*pip, "install", "--no-compile", f"evoloom[notebooks] @ {url}"])
 
     # Permissions do not stop root, but a file in the place of each cache folder stops anyone.
     packages = list(tmp_path.glob("env/lib/*/site-packages/evoloom*"))
