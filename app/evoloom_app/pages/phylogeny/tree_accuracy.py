@@ -76,7 +76,7 @@ PAGE = Page(
     Tab(
         "Head to head",
         curves(
-            lambda result: f"{METHODS[result.chosen['methods'][0]]} is at 0, and lower is better",
+            lambda result: f"{result.chosen['methods'][0]} is at 0, and lower is better",
             "paired",
             Axis("Extra splits missed (percentage points)"),
             Rule(y=0.0),
