@@ -33,7 +33,11 @@ def test_one_accent_in_the_middle_of_a_large_file_survives(encoding):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b"", "empty"), (b"\x1f\x8bxx", "cannot be read"), (gzip.compress(b"0" * 5000), "unpacks")],
+    [
+        (b"", "empty"),
+        (b"\x1f\x8bxx", "cannot be read"),
+        (gzip.compress(b"0" * 5000, mtime=0), "unpacks"),
+    ],
 )
 def test_unusable_files_are_refused(content, message, tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_BYTES", 1000)

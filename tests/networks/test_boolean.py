@@ -168,7 +168,7 @@ def test_any_text_is_read_or_refused(text):
     [
         "Targets;Factors\r\n\r\nA;!B;;\r\nB;A & B\r\n".encode("utf-16"),
         b'\xef\xbb\xbfMy model, 2024\n"targets","factors"\n"A","!B"\n"B","A & B"',
-        gzip.compress(b"A\t!B  # a comment\nB *= A AND B"),
+        gzip.compress(b"A\t!B  # a comment\nB *= A AND B", mtime=0),
     ],
 )
 def test_files_as_people_save_them(tmp_path, raw):
