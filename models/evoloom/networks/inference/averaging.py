@@ -82,7 +82,7 @@ def _sample(
     columns, factor = np.zeros(MAX_TERMS + 2, np.int64), np.zeros((MAX_TERMS + 2, MAX_TERMS + 2))
     odds, owner = np.zeros(constant + len(grams) + 1), np.zeros(constant, np.int64)
     explained, uses, targets = np.zeros(MAX_TERMS + 2), np.ones(kinds.max() + 1), np.zeros(terms)
-    errors = np.ones(genes, np.int64)
+    errors = np.full(genes, min(1, len(grams) - 1))
     for term in range(terms):
         for column in range(int(first[term]), int(first[term + 1])):
             owner[column] = term
