@@ -13,7 +13,7 @@ from evoloom.core.errors import InputError
 from evoloom.core.model import Model
 from evoloom.core.result import Output, Playback, Step, Value
 from evoloom.core.stages import LIVE, stage
-from evoloom.networks import wagner
+from evoloom.networks import controls, wagner
 from evoloom.networks.basins import NO_REPEAT, Basins, find_basins
 from evoloom.networks.development import STEPS, phenotype_distance
 from evoloom.networks.state_space import principal_axes, state_graph
@@ -105,14 +105,8 @@ class Attractors(Model):
         doc="The share of the N² possible interactions that exist.",
     )
     rule = p.choice("sign", "Update rule", RULE_LABELS)
-    steepness = p.number(
-        100,
-        "Steepness",
-        soft=(1, 100),
-        log=True,
-        symbol="a",
-        doc="At 100 the sigmoid is nearly a switch; near 1, genes take levels in between.",
-        shown=lambda model: model.rule == "sigmoid",
+    steepness = controls.steepness(
+        doc="At 100 the sigmoid is nearly a switch; near 1, genes take levels in between."
     )
     noise = p.number(
         0,

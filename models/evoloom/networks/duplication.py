@@ -10,7 +10,7 @@ from evoloom.core.model import Model
 from evoloom.core.progress import Progress, portion
 from evoloom.core.result import Output, Value
 from evoloom.core.stages import LIVE, stage
-from evoloom.networks import wagner
+from evoloom.networks import controls, wagner
 from evoloom.networks.population import SAME, Environment, founder_draws, stable_founders
 from evoloom.networks.tables import gene_names, raster, weight_cells
 from evoloom.numerics.normal import Z95
@@ -43,25 +43,11 @@ class NetworkDuplication(Model):
 
     duplicated = p.integer(3, "Genes duplicated", bounds=(0, 30), soft=(0, 10), symbol="k")
     genes = p.integer(10, "Genes", bounds=(2, 30), soft=(4, 20), symbol="N")
-    connectivity = p.number(
-        0.5,
-        "Connectivity",
-        soft=(0.1, 1),
-        bounds=(0, 1),
-        symbol="c",
-        doc="The share of the N² possible interactions that exist.",
-    )
+    connectivity = controls.connectivity(0.5, least=0)
     rule = p.choice(
         "sign", "Update rule", {"sign": "Sign (Wagner)", "sigmoid": "Sigmoid (Siegal–Bergman)"}
     )
-    steepness = p.number(
-        100,
-        "Steepness",
-        soft=(1, 100),
-        log=True,
-        symbol="a",
-        shown=lambda model: model.rule == "sigmoid",
-    )
+    steepness = controls.steepness()
     founders = p.integer(
         1000, "Networks tried", bounds=(20, 50_000), soft=(100, 20_000), log=True, advanced=True
     )

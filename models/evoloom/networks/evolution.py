@@ -13,7 +13,7 @@ from evoloom.core.model import Model
 from evoloom.core.progress import Progress, portion
 from evoloom.core.result import Output, Value
 from evoloom.core.stages import LIVE, QUICK, stage
-from evoloom.networks import assays, wagner
+from evoloom.networks import assays, controls, wagner
 from evoloom.networks.lineages import TRAITS, Founder, Lineage, development_raster, show_lineage
 from evoloom.networks.population import (
     Environment,
@@ -44,14 +44,7 @@ _LIFE = ("population", "generations", "mutation_rate", "rewiring", "tolerance", 
 class NetworkEvolution(Model):
     """Does a gene network become robust to mutation when only stable development is selected?"""
 
-    connectivity = p.number(
-        0.75,
-        "Connectivity",
-        soft=(0.1, 1),
-        bounds=(0.05, 1),
-        symbol="c",
-        doc="The share of the N² possible interactions that exist.",
-    )
+    connectivity = controls.connectivity(0.75, least=0.05)
     tolerance = p.optional(
         "Selection tolerance",
         soft=(0.01, 10),
@@ -82,15 +75,7 @@ class NetworkEvolution(Model):
         {"sigmoid": "Sigmoid (Siegal–Bergman)", "sign": "Sign (Wagner)"},
         advanced=True,
     )
-    steepness = p.number(
-        100,
-        "Steepness",
-        soft=(1, 100),
-        log=True,
-        symbol="a",
-        advanced=True,
-        shown=lambda model: model.rule == "sigmoid",
-    )
+    steepness = controls.steepness(advanced=True)
     rewiring = p.number(
         0,
         "Rewiring",
