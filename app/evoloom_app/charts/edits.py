@@ -37,12 +37,11 @@ class Edits:
         for name, value in properties.items():
             if name in held and held[name] == value:
                 continue
-            if model.document is None or not _plain(value):
+            if not _plain(value):
                 setattr(model, name, value)
-                if _plain(value):
-                    held[name] = value  # Bokeh does not hold a value that is its default
-            else:
-                held[name] = value
+                continue
+            held[name] = value
+            if model.document is not None:
                 sent = {"value": value.value} if isinstance(value, Value) else value
                 self._models.setdefault(model.id, {})[name] = sent
 

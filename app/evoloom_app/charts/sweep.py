@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from evoloom import InputError, catalog
+from evoloom.core.frames import pd
 from evoloom_app.charts.theme import THEMES
 
 
@@ -37,7 +38,6 @@ def plot_sweep(
     """
     import holoviews as hv
     import holoviews.plotting.bokeh
-    import pandas as pd
 
     swept = list(swept or table.columns[: table.columns.get_loc("replicate")])
     number = f"{number}_estimate" if number in swept else number
