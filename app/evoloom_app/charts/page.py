@@ -9,7 +9,10 @@ from evoloom_app.charts.scene import Label
 
 
 class Tab:
-    """Charts two abreast, then a caption and a table. `views` are settings that only redraw."""
+    """Charts two abreast, then a caption and a table. `views` are settings that only redraw.
+
+    A tab with nothing to show is left out, unless `absent` says why it is empty.
+    """
 
     def __init__(
         self,
@@ -20,8 +23,9 @@ class Tab:
         key: str = "",
         caption: Label = "",
         views: Mapping[str, Any] | None = None,
+        absent: Label = "",
     ) -> None:
-        self.title, self.charts, self.caption = title, charts, caption
+        self.title, self.charts, self.caption, self.absent = title, charts, caption, absent
         self.table, self.click, self.key = table, click, key  # `key` defaults to the first column
         self.views: dict[str, Field] = {
             name: parameter.metadata["field"] for name, parameter in (views or {}).items()

@@ -22,7 +22,7 @@ Task = Callable[[Progress], Output[Any]]
 
 
 def read_data(model: type[Model], name: str, value: Any, progress: Progress) -> Output[Any]:
-    return Output(model.data_fields()[name].read(value))
+    return model.read_one(name, value)
 
 
 def run_stage(

@@ -53,20 +53,34 @@ def heading(name: str) -> str:
 
 def uncertainty(detail: Value) -> str:
     if detail.interval is not None:
-        return "95%: " + " to ".join(map(number_text, detail.interval))
+        return f"{detail.interval_label or '95%'}: " + " to ".join(
+            map(number_text, detail.interval)
+        )
     return "" if detail.se is None else f"± {number_text(detail.se, 2)} SE"
+
+
+def value_text(detail: Value) -> str:
+    """The number, with the words that say what kind of number it is."""
+    forms = {
+        "at least": "at least {}",
+        "at most": "at most {}",
+        "at lower bound": "{} (lower bound)",
+        "at upper bound": "{} (upper bound)",
+        "undetermined": "undetermined",
+    }
+    return forms.get(detail.status, "{}").format(number_text(detail.value))
 
 
 def key_number(name: str, detail: Value, pinned: Value | None = None) -> dict[str, str]:
     asides = [
         uncertainty(detail),
         "" if detail.truth is None else f"truth {number_text(detail.truth)}",
-        "" if pinned is None else f"pinned {number_text(pinned.value)}",
+        "" if pinned is None else f"pinned {value_text(pinned)}",
     ]
     return {
         "name": name,
         "label": detail.label or heading(name),
-        "value": number_text(detail.value),
+        "value": value_text(detail),
         "unit": "" if detail.value is None else detail.unit,
         "aside": " · ".join(filter(None, asides)),
     }
@@ -78,6 +92,7 @@ def summary_table(result: Result) -> Columns:
         "quantity": [detail.label or heading(name) for name, detail in details.items()],
         "value": [detail.value for detail in details.values()],
         "unit": [detail.unit for detail in details.values()],
+        "status": [detail.status for detail in details.values()],
         "uncertainty": [uncertainty(detail) for detail in details.values()],
         "truth": ["" if detail.truth is None else detail.truth for detail in details.values()],
     }

@@ -5,7 +5,8 @@ from __future__ import annotations
 import difflib
 import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
@@ -27,6 +28,11 @@ TOPICS = {
     "genome": "One genome, every model",
     "own": "Your models",
 }
+_COMMON_FILES = {
+    "result.json": "The settings, every number with its uncertainty, and the notes.",
+    "script.py": "The Python that gives this view.",
+    "sweep.csv": "One row for each run of the sweep.",
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,13 @@ class Entry:
     title: str
     question: str
     path: str
+    holds: Mapping[str, str] = field(default_factory=dict)  # file name or pattern: a line about it
+
+    def about(self, file: str) -> str:
+        """What one of a result's files holds, in a line."""
+        lines = {**_COMMON_FILES, **self.holds}
+        matches = (line for pattern, line in lines.items() if fnmatchcase(file, pattern))
+        return lines.get(file) or next(matches, "")
 
 
 class UnknownModel(InputError, KeyError):
@@ -53,8 +66,8 @@ class Catalog(Mapping[str, "type[Model]"]):
             for file in root.glob(f"{topic}/**/catalog.toml"):
                 package = ".".join(file.parent.relative_to(root.parent).parts)
                 for name, entry in tomllib.loads(file.read_text("utf-8")).items():
-                    path = f"{package}:{entry['class']}"
-                    self.entries[name] = Entry(name, topic, entry["title"], entry["question"], path)
+                    path = f"{package}:{entry.pop('class')}"
+                    self.entries[name] = Entry(name, topic, path=path, **entry)
 
     def register(self, name: str, model: type[Model], title: str = "", question: str = "") -> None:
         """Add your own model. The question defaults to the first line of its docstring."""

@@ -1,8 +1,24 @@
 """The one error that bad input raises."""
 
+from collections.abc import Mapping, Sequence
+
 
 class InputError(ValueError):
-    """Input that cannot be used. The message names the cause and the remedy."""
+    """Input that cannot be used. The message names the cause and the remedy.
+
+    `choices` gives the names that a parameter could take to mend it, for a page to offer.
+    `pages` names the models that read such a file, if it was given to the wrong one.
+    """
+
+    def __init__(
+        self,
+        message: str = "",
+        *,
+        choices: Mapping[str, Sequence[str] | Mapping[str, str]] | None = None,
+        pages: Sequence[str] = (),
+    ) -> None:
+        super().__init__(message)
+        self.choices, self.pages = dict(choices or {}), tuple(pages)
 
 
 def check_limit(amount: float, limit: float, what: str, remedy: str) -> None:

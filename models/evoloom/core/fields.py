@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from evoloom.core.errors import InputError, check_limit
-from evoloom.core.sources import Upload
+from evoloom.core.sources import Bundle, Upload
 
 Bounds = tuple[float | None, float | None]
 MAX_TEXT = 100_000
@@ -33,6 +33,8 @@ class Field:
     truth: bool = False
     simulation: bool = False
     shown: Callable[[Any], bool] | None = None
+    idle: Callable[[Any], str] | None = None
+    describes: str = ""
 
     def check(self, value: Any) -> Any:
         """The value in its one canonical form, or an InputError."""
@@ -218,6 +220,8 @@ class DataField(Field):
 
     def check(self, value: Any) -> Any:
         if not self.many:
+            if isinstance(value, list | tuple) and value and all(map(_is_path, value)):
+                return Bundle(tuple(value)) if len(value) > 1 else value[0]
             return None if isinstance(value, str) and not value else value
         if isinstance(value, list | tuple):
             return tuple(value)
@@ -238,7 +242,13 @@ class DataField(Field):
         return join_list(self.names(value))
 
 
+def _is_path(item: Any) -> bool:
+    return isinstance(item, os.PathLike) or (isinstance(item, str) and os.path.exists(item))
+
+
 def _source_label(source: Any) -> str:
+    if isinstance(source, Bundle):
+        return join_list(map(_source_label, source.paths))
     if isinstance(source, Upload):
         return source.name
     if isinstance(source, str | os.PathLike):

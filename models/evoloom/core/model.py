@@ -11,6 +11,7 @@ from evoloom.core.catalog import catalog
 from evoloom.core.errors import InputError
 from evoloom.core.fields import DataField, Field
 from evoloom.core.progress import Progress, portion, silent
+from evoloom.core.reading import accounting
 from evoloom.core.result import Output, Result
 from evoloom.core.stages import LONG, Inputs, Stage
 
@@ -91,8 +92,16 @@ class Model(param.Parameterized):
     def values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.fields()}
 
-    def read_data(self) -> dict[str, Any]:
-        return {name: f.read(getattr(self, name)) for name, f in self.data_fields().items()}
+    @classmethod
+    def read_one(cls, name: str, value: Any) -> Output[Any]:
+        """A data parameter's content, with the account of how it was read."""
+        with accounting() as account:
+            content = cls.data_fields()[name].read(value)
+        facts = {name: account.facts} if account.facts else {}
+        return Output(content, notes=account.left_out, reading=facts)
+
+    def read_data(self) -> dict[str, Output[Any]]:
+        return {name: self.read_one(name, getattr(self, name)) for name in self.data_fields()}
 
     def run(self, progress: Progress | None = None, *, within: float = LONG) -> Result:
         """Do every stage. The same parameters always give the same numbers.
@@ -105,7 +114,7 @@ class Model(param.Parameterized):
     def run_with(
         cls,
         values: Mapping[str, Any],
-        contents: Mapping[str, Any],
+        contents: Mapping[str, Output[Any]],
         progress: Progress = silent,
         within: float = LONG,
         only: Collection[str] | None = None,
@@ -113,8 +122,8 @@ class Model(param.Parameterized):
         """As `run`, for checked values and data already read; `only` names the stages wanted."""
         wanted = cls.stages() if only is None else cls.with_needs(only)
         stages = {name: stage for name, stage in cls.stages().items() if name in wanted}
-        earlier = dict(contents)
-        outputs: list[Output[Any]] = []
+        earlier = {name: read.value for name, read in contents.items()}
+        outputs = list(contents.values())
         for index, (name, stage) in enumerate(stages.items()):
             report = portion(progress, index / len(stages), (index + 1) / len(stages))
             report(0.0, stage.label)

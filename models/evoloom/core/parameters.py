@@ -24,6 +24,8 @@ class Common(TypedDict, total=False):
     truth: bool  # withheld in an exercise
     simulation: bool  # hidden once there is data
     shown: Callable[[Any], bool]  # given the model: does the control apply?
+    idle: Callable[[Any], str]  # given the model: why the control has no effect, or ""
+    describes: str  # the data parameter that it stands beside, travels with and goes with
 
 
 def _declare(kind: Any, field: fields.Field, **options: Any) -> Any:

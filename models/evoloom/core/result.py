@@ -10,33 +10,13 @@ import numpy as np
 
 from evoloom.core.arrays import Array
 from evoloom.core.frames import pd
+from evoloom.core.values import Value as Value
+from evoloom.core.values import standing as standing
 
 T_co = TypeVar("T_co", covariant=True)
 Columns = Mapping[str, Array]
 Choices = Sequence[str] | Mapping[str, str] | range  # a mapping gives each name a label
 TRUTH = "true_"
-
-
-def _plain(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else value
-
-
-@dataclass(frozen=True)
-class Value:
-    """A summary value with its label, unit, 95% interval or standard error, and truth."""
-
-    value: Any
-    label: str = ""
-    unit: str = ""
-    interval: tuple[Any, Any] | None = None
-    se: Any = None
-    truth: Any = None
-
-    def __post_init__(self) -> None:
-        for name in ("value", "se", "truth"):
-            object.__setattr__(self, name, _plain(getattr(self, name)))
-        if self.interval is not None:
-            object.__setattr__(self, "interval", tuple(map(float, self.interval)))
 
 
 def _freeze(name: str, table: Any) -> Columns:
@@ -94,6 +74,7 @@ class Output(Generic[T_co]):
     choices: Mapping[str, Choices] = field(default_factory=dict)  # for name parameters
     chosen: Mapping[str, Any] = field(default_factory=dict)  # what stood in for a None
     gaps: Mapping[str, str] = field(default_factory=dict)  # "table.column": why it holds NaN
+    reading: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # data parameter: facts
 
     def __post_init__(self) -> None:
         _freeze_tables(self)
@@ -136,6 +117,7 @@ class Result:
     choices: Mapping[str, Choices]
     chosen: Mapping[str, Any]
     gaps: Mapping[str, str]
+    reading: Mapping[str, Mapping[str, str]]
 
     @classmethod
     def merge(
@@ -147,13 +129,21 @@ class Result:
         def union(attribute: str) -> dict[str, Any]:
             return {key: item for part in parts for key, item in getattr(part, attribute).items()}
 
+        details: dict[str, Value] = union("summary")
+        notes = [note for part in parts for note in part.notes]
+        notes += filter(None, (detail.explanation(name) for name, detail in details.items()))
+        reading: dict[str, dict[str, str]] = {}
+        for part in parts:
+            for name, facts in part.reading.items():
+                reading.setdefault(name, {}).update(facts)
         return cls(
             model=model,
             parameters=dict(parameters),
-            details=union("summary"),
+            details=details,
             columns=union("tables"),
             steps=next((part.steps for part in reversed(parts) if len(part.steps)), ()),
-            notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
+            notes=list(dict.fromkeys(notes)),
+            reading=reading,
             **{name: union(name) for name in ("trees", "files", "choices", "chosen", "gaps")},
         )
 

@@ -1,5 +1,6 @@
 """What a data parameter can hold besides a path, an array or a DataFrame."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +15,13 @@ class Upload:
 
     def __fspath__(self) -> str:
         return str(self.path)
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """Several files that make up one data set, as the files of a folder do."""
+
+    paths: tuple[str | os.PathLike[str], ...]
 
 
 class Published(str):

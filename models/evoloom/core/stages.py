@@ -2,11 +2,12 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 from evoloom.core.progress import Progress
+from evoloom.core.reading import accounting
 from evoloom.core.result import Output
 
 # Costs are seconds of computing; these are the upper ends of the three classes.
@@ -68,7 +69,11 @@ class Stage:
         return _call(self.cost, inputs, earlier) if callable(self.cost) else self.cost
 
     def run(self, inputs: Inputs, earlier: Mapping[str, Any], progress: Progress) -> Output[Any]:
-        return _call(self.function, inputs, {**earlier, "progress": progress})
+        with accounting() as account:  # a stage may finish the reading that a reader began
+            output = _call(self.function, inputs, {**earlier, "progress": progress})
+        if account.left_out:
+            return replace(output, notes=[*account.left_out, *output.notes])
+        return output
 
 
 def stage(
