@@ -158,9 +158,12 @@ def test_a_gene_out_of_place_is_flagged():
 def test_the_gamma_receptor_genes_hold_a_double_duplication(data_file):
     alleles = read_sequences(data_file("phylogeny/tandem/TRGV.fasta"))
     genes = {f"V{n}": alleles[f"TRGV{n}*01"] for n in ("1", "2", "3", "4", "5", "5P", "8")}
-    history, _ = block_joins(sequence_distances(align_rows(genes)))
+    history, _ = block_joins(sequence_distances(align_rows(genes)), strands="+" * 7)
     assert frozenset({("V2", "V4"), ("V3", "V5", "V5P")}) in history.blocks()
-    assert history.events[0].time == pytest.approx(0.0367, abs=1e-4)
+    # V5 and V5P part at 0.0367, yet must follow a block at 0.0294, so the two times are pooled.
+    times = [event.time for event in history.events]
+    assert 0.0294 < times[0] == times[1] < 0.0367
+    assert history.tree.heights()[history.tree.mrca(["V2", "V4"])] == pytest.approx(times[1])
 
 
 def against_nj(height, spread, replicates):

@@ -23,7 +23,7 @@ from evoloom.families.matrix import (
     simulate_matrices,
     stationary_sizes,
 )
-from evoloom.trees.beta_estimate import HIGHEST_BETA, pooled_beta
+from evoloom.trees.beta_estimate import BETA_RANGE, pooled_beta
 
 _PROCESS = (
     "functions",
@@ -153,10 +153,7 @@ class GeneFamily(Model):
             tables["stationary"] = {"size": np.arange(1, law.size), "probability": law[1:]}
         if (sides.sum(axis=1) >= 4).any():
             beta, interval = pooled_beta(sides)
-            summary["beta"] = Value(beta, "Tree balance, β", interval=interval)
-            notes += [f"β is {HIGHEST_BETA:g} or more: the search stops there."] * (
-                beta == HIGHEST_BETA
-            )
+            summary["beta"] = Value(beta, "Tree balance, β", interval=interval, searched=BETA_RANGE)
             tables["splits"] = _split_counts(sides)
         else:
             notes.append("No family has four genes, so tree balance is undefined.")

@@ -7,6 +7,7 @@ from evoloom.phylogeny.covariance import StarCovariance
 from evoloom.phylogeny.distance_methods import DistanceMethod
 from evoloom.phylogeny.distance_tree import DistanceTree
 from evoloom.phylogeny.distances import sequence_distances
+from evoloom.phylogeny.fitted_distances import choose_correction
 from evoloom.phylogeny.likelihood import (
     bootstrap_splits,
     compare_models,
@@ -34,6 +35,7 @@ __all__ = [
     "TreeShapes",
     "block_joins",
     "bootstrap_splits",
+    "choose_correction",
     "clock_test",
     "compare_models",
     "likelihood_tree",

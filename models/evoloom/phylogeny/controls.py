@@ -3,6 +3,7 @@
 from typing import TypedDict, Unpack
 
 from evoloom import parameters as p
+from evoloom.phylogeny.distances import CORRECTIONS
 
 SHAPES = {
     "yule": "Yule (random splits)",
@@ -53,15 +54,38 @@ def kappa(default: float, label: str = "Transition bias", **common: Unpack[p.Com
     return p.number(default, label, soft=(0.5, 30), bounds=(0.01, 1000), log=True, **common)
 
 
-def gamma_shape(label: str, least: float, **common: Unpack[p.Common]) -> float | None:
+def gamma_shape(
+    label: str, least: float, none: str = "equal rates", **common: Unpack[p.Common]
+) -> float | None:
     common["symbol"] = "α"
-    return p.optional(
-        label, none="equal rates", soft=(0.1, 10), bounds=(least, 1000), log=True, **common
+    return p.optional(label, none=none, soft=(0.1, 10), bounds=(least, 1000), log=True, **common)
+
+
+def distance() -> str:
+    return p.choice(
+        "auto",
+        "Distance",
+        {"auto": "Fitted to the sequences", **CORRECTIONS},
+        advanced=True,
+        doc="The correction for repeated changes at a site. By default the model and the rates "
+        "among sites are fitted to a loaded alignment, and a simulation's own are used. A named "
+        "formula has equal rates unless a gamma shape is given. A matrix is used as it is.",
+    )
+
+
+def assumed_shape() -> float | None:
+    return gamma_shape(
+        "Assumed gamma shape",
+        0.05,
+        none="as the distance has it",
+        advanced=True,
+        shown=lambda model: model.distance != "p",
+        doc="Left empty, it is fitted with a fitted distance, and a named formula has equal rates.",
     )
 
 
 def matrix_sites(**common: Unpack[p.Common]) -> float | None:
-    common["advanced"] = True
+    common |= {"advanced": True, "describes": "data"}
     common["doc"] = (
         "1/σ². Left automatic, it is counted, or estimated from how badly a matrix fits any tree."
     )

@@ -95,7 +95,7 @@ class DistanceMethod:
         batch = 1_000_000 // (n * n * 4 + source.patterns.size * source.n_states)
         batch = int(np.clip(batch, 1, 1 if self.name in LEAST_SQUARES else 100))
         for weights in bootstrap_weights(source.counts, replicates, rng, batch, progress):
-            stack = source.resampled(weights)
+            stack = source.resampled(weights, rng)
             if self.name in joining.METHODS:
                 counts += joining.count_joined_splits(stack, self.name)
                 continue

@@ -1,13 +1,14 @@
 """The `distance-tree` model."""
 
+from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from evoloom import Output, Value, stage
+from evoloom import Output, Step, Value, stage
 from evoloom import parameters as p
-from evoloom.core.errors import InputError
 from evoloom.core.progress import Progress
 from evoloom.io.alignments import Alignment
 from evoloom.io.distances import DistanceMatrix, read_alignment_or_distances
@@ -21,16 +22,19 @@ from evoloom.phylogeny.distance_methods import (
     DistanceFit,
     DistanceMethod,
 )
-from evoloom.phylogeny.distances import CORRECTIONS, Estimate, sequence_distances
+from evoloom.phylogeny.distances import Correction, Estimate, sequence_distances
 from evoloom.phylogeny.simulation import (
     SIMULATION,
     Sample,
     SimulatedSequences,
+    correction_seconds,
+    fitted_correction,
     rooted_for_drawing,
     saturation_notes,
+    support_output,
     tree_summary,
 )
-from evoloom.trees import Tree, reorder_tips, splits, with_support
+from evoloom.trees import Tree, reorder_tips
 
 MAX_LISTED_TAXA = 300
 _METHOD = ("method", "clock", "matrix_sites", "curvature", "dispersion", "moves")
@@ -40,8 +44,11 @@ def _uses_moments(model: Any) -> bool:
     return model.method in MOMENT_RULES or model.method == "gls"
 
 
-def _counting_seconds(sample: Sample, distance: str) -> float:
-    per_pair = {"GTR": 4e-6, "K80": 2e-7, "F84": 2e-7, "TN93": 2e-7}.get(distance, 4e-8)
+def _counting_seconds(sample: Sample, correction: str | Correction) -> float:
+    if isinstance(correction, str):
+        per_pair = {"GTR": 4e-6, "K80": 2e-7, "F84": 2e-7, "TN93": 2e-7}.get(correction, 4e-8)
+    else:
+        per_pair = 4e-8 if correction.by_differences else 4e-7
     counting = sample.cells * (2e-8 + 3e-10 * sample.taxa) + per_pair * sample.taxa**2
     return counting if sample.cells else 0.0
 
@@ -56,16 +63,8 @@ class DistanceTree(SimulatedSequences):
         doc="Aligned DNA or protein, or a matrix of distances.",
     )
     method = p.choice("nj", "Method", METHODS)
-    distance = p.choice(
-        "JC",
-        "Distance",
-        CORRECTIONS,
-        advanced=True,
-        doc="The correction for repeated changes at a site. A matrix is used as it is.",
-    )
-    gamma_shape = controls.gamma_shape(
-        "Assumed gamma shape", 0.05, advanced=True, shown=lambda model: model.distance != "p"
-    )
+    distance = controls.distance()
+    gamma_shape = controls.assumed_shape()
     complete_deletion = p.switch(
         False,
         "Drop gapped columns",
@@ -108,7 +107,7 @@ class DistanceTree(SimulatedSequences):
         "Topology to fit",
         read_tree,
         kind="tree",
-        advanced=True,
+        describes="data",
         shown=lambda model: model.method in LEAST_SQUARES,
         doc="Least squares fits this tree's branch lengths instead of searching.",
     )
@@ -122,6 +121,7 @@ class DistanceTree(SimulatedSequences):
     presets = {
         "UPGMA without a clock": {"method": "upgma", "rate_variation": 0.8, "sites": 2000},
         "Saturation": {"height": 1.5},
+        "Too simple a correction": {"distance": "JC", "site_variation": 0.3, "height": 0.8},
         "Moments under a clock": {"method": "moment", "height": 0.8, "sites": 500},
         "Generalised least squares": {"method": "gls", "taxa": 8},
         "Primates": {"data": "primates"},
@@ -138,22 +138,32 @@ class DistanceTree(SimulatedSequences):
 
     @stage(*SIMULATION, cost=SimulatedSequences.simulation_seconds, label="sequences")
     def sample(self, data: Alignment | DistanceMatrix | None) -> Output[Sample]:
-        if data is not None and len(data.names) < 3:
-            raise InputError(f"A tree needs at least 3 taxa, and the data have {len(data.names)}.")
         return self.sample_of(data)
 
     @stage(
         "distance",
         "gamma_shape",
-        "complete_deletion",
-        cost=lambda model, sample: 1e-3 + _counting_seconds(sample, model.distance),
+        cost=lambda model, sample: correction_seconds(sample),
+        when=lambda model, sample: bool(sample.cells) and model.distance == "auto",
+        label="substitution model",
     )
-    def distances(self, sample: Sample) -> Output[DistanceMatrix]:
+    def correction(self, sample: Sample, progress: Progress) -> Output[Correction]:
+        return fitted_correction(sample, self.gamma_shape, progress)
+
+    @stage(
+        "distance",
+        "gamma_shape",
+        "complete_deletion",
+        cost=lambda model, sample, correction: (
+            1e-3 + _counting_seconds(sample, correction or model.distance)
+        ),
+    )
+    def distances(self, sample: Sample, correction: Correction | None) -> Output[DistanceMatrix]:
         found, notes = sample.data, []
         summary = {"taxa": Value(sample.taxa, "Taxa")}
         if isinstance(found, Alignment):
             found = sequence_distances(
-                found, self.distance, self.gamma_shape, self.complete_deletion
+                found, correction or self.distance, self.gamma_shape, self.complete_deletion
             )
             summary["sites"] = Value(round(found.sites), "Sites compared")
             notes = saturation_notes(found)
@@ -166,7 +176,6 @@ class DistanceTree(SimulatedSequences):
 
     @stage(
         *_METHOD,
-        "outgroup",
         label="tree",
         cost=lambda model, sample, topology: (
             2e-3 + model.chosen_method(topology).seconds(sample.taxa)
@@ -175,10 +184,9 @@ class DistanceTree(SimulatedSequences):
     def fit(
         self, sample: Sample, distances: DistanceMatrix, topology: Tree | None, progress: Progress
     ) -> Output[DistanceFit]:
-        method = self.chosen_method(topology)
+        method = self.chosen_method(topology and sample.without_blanks(topology))
         fit = method.fit(distances, progress)
-        rooted, notes = rooted_for_drawing(fit.tree, self.outgroup)
-        summary, tables = tree_summary(fit.tree, sample.truth), {}
+        summary, tables, notes = tree_summary(fit.tree, sample.truth), {}, []
         if negative := np.count_nonzero(fit.tree.length < -1e-12):
             notes.append(f"Branches with a negative length, kept as estimated: {negative}.")
         if topology is not None and method.topology is None:
@@ -194,23 +202,22 @@ class DistanceTree(SimulatedSequences):
             sites_known = bool(self.matrix_sites) or isinstance(distances, Estimate)
             summary |= reports.residual_summary(fit.least_squares, generalised and sites_known)
             tables["branches"] = reports.branch_table(fit.least_squares, generalised)
+        gaps = {
+            "joins.margin": "The last join has no rival.",
+            "joins.p_value": "The last joins have no degrees of freedom.",
+        }
+        return Output(fit, summary, tables, {"estimate": fit.tree}, notes=notes, gaps=gaps)
+
+    @stage(*_METHOD, "outgroup", cost=lambda model, sample: 1e-3 + 2e-5 * sample.taxa)
+    def root(self, sample: Sample, distances: DistanceMatrix, fit: DistanceFit) -> Output[Tree]:
+        rooted, notes = rooted_for_drawing(fit.tree, self.outgroup)
+        tables = {}
+        steps: Sequence[Step] = ()
         if sample.taxa <= join_steps.MAX_TAXA:
             tables["matrix"] = reports.matrix_table(distances, rooted)
-        return Output(
-            fit,
-            summary,
-            tables,
-            {"estimate": fit.tree, "rooted": rooted},
-            join_steps.join_steps(distances, method, fit)
-            if "matrix" in tables and fit.joins
-            else (),
-            notes,
-            gaps=join_steps.GAPS
-            | {
-                "joins.margin": "The last join has no rival.",
-                "joins.p_value": "The last joins have no degrees of freedom.",
-            },
-        )
+            if fit.joins:
+                steps = join_steps.join_steps(distances, self.chosen_method(None), fit, rooted)
+        return Output(rooted, {}, tables, {"rooted": rooted}, steps, notes, gaps=join_steps.GAPS)
 
     @stage(
         cost=lambda model, sample: 1e-3 + sample.taxa * (1e-5 * sample.taxa + 3e-9 * sample.cells),
@@ -227,28 +234,24 @@ class DistanceTree(SimulatedSequences):
             table["true_distance"] = reorder_tips(sample.truth, distances.names).distances()[upper]
         return Output(tables={"distances": table})
 
-    def _bootstrap_seconds(self, sample: Sample) -> float:
+    def _bootstrap_seconds(self, sample: Sample, correction: Correction | None) -> float:
         tree = self.chosen_method(None).seconds(sample.taxa)
-        return self.bootstraps * (tree + _counting_seconds(sample, self.distance))
+        return self.bootstraps * (tree + _counting_seconds(sample, correction or self.distance))
 
     @stage(
         *_METHOD,
         "distance",
-        "outgroup",
         "bootstraps",
         "seed",
         cost=_bootstrap_seconds,
         when=lambda model, sample: bool(model.bootstraps and sample.cells and sample.taxa > 3),
     )
     def bootstrap(
-        self, sample: Sample, distances: Estimate, fit: DistanceFit, progress: Progress
-    ) -> Output[None]:
+        self, sample: Sample, correction: Correction | None, distances: Estimate, progress: Progress
+    ) -> Output[Counter[int]]:
         rng = np.random.default_rng([self.seed, 1])
-        counts = self.chosen_method(None).bootstrap(distances, self.bootstraps, rng, progress)
-        tree = with_support(fit.tree, counts, self.bootstraps)
-        rooted = with_support(rooted_for_drawing(tree, self.outgroup)[0], counts, self.bootstraps)
-        support = [100 * counts[side] / self.bootstraps for side in splits(tree)]
-        return Output(
-            summary={"mean_support": Value(np.mean(support), "Mean bootstrap support", "%")},
-            trees={"estimate": tree, "rooted": rooted},
-        )
+        return Output(self.chosen_method(None).bootstrap(distances, self.bootstraps, rng, progress))
+
+    @stage("bootstraps", cost=2e-3, when=lambda model, bootstrap: bootstrap is not None)
+    def support(self, fit: DistanceFit, root: Tree, bootstrap: Counter[int]) -> Output[None]:
+        return support_output(fit.tree, root, bootstrap, self.bootstraps)

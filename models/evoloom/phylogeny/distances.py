@@ -1,15 +1,15 @@
 """Evolutionary distances between aligned sequences, with their variances."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from evoloom.core.arrays import Array, Floats, Ints
-from evoloom.core.compiler import kernel
 from evoloom.core.errors import InputError, check_limit
 from evoloom.io.alignments import Alignment
 from evoloom.io.distances import DistanceMatrix
+from evoloom.phylogeny._distance_kernels import count_pairs
 from evoloom.trees.joining import MAX_TAXA
 from evoloom.trees.pruning import site_patterns
 
@@ -35,11 +35,14 @@ class Correction:
 
     Every formula is a sum of terms −c·ln(x), or cα(x^(−1/α) − 1) with gamma rates. As sequences
     saturate x falls to 0, so it is held at 1/√(3L), one Jukes–Cantor standard error above 0.
+
+    If it was estimated, `rivals` are other corrections that the data allow, each with its chance.
     """
 
     name: str
     frequencies: Floats
     gamma_shape: float | None = None
+    rivals: tuple[tuple[float, "Correction"], ...] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
         if self.name not in CORRECTIONS:
@@ -47,9 +50,18 @@ class Correction:
         if len(self.frequencies) != 4 and self.name not in ANY_ALPHABET:
             raise InputError(f"{self.name} is for DNA. For proteins use {', '.join(ANY_ALPHABET)}.")
 
+    @property
+    def label(self) -> str:
+        return self.name + "+Γ" * (self.gamma_shape is not None)
+
+    @property
+    def by_differences(self) -> bool:
+        """Whether the share of sites that differ is all that it needs."""
+        return self.name in ANY_ALPHABET
+
     def tally(self, pairs: Array) -> Floats:
         """From (…, states, states) counts of sites to the classes that the formula needs."""
-        if self.name in ANY_ALPHABET:
+        if self.by_differences:
             same = np.trace(pairs, axis1=-2, axis2=-1)
             return np.stack([same, pairs.sum((-2, -1)) - same], -1)
         flat = pairs.reshape(*pairs.shape[:-2], 16)
@@ -76,13 +88,16 @@ class Correction:
 
     def variance(self, counts: Floats) -> Floats:
         """The delta method's variance, with sites multinomial over the classes."""
+        return (self.slopes(counts) ** 2 * counts).sum(-1)
+
+    def slopes(self, counts: Floats) -> Floats:
+        """What one more site of each class adds to the distance. The mean over sites is 0."""
         counts = np.asarray(counts, float)
         step, classes = 1e-6 * counts.sum(-1, keepdims=True), counts.shape[-1]
         nudged = self.distance(
             counts[..., None, :] + step[..., None] * np.eye(classes + 1, classes)
         )
-        slopes = (nudged[..., :-1] - nudged[..., -1:]) / step
-        return (slopes**2 * counts).sum(-1)  # the mean slope is 0, as only shares matter
+        return (nudged[..., :-1] - nudged[..., -1:]) / step
 
     def _terms(self, shares: Floats) -> tuple[Floats, Floats]:
         weights, slopes = map(np.array, self._coefficients)
@@ -90,7 +105,7 @@ class Correction:
 
     @cached_property
     def _coefficients(self) -> tuple[list[float], list[list[float]]]:
-        if self.name in ANY_ALPHABET:
+        if self.by_differences:
             limits = {"JC": 1 - 1 / len(self.frequencies), "F81": 1 - (self.frequencies**2).sum()}
             limit = limits.get(self.name, 1.0)
             return [limit], [[1 / limit]]
@@ -133,16 +148,18 @@ class PairwiseDistances:
     def __init__(
         self,
         alignment: Alignment,
-        correction: str = "JC",
+        correction: str | Correction = "JC",
         gamma_shape: float | None = None,
         complete_deletion: bool = False,
     ) -> None:
         check_limit(len(alignment.names), MAX_TAXA, "Sequences", "Use fewer.")
         self.names, self.n_states = alignment.names, len(alignment.alphabet)
         states = alignment.states()
-        seen = np.array([np.count_nonzero(states == state) for state in range(self.n_states)])
-        frequencies = np.maximum(seen / max(seen.sum(), 1), 1e-6)
-        self.correction = Correction(correction, frequencies / frequencies.sum(), gamma_shape)
+        if isinstance(correction, str):
+            seen = np.array([np.count_nonzero(states == state) for state in range(self.n_states)])
+            frequencies = np.maximum(seen / max(seen.sum(), 1), 1e-6)
+            correction = Correction(correction, frequencies / frequencies.sum(), gamma_shape)
+        self.correction = correction
         if complete_deletion:
             states = states[:, (states < self.n_states).all(0)]
         if not states.size:
@@ -181,18 +198,42 @@ class PairwiseDistances:
 
     def variances(self, first: Array, second: Array) -> Floats:
         """The variance of the distance between sequences `first[k]` and `second[k]`."""
-        size, found = self.n_states + 1, []
-        for start in range(0, len(first), 5000):
-            pairs = np.array([first[start : start + 5000], second[start : start + 5000]], np.int64)
-            joint = np.zeros((pairs.shape[1], size, size))
-            _count_pairs(self.patterns, self.counts, pairs, joint)
-            found.append(self.correction.variance(self.correction.tally(joint[:, :-1, :-1])))
-        return np.concatenate(found)
+        pieces = (slice(start, start + 5000) for start in range(0, len(first), 5000))
+        tallies = (self._counted(first[piece], second[piece]) for piece in pieces)
+        return np.concatenate([*map(self.correction.variance, tallies)])
 
-    def resampled(self, weights: Array) -> Floats:
+    def variance_of_mean(self, first: Array, second: Array, weights: Floats) -> float:
+        """The variance of a weighted mean of distances, with no model of how they covary.
+
+        It sums each site's squared influence on that mean, and adds the spread among the
+        correction's rivals.
+        """
+        correction, counts, size = self.correction, self._counted(first, second), self.n_states + 1
+        by_states = correction.slopes(counts) @ self._classes.T
+        states = self.patterns[first].astype(np.int64) * size + self.patterns[second]
+        influence = weights @ np.take_along_axis(by_states, states, axis=1)
+        distances = correction.distance(counts)
+        return float(self.counts @ influence**2) + sum(
+            chance * float(weights @ (rival.distance(counts) - distances)) ** 2
+            for chance, rival in correction.rivals
+        )
+
+    def _counted(self, first: Array, second: Array) -> Floats:
+        joint = np.zeros((len(first), self.n_states + 1, self.n_states + 1))
+        count_pairs(self.patterns, self.counts, np.array([first, second], np.int64), joint)
+        return self.correction.tally(joint[:, :-1, :-1])
+
+    @cached_property
+    def _classes(self) -> Floats:
+        """(pairs of states, classes): 1 where a site with those states is tallied."""
+        size = self.n_states + 1
+        return self.correction.tally(np.eye(size**2).reshape(-1, size, size)[:, :-1, :-1])
+
+    def resampled(self, weights: Array, rng: np.random.Generator | None = None) -> Floats:
         """(replicates, n, n) for (replicates, patterns) weights.
 
-        A pair that is left with no site counts each of its sites once.
+        A pair that is left with no site counts each of its sites once. With `rng`, each replicate
+        draws one of the correction's rivals, if it has any.
         """
         n = len(self.names)
         first, second = np.nonzero(~np.tri(n, dtype=bool))
@@ -201,7 +242,13 @@ class PairwiseDistances:
             whole = self._pair_tally(first, second, self.counts[None])
             counts = np.where(empty[..., None], whole, counts)
         stack = np.zeros((len(weights), n, n))
-        stack[:, first, second] = stack[:, second, first] = self.correction.distance(counts)
+        if rng is None or not self.correction.rivals:
+            distances = self.correction.distance(counts)
+        else:
+            chances, rivals = zip(*self.correction.rivals, strict=True)
+            drawn = rng.choice(len(rivals), len(counts), p=chances)
+            distances = np.array([rivals[k].distance(counts[r]) for r, k in enumerate(drawn)])
+        stack[:, first, second] = stack[:, second, first] = distances
         return stack
 
     def _pair_tally(self, first: Ints, second: Ints, weights: Array) -> Floats:
@@ -210,8 +257,7 @@ class PairwiseDistances:
             return self._tally(encoded, encoded, weights)[:, first, second]
         # With few taxa it is quicker to class each pair's sites once, for all the replicates.
         size, columns = self.n_states + 1, self.patterns.T.astype(np.int64)
-        classes = self.correction.tally(np.eye(size**2).reshape(-1, size, size)[:, :-1, :-1])
-        classed = classes.take(columns[:, first] * size + columns[:, second], axis=0)
+        classed = self._classes.take(columns[:, first] * size + columns[:, second], axis=0)
         return (weights @ classed.reshape(len(columns), -1)).reshape(len(weights), len(first), -1)
 
     def _encoded(self) -> Floats:
@@ -222,7 +268,7 @@ class PairwiseDistances:
         # Whole numbers below 2²⁴ are exact in single precision, which is twice as fast.
         weights = weights.astype(np.float32 if self.counts.sum() < 2**24 else float)
         weighted, shape = rows * weights[:, None, None], (len(weights), len(rows), len(columns))
-        if self.correction.name in ANY_ALPHABET:
+        if self.correction.by_differences:
             same = weighted.reshape(-1, rows[0].size) @ columns.reshape(len(columns), -1).T
             if self.patterns.max() < self.n_states:
                 both = weights.sum(1).repeat(len(rows))[:, None]
@@ -232,14 +278,6 @@ class PairwiseDistances:
         pairs = weighted.reshape(-1, rows.shape[2]) @ columns.reshape(-1, rows.shape[2]).T
         joint = pairs.reshape(*shape[:2], 4, -1, 4).swapaxes(2, 3)
         return self.correction.tally(joint).astype(float)
-
-
-@kernel
-def _count_pairs(patterns: Array, counts: Ints, pairs: Ints, joint: Floats) -> None:
-    for k in range(len(joint)):
-        first, second = patterns[pairs[0, k]], patterns[pairs[1, k]]
-        for column in range(len(counts)):
-            joint[k, first[column], second[column]] += counts[column]
 
 
 @dataclass(frozen=True, eq=False)
@@ -253,7 +291,7 @@ class Estimate(DistanceMatrix):
 
 def sequence_distances(
     alignment: Alignment,
-    correction: str = "JC",
+    correction: str | Correction = "JC",
     gamma_shape: float | None = None,
     complete_deletion: bool = False,
 ) -> Estimate:
@@ -261,5 +299,6 @@ def sequence_distances(
 
     JC and F81 work for any alphabet, so for proteins too. The corrections assume that the same
     stationary process acts at every site, at one rate or at gamma-distributed rates.
+    `choose_correction` gives one that is fitted to the alignment.
     """
     return PairwiseDistances(alignment, correction, gamma_shape, complete_deletion).estimate()

@@ -11,32 +11,32 @@ from evoloom.io.distances import DistanceMatrix
 from evoloom.phylogeny import moment_kernels
 from evoloom.phylogeny.distance_methods import DistanceFit, DistanceMethod
 from evoloom.phylogeny.simulation import cells
-from evoloom.trees import Joins, Tree, midpoint_root
+from evoloom.trees import Joins, Tree
 
 MAX_TAXA = 60
 GAPS = {"criterion.score": "A node is not joined to itself, and the last joins have no rival."}
 
 
-def join_steps(distances: DistanceMatrix, method: DistanceMethod, fit: DistanceFit) -> Playback:
-    """One step for each join that is a choice, then the whole tree."""
-    return Playback(
-        fit.tree.n_nodes - fit.tree.n_tips + fit.tree.rooted, partial(_step, distances, method, fit)
-    )
+def join_steps(
+    distances: DistanceMatrix, method: DistanceMethod, fit: DistanceFit, rooted: Tree
+) -> Playback:
+    """One step for each join that is a choice, then the whole tree, drawn as `rooted`."""
+    count = fit.tree.n_nodes - fit.tree.n_tips + fit.tree.rooted
+    return Playback(count, partial(_step, distances, method, fit, rooted))
 
 
 def node_names(joins: Joins) -> list[str]:
     return [*joins.names, *(f"#{step + 1}" for step in range(len(joins.pairs)))]
 
 
-def _step(distances: DistanceMatrix, method: DistanceMethod, fit: DistanceFit, step: int) -> Step:
+def _step(
+    distances: DistanceMatrix, method: DistanceMethod, fit: DistanceFit, rooted: Tree, step: int
+) -> Step:
     joins = fit.joins
     assert joins is not None
     if step == len(joins.pairs) - 2 * (not joins.rooted):
         ending = "Everything is joined" if joins.rooted else "The last three nodes meet"
-        return Step(
-            f"{ending}. Press Play to start again.",
-            trees={"growing": midpoint_root(fit.tree) if not joins.rooted else fit.tree},
-        )
+        return Step(f"{ending}. Press Play to start again.", trees={"growing": rooted})
     active, matrix = next(islice(joins.replay(distances.matrix), step, None))
     names = node_names(joins)
     first, second = (names[node] for node in joins.pairs[step])

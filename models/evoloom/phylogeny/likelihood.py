@@ -10,8 +10,10 @@ from evoloom.core.arrays import Floats
 from evoloom.core.errors import InputError
 from evoloom.core.progress import Progress, portion, silent
 from evoloom.io.alignments import BASES, Alignment
+from evoloom.numerics.multistart import DROP_95
 from evoloom.numerics.resampling import bootstrap_weights
 from evoloom.phylogeny.distances import PairwiseDistances
+from evoloom.phylogeny.model_fit import SHAPE_BOUNDS
 from evoloom.phylogeny.search import QUICK_RADIUS, RADIUS, Search, Visit
 from evoloom.phylogeny.substitution import (
     FAMILIES,
@@ -97,6 +99,15 @@ class LikelihoodFit:
         return (
             self.n_parameters * float(np.log(self.patterns.counts.sum())) - 2 * self.log_likelihood
         )
+
+    def fixes_shape(self) -> bool:
+        """Whether the data can reject at least one of the two extreme gamma shapes."""
+        for shape in SHAPE_BOUNDS:
+            model = replace(self.model, gamma_shape=shape)
+            workspace = Workspace(self.patterns.tips, self.patterns.counts, self.tree, model)
+            if workspace.fit_branches(5) < self.log_likelihood - DROP_95:
+                return True
+        return False
 
     def ancestors(self, tree: Tree | None = None) -> Alignment:
         """The most probable base at each inner node and site, of this tree or a rerooted one."""

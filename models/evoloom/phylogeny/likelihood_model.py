@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -27,7 +28,9 @@ from evoloom.phylogeny.simulation import (
     SIMULATION,
     Sample,
     SimulatedSequences,
+    composition_notes,
     rooted_for_drawing,
+    support_output,
     tree_summary,
 )
 from evoloom.phylogeny.substitution import MODELS, PAIRS, SubstitutionModel
@@ -36,7 +39,6 @@ from evoloom.trees import (
     absent_from,
     reorder_tips,
     robinson_foulds,
-    with_support,
 )
 from evoloom.trees.parsimony import fitch, parsimony_search
 
@@ -75,7 +77,7 @@ class LikelihoodTree(SimulatedSequences):
         shown=lambda model: model.tree is None,
         doc="A random start gives a longer search to watch.",
     )
-    tree = p.data("Starting tree", read_tree, kind="tree", advanced=True)
+    tree = p.data("Starting tree", read_tree, kind="tree", describes="data")
     site = p.optional(
         "Site for ancestors",
         none="the most variable",
@@ -106,7 +108,8 @@ class LikelihoodTree(SimulatedSequences):
     @stage(cost=lambda model, sample: 5e-4 + 5e-8 * sample.cells)
     def patterns(self, sample: Sample) -> Output[SitePatterns]:
         patterns = SitePatterns(sample.data)
-        return Output(patterns, {"patterns": Value(len(patterns.counts), "Distinct columns")})
+        summary = {"patterns": Value(len(patterns.counts), "Distinct columns")}
+        return Output(patterns, summary, notes=composition_notes(sample.data))
 
     @stage(
         "start",
@@ -118,7 +121,9 @@ class LikelihoodTree(SimulatedSequences):
     ) -> Output[Tree]:
         if tree is None and self.start == "random":
             tree = patterns.random_tree(np.random.default_rng([self.seed, 2]))
-        tree = patterns.starting_tree() if tree is None else reorder_tips(tree, patterns.names)
+        if tree is None:
+            tree = patterns.starting_tree()
+        tree = reorder_tips(sample.without_blanks(tree), patterns.names)
         return Output(tree, trees={"rooted": rooted_for_drawing(tree, ())[0]})
 
     def _search_seconds(self, patterns: SitePatterns) -> float:
@@ -152,40 +157,37 @@ class LikelihoodTree(SimulatedSequences):
         }
         return Output(fit, summary, tables, {"estimate": fit.tree}, notes=_fit_notes(fit))
 
-    @stage(
-        "kappa",
-        "gc_content",
-        "site_variation",
-        "outgroup",
-        cost=lambda model, sample: 2e-3 + 3e-5 * sample.taxa,
-        label="tree",
-    )
-    def estimates(self, sample: Sample, fit: LikelihoodFit) -> Output[Tree]:
-        truth = None if sample.truth is None else self.true_model()
+    @stage(cost=lambda model, fit: 0.2 * _sweep_seconds(fit.patterns))
+    def estimates(self, sample: Sample, fit: LikelihoodFit) -> Output[None]:
+        truth = sample.model
         summary = tree_summary(fit.tree, sample.truth)
+        if np.nanmax(fit.tree.length) > 0.99 * LONGEST:
+            summary["tree_length"] = replace(summary["tree_length"], status="at upper bound")
         if fit.model.gamma_shape is not None:
-            true_shape = truth.gamma_shape if truth else None
-            shape = fit.model.gamma_shape
-            remark = "its limit: equal rates" * (shape > 0.99 * SHAPE_BOUNDS[1])
-            summary["gamma_shape"] = Value(shape, "Gamma shape α", remark, truth=true_shape)
+            summary["gamma_shape"] = Value(
+                fit.model.gamma_shape,
+                "Gamma shape α",
+                truth=truth and truth.gamma_shape,
+                searched=SHAPE_BOUNDS,
+                status="" if fit.fixes_shape() else "undetermined",
+            )
+        return Output(summary=summary, tables=_parameter_tables(fit.model, truth))
+
+    @stage("outgroup", cost=lambda model, fit: 1e-3 + 3e-5 * fit.tree.n_tips)
+    def root(self, fit: LikelihoodFit) -> Output[Tree]:
         rooted, notes = rooted_for_drawing(fit.tree, self.outgroup)
         steps = Playback(len(fit.trace), partial(_search_step, fit, self.outgroup))
-        return Output(
-            rooted, summary, _parameter_tables(fit.model, truth), {"rooted": rooted}, steps, notes
-        )
+        return Output(rooted, trees={"rooted": rooted}, steps=steps, notes=notes)
 
     @stage(
         cost=lambda model, patterns: (
             0.2 * _sweep_seconds(patterns) * (1 + len(patterns.names) / 100)
         )
     )
-    def parsimony(
-        self, patterns: SitePatterns, fit: LikelihoodFit, estimates: Tree
-    ) -> Output[None]:
+    def parsimony(self, patterns: SitePatterns, fit: LikelihoodFit, root: Tree) -> Output[None]:
         on_estimate = int(fitch(fit.tree, patterns.tips)[0] @ patterns.counts)
         tree, changes = parsimony_search(fit.tree, patterns.tips[:, patterns.pattern_of_site])
-        drawn = rooted_for_drawing(tree, estimates.clade(estimates.children[-1][0]))[0]
-        shape = estimates.replace(length=np.full(estimates.n_nodes, np.nan))
+        drawn = rooted_for_drawing(tree, root.clade(root.children[-1][0]))[0]
         summary = {
             "parsimony_length": Value(changes, "Fewest changes found"),
             "changes_on_estimate": Value(on_estimate, "Changes on the ML tree"),
@@ -193,28 +195,28 @@ class LikelihoodTree(SimulatedSequences):
                 robinson_foulds(tree, fit.tree) // 2, "Splits that differ"
             ),
         }
-        return Output(summary=summary, trees={"parsimony": drawn, "likeliest": shape})
+        return Output(summary=summary, trees={"parsimony": drawn, "likeliest": root})
 
     @stage("site", cost=lambda model, fit: 0.1 * _sweep_seconds(fit.patterns))
-    def ancestors(self, fit: LikelihoodFit, estimates: Tree) -> Output[None]:
+    def ancestors(self, fit: LikelihoodFit, root: Tree) -> Output[None]:
         patterns, notes = fit.patterns, []
         site = self.site
         if site is None or site > patterns.alignment.n_sites:
             notes = [f"There is no site {site:,}; the most variable is shown."] if site else []
-            site = int(fitch(estimates, patterns.tips)[0][patterns.pattern_of_site].argmax()) + 1
+            site = int(fitch(root, patterns.tips)[0][patterns.pattern_of_site].argmax()) + 1
         tips = patterns.tips[:, patterns.pattern_of_site[site - 1], None]
-        chances = fit.model.prune(estimates, tips).posteriors()[:, 0]
+        chances = fit.model.prune(root, tips).posteriors()[:, 0]
         best = np.array([*BASES])[chances.argmax(1)]
         labels = [f"{base} {chance:.2f}" for base, chance in zip(best, chances.max(1), strict=True)]
-        labels[: estimates.n_tips] = patterns.alignment.characters[:, site - 1].tobytes().decode()
+        labels[: root.n_tips] = patterns.alignment.characters[:, site - 1].tobytes().decode()
         order = np.argsort(best, kind="stable")
         table = {"node": np.arange(len(best)), "label": np.array(labels), "group": best}
         table |= dict(zip(BASES, chances.T, strict=True))
         return Output(
             summary={"site": Value(site, "Site shown")},
             tables={"ancestors": {name: column[order] for name, column in table.items()}},
-            trees={"ancestral": _numbered(estimates)},
-            files={"ancestors.fasta": partial(_ancestral_fasta, fit, estimates)},
+            trees={"ancestral": _numbered(root)},
+            files={"ancestors.fasta": partial(_ancestral_fasta, fit, root)},
             notes=notes,
             chosen={"site": site},
         )
@@ -248,10 +250,8 @@ class LikelihoodTree(SimulatedSequences):
         return Output(bootstrap_splits(fit, self.bootstraps, rng, progress))
 
     @stage("bootstraps", cost=2e-3, when=lambda model, bootstrap: bootstrap is not None)
-    def support(self, fit: LikelihoodFit, estimates: Tree, bootstrap: Counter[int]) -> Output[None]:
-        tree, rooted = (with_support(t, bootstrap, self.bootstraps) for t in (fit.tree, estimates))
-        summary = {"mean_support": Value(np.nanmean(tree.support), "Mean bootstrap support", "%")}
-        return Output(summary=summary, trees={"estimate": tree, "rooted": rooted})
+    def support(self, fit: LikelihoodFit, root: Tree, bootstrap: Counter[int]) -> Output[None]:
+        return support_output(fit.tree, root, bootstrap, self.bootstraps)
 
 
 def _model_table(fits: Sequence[LikelihoodFit]) -> dict[str, Any]:
@@ -279,8 +279,8 @@ def _fit_notes(fit: LikelihoodFit) -> list[str]:
     )
     if np.nanmax(fit.tree.length) > 0.99 * LONGEST:
         notes.append(f"A branch is at the limit of {LONGEST:g}: its sequences are saturated.")
-    if (fit.model.gamma_shape or 1) < 1.01 * SHAPE_BOUNDS[0]:
-        notes.append("The gamma shape is at its lower limit: few sites vary.")
+    if fit.patterns.tips.all(0).any(-1).all():
+        notes.append("No site differs among the sequences, so they say nothing of tree or model.")
     return notes
 
 

@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from evoloom.core.arrays import Floats, Ints
-from evoloom.numerics.markov import gamma_rates
 from evoloom.phylogeny.likelihood_kernels import LONGEST, SHORTEST
-from evoloom.phylogeny.substitution import FAMILIES
+from evoloom.phylogeny.substitution import FAMILIES, RATE_LAWS
 from evoloom.phylogeny.workspace import Workspace
 
 SHAPE_BOUNDS = (0.02, 1000.0)
@@ -33,9 +32,16 @@ class FreeLengths:
 
 
 def fit_model(
-    workspace: Workspace, family: str, gain: float = 0.0, variables: FreeLengths | None = None
+    workspace: Workspace,
+    family: str,
+    gain: float = 0.0,
+    variables: FreeLengths | None = None,
+    shapes: tuple[float, float] = SHAPE_BOUNDS,
 ) -> bool:
-    """Maximise lnL on the present topology by L-BFGS, to within about `gain`; say if it settled."""
+    """Maximise lnL on the present topology by L-BFGS, to within about `gain`; say if it settled.
+
+    `shapes` bounds the gamma shape, so equal ends hold it.
+    """
     from scipy.optimize import Bounds, minimize
 
     variables = variables or FreeLengths(workspace)
@@ -51,7 +57,7 @@ def fit_model(
     if model.gamma_shape is not None:
         logs = np.append(logs, np.log(model.gamma_shape))
         scales = np.append(scales, np.sqrt(1 + min(changes, workspace.n_sites) / 8))
-        limits.append(tuple(np.log(SHAPE_BOUNDS)))
+        limits.append(tuple(np.log(shapes)))
     bounds = np.vstack([variables.bounds, np.array(limits) * scales[:, None]])
 
     def adopt(x: Floats) -> Floats:
@@ -69,7 +75,7 @@ def fit_model(
         shares = 2 * chain.frequencies[_FIRST] * chain.generator[_FIRST, _SECOND]
         by_log = np.bincount(ties, (parts + parts.T)[_FIRST, _SECOND] - parts.sum() * shares)
         if trial.gamma_shape is not None:
-            slopes = (gamma_rates(trial.gamma_shape * np.exp(1e-5)) - rates) / 1e-5
+            slopes = (RATE_LAWS[trial.rate_law](trial.gamma_shape * np.exp(1e-5)) - rates) / 1e-5
             by_log = np.append(by_log, lengths @ by_time @ slopes)
         gradient = np.append(variables.pull_back(x[:count], by_time @ rates), by_log / scales)
         return -workspace.value, -gradient

@@ -5,7 +5,7 @@ Two distances covary by σ²φ(s), where s is the length that their paths share 
 rebuilt from its outline. The margin rule and the variant without a clock are additions.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +24,7 @@ from evoloom.trees.joining import checked_distances
 RULES = ("margin", "chi-squared", "star")
 CLOCK_INDEX_LIMIT = 3.0
 MAX_TAXA_BY_RULE = {"chi-squared": 150, "star": 400}
+_TIPS_A_SIDE = 4  # more would barely lower the variance of a join's time
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +89,7 @@ class Builder:
         curvature: float | None,
         dispersion: float,
     ) -> None:
+        self.source = distances.source if isinstance(distances, Estimate) else None
         if isinstance(distances, Estimate):
             sites, curvature = sites or distances.sites, curvature or matched_curvature(distances)
         if isinstance(distances, DistanceMatrix):
@@ -181,6 +183,14 @@ class Builder:
             lengths = _branches(pairs, self.records[:, kernels.TIME])
         return Joins(self.names, pairs, lengths, weights, np.zeros(self.n - 1), self.law.clock)
 
+    def _time_variances(self, joins: Joins) -> Floats:
+        """Fast sites are fast in every lineage, which φ leaves out, so the sites are asked too."""
+        modelled, source = self.records[:, kernels.TIME_VARIANCE], self.source
+        if source is None or source.correction.gamma_shape is None or not self.law.clock:
+            return modelled
+        spans = [source.variance_of_mean(*pairs) for pairs in _pairs_across(joins)]
+        return np.maximum(modelled, np.array(spans) / 4)
+
     def finish(self) -> MomentFit:
         """Test every join against the finished tree."""
         n, law, records, joins = self.n, self.law, self.records, self.joins()
@@ -203,13 +213,24 @@ class Builder:
             joins=joins,
             law=law,
             times=times,
-            time_errors=np.sqrt(records[:, kernels.TIME_VARIANCE]),
+            time_errors=np.sqrt(self._time_variances(joins)),
             margins=records[:, kernels.MARGIN],
             scores=records[:, kernels.SCORE],
             chi_squared=residual / variance,
             degrees_of_freedom=np.maximum(np.arange(n, 1, -1) - (2 if law.clock else 3), 0),
             clock_index=self.clock_index,
         )
+
+
+def _pairs_across(joins: Joins) -> Iterator[tuple[Ints, Ints, Floats]]:
+    """For each join, pairs of the tips that weigh most on its two sides, with their weights."""
+    nodes = [(np.array([tip]), np.ones(1)) for tip in range(len(joins.names))]
+    for (first, second), weight in zip(joins.pairs.tolist(), joins.weights.tolist(), strict=True):
+        (left, on_left), (right, on_right) = nodes[first], nodes[second]
+        yield left.repeat(right.size), np.tile(right, left.size), np.kron(on_left, on_right)
+        shares = np.append(weight * on_left, (1 - weight) * on_right)
+        kept = np.argsort(-shares, kind="stable")[:_TIPS_A_SIDE]
+        nodes.append((np.append(left, right)[kept], shares[kept] / shares[kept].sum()))
 
 
 def _branches(pairs: Ints, times: Floats) -> Floats:

@@ -1,20 +1,38 @@
 """What the tree-building models share: simulated sequences, rooting and scoring."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import chdtrc
 
 from evoloom import Model, Output, Value
 from evoloom import parameters as p
 from evoloom.core.arrays import Array
 from evoloom.core.errors import InputError
+from evoloom.core.progress import Progress
+from evoloom.core.reading import leave_out
 from evoloom.io.alignments import Alignment
 from evoloom.phylogeny import controls
-from evoloom.phylogeny.distances import Estimate
+from evoloom.phylogeny.distances import Correction, Estimate
+from evoloom.phylogeny.fitted_distances import (
+    LikelihoodDistance,
+    choice_seconds,
+    choose_correction,
+    shape_range,
+)
 from evoloom.phylogeny.substitution import SubstitutionModel, simulate_alignment
-from evoloom.trees import Tree, midpoint_root, random_tree, relax_clock, root_on, splits
+from evoloom.trees import (
+    Tree,
+    midpoint_root,
+    random_tree,
+    relax_clock,
+    root_on,
+    splits,
+    subset,
+    with_support,
+)
 
 PER_SITE = "substitutions per site"
 SIMULATION = (
@@ -25,10 +43,12 @@ SIMULATION = (
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Sequences or distances, with the tree behind them if they were simulated."""
+    """Sequences or distances, with the tree and model behind them if they were simulated."""
 
     data: Any
     truth: Tree | None = None
+    model: SubstitutionModel | None = None
+    blank: tuple[str, ...] = ()  # sequences left out, as they hold nothing
 
     @property
     def taxa(self) -> int:
@@ -37,6 +57,45 @@ class Sample:
     @property
     def cells(self) -> int:
         return self.data.characters.size if isinstance(self.data, Alignment) else 0
+
+    def without_blanks(self, tree: Tree) -> Tree:
+        """A user's tree, less the sequences that were left out."""
+        kept = [name for name in tree.tip_names if name not in self.blank]
+        return tree if len(kept) == tree.n_tips else subset(tree, kept)
+
+
+def loaded_sample(data: Any) -> Sample:
+    """A user's sequences or distances. A row of nothing but gaps could sit anywhere in a tree."""
+    blank: tuple[str, ...] = ()
+    if isinstance(data, Alignment):
+        empty = data.allowed_states().all(1)[data.characters].all(1)
+        if blank := tuple(np.array(data.names)[empty].tolist()):
+            leave_out(f"Left out, as they hold only gaps or unknowns: {', '.join(blank[:20])}.")
+            data = data.select([name for name in data.names if name not in blank])
+    if len(data.names) < 3:
+        raise InputError(f"A tree needs at least 3 taxa, and the data have {len(data.names)}.")
+    return Sample(data, blank=blank)
+
+
+def correction_seconds(sample: Sample) -> float:
+    return 3e-3 if sample.model else choice_seconds(sample.data)
+
+
+def fitted_correction(
+    sample: Sample, gamma_shape: float | None, progress: Progress
+) -> Output[Correction]:
+    """The correction that a loaded alignment chooses, or that of a simulation's own model."""
+    if (model := sample.model) is not None:
+        if gamma_shape is not None:
+            model = replace(model, gamma_shape=gamma_shape, rate_law="Γ")
+        return Output(LikelihoodDistance.under("HKY", model))
+    correction = choose_correction(sample.data, gamma_shape, progress)
+    summary = {"correction": Value(correction.label, "Distance fitted")}
+    if correction.rivals:
+        summary["gamma_shape"] = Value(
+            correction.gamma_shape, "Shape of rates α", searched=shape_range(sample.data)
+        )
+    return Output(correction, summary, notes=composition_notes(sample.data))
 
 
 class SimulatedSequences(Model):
@@ -66,17 +125,20 @@ class SimulatedSequences(Model):
         return SubstitutionModel.hky(self.kappa, self.gc_content, self.site_variation)
 
     def simulation_seconds(self, data: Any) -> float:
-        return 1e-4 if data is not None else 1e-3 + self.taxa * (8e-5 + 4e-8 * self.sites)
+        if data is None:
+            return 1e-3 + self.taxa * (8e-5 + 4e-8 * self.sites)
+        return 1e-4 + 1e-8 * Sample(data).cells
 
     def sample_of(self, data: Any) -> Output[Sample]:
         if data is not None:
-            return Output(Sample(data), choices={"outgroup": data.names})
+            sample = loaded_sample(data)
+            return Output(sample, choices={"outgroup": sample.data.names})
         rng = np.random.default_rng(self.seed)
         tree = random_tree(self.shape, self.taxa, rng, self.height)
         tree = relax_clock(tree, self.rate_variation, rng)
         alignment = shuffled(simulate_alignment(tree, self.sites, rng, self.true_model()), rng)
         return Output(
-            Sample(alignment, tree),
+            Sample(alignment, tree, self.true_model()),
             trees={"true_tree": tree},
             files={"alignment.fasta": alignment.fasta},
             choices={"outgroup": tree.tip_names},
@@ -109,12 +171,40 @@ def tree_summary(tree: Tree, truth: Tree | None) -> dict[str, Value]:
     return summary
 
 
+def support_output(
+    estimate: Tree, rooted: Tree, counts: Mapping[int, int], replicates: int
+) -> Output[None]:
+    """The tree and its drawing with bootstrap percentages, from counts of splits."""
+    estimate, rooted = (with_support(tree, counts, replicates) for tree in (estimate, rooted))
+    support = [100 * counts.get(side, 0) / replicates for side in splits(estimate)]
+    return Output(
+        summary={"mean_support": Value(np.mean(support or 0), "Mean bootstrap support", "%")},
+        trees={"estimate": estimate, "rooted": rooted},
+    )
+
+
 def saturation_notes(estimate: Estimate) -> list[str]:
     if not estimate.saturated:
         return []
     return [
         f"Pairs too different for their distance to be estimated: {estimate.saturated:,}. They "
-        "are given the largest distance that this many sites can show."
+        "are given the largest distance that can be told."
+    ]
+
+
+def composition_notes(alignment: Alignment) -> list[str]:
+    """Name the sequences whose composition a χ² test, corrected for their number, sets apart."""
+    states, size = alignment.states(), len(alignment.alphabet)
+    counts = np.array([np.bincount(row, minlength=size + 1)[:size] for row in states])
+    expected = np.outer(counts.sum(1), counts.sum(0)) / max(counts.sum(), 1)
+    scores = ((counts - expected) ** 2 / np.maximum(expected, 1)).sum(1)
+    odd = np.array(alignment.names)[chdtrc(size - 1, scores) < 0.05 / len(counts)]
+    if not odd.size:
+        return []
+    return [
+        f"Sequences of unusual composition: {', '.join(odd[:8])}{' and others' * (odd.size > 8)}. "
+        "Every model here has one composition, so such sequences can be drawn together, with high "
+        "support."
     ]
 
 

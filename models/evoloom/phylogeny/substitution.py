@@ -1,11 +1,12 @@
 """Reversible models of DNA substitution, and sequences simulated under them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtr, ndtri
 
 from evoloom.core.arrays import Bools, Floats, Ints
 from evoloom.core.errors import InputError, check_limit
@@ -26,19 +27,40 @@ FAMILIES = {
 }
 MODELS = tuple(family + gamma for family in FAMILIES for gamma in ("", "+G4"))
 MAX_SIMULATED_CELLS = 50_000_000
+_FINE = 16  # classes that stand in for a continuous law of rates
+
+
+def _lognormal_rates(shape: float) -> Floats:
+    """The means of equal slices of a lognormal law whose log has the variance 1/shape."""
+    return np.diff(ndtr(ndtri(np.arange(_FINE + 1) / _FINE) - shape**-0.5)) * _FINE
+
+
+def _partly_invariant_rates(shape: float) -> Floats:
+    """A quarter of the sites never change, and the others follow a gamma law."""
+    return np.append(np.zeros(_FINE // 4), gamma_rates(shape, _FINE * 3 // 4) * 4 / 3)
+
+
+# From a shape to the rates of equally likely classes of sites. Small shapes vary the most.
+RATE_LAWS: dict[str, Callable[[float], Floats]] = {
+    "G4": gamma_rates,
+    "Γ": lambda shape: gamma_rates(shape, _FINE),
+    "I+Γ": _partly_invariant_rates,
+    "lognormal": _lognormal_rates,
+}
 
 
 @dataclass(frozen=True)
 class SubstitutionModel:
     """Q_xy ∝ rate_xy × π_y, scaled so that a branch of length 1 has one change per site.
 
-    `rates` follow `PAIRS`. With a `gamma_shape`, sites fall into four equally likely classes of
-    rate. The default is Jukes and Cantor's model.
+    `rates` follow `PAIRS`. With a `gamma_shape`, sites fall into equally likely classes of
+    rate by one of the `RATE_LAWS`. The default is Jukes and Cantor's model.
     """
 
     rates: Sequence[float] = (1.0,) * 6
     frequencies: Sequence[float] = (0.25,) * 4
     gamma_shape: float | None = None
+    rate_law: str = "G4"
 
     def __post_init__(self) -> None:
         rates, frequencies = np.asarray(self.rates, float), np.asarray(self.frequencies, float)
@@ -68,7 +90,9 @@ class SubstitutionModel:
 
     @cached_property
     def site_rates(self) -> Floats:
-        return np.ones(1) if self.gamma_shape is None else gamma_rates(self.gamma_shape)
+        if self.gamma_shape is None:
+            return np.ones(1)
+        return RATE_LAWS[self.rate_law](self.gamma_shape)
 
     def transitions(self, lengths: ArrayLike) -> Floats:
         """P(t) as (…, rate classes, 4, 4). A missing or negative length counts as 0."""

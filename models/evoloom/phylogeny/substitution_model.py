@@ -14,6 +14,7 @@ from evoloom.io.alignments import BASES, IUPAC, Alignment, read_alignment
 from evoloom.numerics.normal import Z95
 from evoloom.phylogeny import controls
 from evoloom.phylogeny.distances import Correction
+from evoloom.phylogeny.fitted_distances import LikelihoodDistance
 from evoloom.phylogeny.simulation import cells
 from evoloom.phylogeny.substitution import (
     FAMILIES,
@@ -27,6 +28,7 @@ from evoloom.trees import Tree, parse_newick
 MATCHING = {"JC": "JC", "K80": "K80", "F81": "F81", "HKY": "TN93", "TN93": "TN93", "GTR": "GTR"}
 MAX_SEQUENCES, MAX_PRUNED_TIPS = 100, 30
 _BASES = [*BASES]
+_WIDEST_LOG_REACH = 3.0
 _TRANSITIONS = np.roll(np.eye(4), 2, axis=1)
 
 
@@ -138,11 +140,13 @@ class Substitution(Model):
         joint = frequencies[:, None] * process.transitions(np.append(times, self.time)).mean(1)
         drawn = np.random.default_rng(self.seed).multinomial(self.sites, joint[-1].ravel())
         right, parts = self._correction(process), []
+        if process.gamma_shape is not None:  # the formulas are for a continuous law, not four rates
+            right = LikelihoodDistance.under(self.family, process)
         compared = {
             "Uncorrected": Correction("p", frequencies),
             "JC": Correction("JC", frequencies),
         }
-        compared |= {"K80": Correction("K80", frequencies), self._label(right): right}
+        compared |= {"K80": Correction("K80", frequencies), right.label: right}
         for label, correction in compared.items():
             # Curves show each formula on endless sequences, so the cap on saturation stays away.
             counts = correction.tally(joint[:-1] * 1e15)
@@ -152,27 +156,27 @@ class Substitution(Model):
         counts = right.tally(drawn.reshape(4, 4).astype(float))
         distance, capped = right.distance_and_saturation(counts)
         error = float(np.sqrt(right.variance(counts)))
-        label = f"{self._label(right)} distance"
+        # The error grows with the distance, so the interval is even about its logarithm.
+        reach = np.exp(min(Z95 * error / distance, _WIDEST_LOG_REACH)) if distance else 1.0
+        low, high = distance / reach, distance * reach if distance else 3 / self.sites
+        label = f"{right.label} distance"
         return Output(
             summary={
                 "distance": Value(
-                    float(distance), label, se=None if capped else error, truth=self.time
+                    float(distance),
+                    label,
+                    se=None if capped else error,
+                    truth=self.time,
+                    status="at upper bound" if capped else "",
                 )
             },
             tables={
                 "saturation": dict(
                     zip(("formula", "time", "distance", "se"), columns, strict=True)
                 ),
-                "pair": {
-                    "time": [self.time],
-                    "distance": [distance],
-                    "low": [max(distance - Z95 * error, 0)],
-                    "high": [distance + Z95 * error],
-                },
+                "pair": {"time": [self.time], "distance": [distance], "low": [low], "high": [high]},
                 "differences": _differences(times, joint[:-1]),
             },
-            notes=["The simulated pair is saturated: its distance is only a lower limit."]
-            * bool(capped),
         )
 
     @stage(
@@ -234,10 +238,6 @@ class Substitution(Model):
 
     def _correction(self, process: SubstitutionModel) -> Correction:
         return Correction(MATCHING[self.family], process.chain.frequencies, process.gamma_shape)
-
-    @staticmethod
-    def _label(correction: Correction) -> str:
-        return correction.name + "+Γ" * (correction.gamma_shape is not None)
 
 
 def _differences(times: Floats, joint: Floats) -> dict[str, Any]:

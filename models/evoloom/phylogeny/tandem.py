@@ -1,11 +1,13 @@
 """Tandem arrays that grow by duplicating blocks of neighbours, and their reconstruction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import chdtrc
 
+from evoloom.core.arrays import Bools, Floats
 from evoloom.core.errors import InputError, check_limit
 from evoloom.core.progress import Progress, silent
 from evoloom.io.distances import DistanceMatrix
@@ -15,6 +17,8 @@ from evoloom.trees import Tree
 
 MAX_GENES = 400
 ESCAPE_MARGIN = -2.0
+TIMES_DIFFER = 0.01  # the p below which the pairs of a window did not arise together
+BLOCK_ODDS = 5.0  # the Bayes factor that an array's only block needs, against an inversion
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Duplication:
 
     Genes are nodes of the tree. An event that is not `tandem` put its copy elsewhere.
     `time_score` is χ², on one degree of freedom fewer than its genes, for their sharing one time.
+    `odds` is the Bayes factor for a block of two against two single duplications and an inversion,
+    and the block is `doubtful` if that is too low.
     """
 
     parents: tuple[int, ...]
@@ -33,6 +39,8 @@ class Duplication:
     time_score: float = 0.0
     margin: float = np.inf
     tandem: bool = True
+    odds: float = np.inf
+    doubtful: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +60,9 @@ class TandemHistory:
     def blocks(self) -> set[frozenset[tuple[str, ...]]]:
         """The events that copied several genes, each as the clades that it founded."""
         return {
-            frozenset(map(self.tree.clade, event.parents))
+            frozenset(tuple(sorted(self.tree.clade(gene))) for gene in event.parents)
             for event in self.events
-            if len(event.parents) > 1
+            if len(event.parents) > 1 and not event.doubtful
         }
 
 
@@ -86,6 +94,16 @@ def simulate_tandem_array(
     return _history([f"g{place + 1}" for place in range(genes)], events)
 
 
+def invert_runs(names: Sequence[str], count: int, rng: np.random.Generator) -> list[str]:
+    """The order of an array after `count` random runs of two to six genes are turned round."""
+    order = list(names)
+    for _ in range(count):
+        size = rng.integers(2, min(6, len(order) - 1) + 1)
+        start = rng.integers(len(order) - size + 1)
+        order[start : start + size] = order[start : start + size][::-1]
+    return order
+
+
 def block_joins(
     distances: ArrayLike | DistanceMatrix,
     names: Sequence[str] | None = None,
@@ -95,39 +113,65 @@ def block_joins(
     dispersion: float = 1.0,
     largest_block: int = 8,
     escape: bool = True,
+    strands: str | None = None,
     progress: Progress = silent,
 ) -> tuple[TandemHistory, MomentFit]:
     """Undo tandem duplications one event at a time, from distances in locus order.
 
     Each window of 2k neighbours pairs a gene with the one k places on. It is scored by its pairs'
-    margins and by how well their times agree. Lost genes hide true neighbours, so with `escape` a
-    clearly wrong winner gives way to one free join, marked as not tandem. A clock is assumed;
-    inversions and gene conversion are not modelled. The cost is O(n³).
+    margins and by how well their times agree. Losses and inversions hide true neighbours, so with
+    `escape` a winner that is clearly wrong, or whose times disagree, gives way to one free join,
+    marked as not tandem. `strands`, a + or - for each gene, tells a block from an inversion
+    outright; without it the times must, and a block of two can stay `doubtful`. A clock is assumed,
+    and gene conversion is not modelled. The cost is O(n³).
     """
     builder = Builder(distances, names, sites, curvature, dispersion)
     check_limit(builder.n, MAX_GENES, "Genes in the array", "Use part of it.")
+    if strands is not None and (len(strands) != builder.n or set(strands) - set("+-")):
+        raise InputError(f"Give one strand, + or -, for each of the {builder.n} genes.")
+    turned = np.zeros(2 * builder.n - 1, bool)  # for each gene and ancestor: on the rarer strand
+    if strands:
+        turned[: builder.n] = np.array([*strands]) != max("+-", key=strands.count)
+    builder.build(clock=True)
+    unevenness = max(builder.clock_index or 1.0, 1.0)  # uneven rates part the times of a true block
     builder.start(clock=True)
     array, events = tuple(range(builder.n)), []
     while len(array) > 1:
         progress(1 - (len(array) / builder.n) ** 3, f"{len(array)} genes left")
-        event = _next_event(builder, array, largest_block, escape)
-        for pair in zip(event.left, event.right, strict=True):
+        event = _next_event(builder, array, largest_block, escape, unevenness, turned)
+        for parent, *pair in zip(event.parents, event.left, event.right, strict=True):
             builder.join(builder.rows_of(pair), event.margin)
+            turned[parent] = turned[pair].all()
         events.append(event)
         array = _undo(array, event)
     builder.test_clock()
-    return _history(builder.names, events), builder.finish()
+    fit = builder.finish()
+    # What unequal rates among sites add to an error is shared by a block's pairs.
+    added = np.maximum(fit.time_errors**2 - builder.records[:, kernels.TIME_VARIANCE], 0)
+    blocks = sum(len(event.parents) > 1 for event in events)  # each makes another more credible
+    for place, event in enumerate(events):
+        shared = added[np.subtract(event.parents, builder.n)].mean()
+        error = float(np.sqrt(event.error**2 + shared))
+        doubtful = not strands and event.odds * max(blocks, 1) < BLOCK_ODDS
+        events[place] = replace(event, error=error, doubtful=doubtful)
+    return _history(builder.names, events), fit
 
 
 def _next_event(
-    builder: Builder, array: tuple[int, ...], largest: int, escape: bool
+    builder: Builder,
+    array: tuple[int, ...],
+    largest: int,
+    escape: bool,
+    unevenness: float,
+    turned: Bools,
 ) -> Duplication:
     m, newest = builder.m, 2 * builder.n - builder.m
-    rows = builder.rows_of(array)
+    rows, strand = builder.rows_of(array), turned[list(array)]
     best: tuple[tuple[bool, float, float], Duplication] | None = None
     for size in range(1, min(largest, m // 2) + 1):
         records = builder.assess(np.column_stack([rows[:-size], rows[size:]]))
-        windows = records[np.arange(m - 2 * size + 1)[:, None] + np.arange(size)]
+        places = np.arange(m - 2 * size + 1)[:, None] + np.arange(size)
+        windows = records[places]
         margins, times = windows[..., kernels.MARGIN], windows[..., kernels.TIME]
         precision = 1 / windows[..., kernels.TIME_VARIANCE]
         time = (precision * times).sum(1) / precision.sum(1)
@@ -135,15 +179,19 @@ def _next_event(
         capped = np.minimum(margins, 1)  # or one strong pair would drag in false neighbours
         score = (capped * np.abs(capped)).sum(1) - (time_score - (size - 1)) / 4
         least, nearness = margins.min(1), -builder.d[rows[: len(time)], rows[size:][: len(time)]]
+        if escape and size > 1:
+            apart = chdtrc(size - 1, time_score / unevenness) < TIMES_DIFFER
+            apart |= (strand[places] != strand[places + size]).any(1)
+            least, score = np.where(apart, -np.inf, least), np.where(apart, -np.inf, score)
         p = int(np.lexsort((nearness, score, least > 0))[-1])
         rank = (bool(least[p] > 0), score[p], nearness[p])
         if best is None or rank > best[0]:
             runs = range(newest, newest + size), array[p : p + size], array[p + size : p + 2 * size]
             error = precision[p].sum() ** -0.5
-            best = (
-                rank,
-                Duplication(tuple(runs[0]), *runs[1:], time[p], error, time_score[p], least[p]),
-            )
+            event = Duplication(tuple(runs[0]), *runs[1:], time[p], error, time_score[p], least[p])
+            if escape and size == 2:
+                event = replace(event, odds=_block_odds(times[p], unevenness / precision[p]))
+            best = rank, event
     assert best is not None
     if not escape or best[1].margin >= ESCAPE_MARGIN:
         return best[1]
@@ -155,24 +203,44 @@ def _next_event(
     return Duplication((newest,), (left,), (right,), time, error, 0.0, margin, neighbours)
 
 
+def _block_odds(times: Floats, variances: Floats) -> float:
+    """The Bayes factor for two joins sharing a time.
+
+    Inverting the middle of a a′ b b′ gives a b a′ b′, a block's order, so only the times can tell.
+    Those of unrelated neighbours are taken to differ by about as much as their mean.
+    """
+    gap, noise = times[0] - times[1], variances.sum()
+    unrelated = noise + times.mean() ** 2
+    return float(np.sqrt(unrelated / noise) * np.exp(gap**2 / 2 * (1 / unrelated - 1 / noise)))
+
+
 def _undo(array: tuple[int, ...], event: Duplication) -> tuple[int, ...]:
     ancestor = dict(zip(event.left, event.parents, strict=True))
     return tuple(ancestor.get(gene, gene) for gene in array if gene not in event.right)
 
 
 def _history(names: Sequence[str], events: list[Duplication]) -> TandemHistory:
-    """Sort the events by time, as far as ancestry and adjacency allow, and date the tree."""
-    parent, height = np.full(2 * len(names) - 1, -1), np.zeros(2 * len(names) - 1)
+    """Sort the events by time, as far as ancestry and adjacency allow, and date the tree.
+
+    Where that order contradicts the estimated times, they are pooled by their precision.
+    """
+    from scipy.optimize import isotonic_regression
+
     array, waiting, ordered = tuple(range(len(names))), sorted(events, key=lambda e: e.time), []
     while waiting:
         event = next(event for event in waiting if _can_undo(array, event))
         waiting.remove(event)
         ordered.append(event)
-        array, copies = _undo(array, event), [*event.left, *event.right]
-        parent[copies] = event.parents * 2
-        height[list(event.parents)] = max(event.time, height[copies].max())
+        array = _undo(array, event)
+    precision = [(event.error or 1.0) ** -2 for event in ordered]
+    times = isotonic_regression([event.time for event in ordered], weights=precision).x.clip(0)
+    dated = [replace(event, time=time) for event, time in zip(ordered, times.tolist(), strict=True)]
+    parent, height = np.full(2 * len(names) - 1, -1), np.zeros(2 * len(names) - 1)
+    for event in dated:
+        parent[[*event.left, *event.right]] = event.parents * 2
+        height[list(event.parents)] = event.time
     length = np.where(parent < 0, np.nan, height[parent] - height)
-    return TandemHistory(Tree.from_parents(parent, length, names), tuple(ordered))
+    return TandemHistory(Tree.from_parents(parent, length, names), tuple(dated))
 
 
 def _can_undo(array: tuple[int, ...], event: Duplication) -> bool:

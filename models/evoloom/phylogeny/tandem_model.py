@@ -16,21 +16,35 @@ from evoloom.io.alignments import align_rows
 from evoloom.io.distances import DistanceMatrix, read_sequences_or_distances
 from evoloom.numerics.normal import Z95
 from evoloom.phylogeny import controls
-from evoloom.phylogeny.distances import CORRECTIONS, sequence_distances
+from evoloom.phylogeny.distances import Correction, sequence_distances
 from evoloom.phylogeny.moment import CLOCK_INDEX_LIMIT
-from evoloom.phylogeny.simulation import Sample, saturation_notes, tree_summary
-from evoloom.phylogeny.substitution import simulate_alignment
+from evoloom.phylogeny.simulation import (
+    Sample,
+    correction_seconds,
+    fitted_correction,
+    loaded_sample,
+    saturation_notes,
+    tree_summary,
+)
+from evoloom.phylogeny.substitution import SubstitutionModel, simulate_alignment
 from evoloom.phylogeny.tandem import (
     MAX_GENES,
     Duplication,
     TandemHistory,
     block_joins,
+    invert_runs,
     simulate_tandem_array,
 )
 from evoloom.trees import neighbor_joining, relax_clock, subset
 
 SINGLE, BLOCK, ELSEWHERE = "One gene", "A block of genes", "Not tandem"
-_SOURCES = {SINGLE: "one gene", BLOCK: "one block", ELSEWHERE: "one gene, moved since"}
+DOUBTFUL = "Block or inversion"
+_SOURCES = {
+    SINGLE: "one gene",
+    BLOCK: "one block",
+    DOUBTFUL: "one block, or from two genes and an inversion",
+    ELSEWHERE: "one gene, moved since",
+}
 
 
 class TandemArray(Model):
@@ -45,7 +59,16 @@ class TandemArray(Model):
     order = p.names(
         "Gene order",
         shown=lambda model: model.data is not None,
+        describes="data",
         doc="Pick the genes in locus order, if the file has others or another order.",
+    )
+    strands = p.text(
+        "",
+        "Strands",
+        shown=lambda model: model.data is not None,
+        describes="data",
+        doc="If known, + or - for each gene in locus order, or one + if all lie the same way. They "
+        "tell a block from an inversion.",
     )
     genes = p.integer(12, "Genes", soft=(3, 40), bounds=(3, MAX_GENES), simulation=True)
     height = controls.height(
@@ -66,14 +89,25 @@ class TandemArray(Model):
         truth=True,
         doc="This many more genes arise, and are then deleted at random.",
     )
+    inversions = p.integer(
+        0,
+        "Inversions",
+        soft=(0, 3),
+        bounds=(0, 100),
+        advanced=True,
+        doc="This many random runs of two to six genes are turned round at the end.",
+        **controls.TRUE,
+    )
     rate_variation = controls.rate_variation(advanced=True, **controls.TRUE)
-    distance = p.choice("JC", "Distance", CORRECTIONS, advanced=True)
+    distance = controls.distance()
+    gamma_shape = controls.assumed_shape()
     window = p.integer(8, "Longest block sought", bounds=(1, 20), unit="genes", advanced=True)
     escape = p.switch(
         True,
         "Allow non-tandem joins",
         advanced=True,
-        doc="When no window of neighbours fits, as after a loss, join the best pair anywhere.",
+        doc="When no window of neighbours fits, as after a loss or an inversion, join the best "
+        "pair anywhere.",
     )
     matrix_sites = controls.matrix_sites()
     seed = p.seed()
@@ -82,6 +116,7 @@ class TandemArray(Model):
         "Short, young genes": {"genes": 20, "sites": 300, "height": 0.05},
         "Losses": {"lost": 3},
         "Losses, tandem only": {"lost": 3, "escape": False},
+        "An inversion": {"block": 1, "inversions": 1},
     }
 
     @stage(
@@ -91,6 +126,7 @@ class TandemArray(Model):
         "sites",
         "block",
         "lost",
+        "inversions",
         "rate_variation",
         "seed",
         cost=lambda model, data: 2e-3 + (data is None) * model.genes * (2e-4 + 4e-8 * model.sites),
@@ -107,8 +143,9 @@ class TandemArray(Model):
         truth = relax_clock(history.tree, self.rate_variation, rng)
         truth = subset(truth, [truth.names[tip] for tip in kept])
         alignment = simulate_alignment(truth, self.sites, rng)
+        alignment = alignment.select(invert_runs(alignment.names, self.inversions, rng))
         return Output(
-            (Sample(alignment, truth), history),
+            (Sample(alignment, truth, SubstitutionModel()), history),
             tables={
                 f"true_{name}": table for name, table in _drawing(history, truth.tip_names).items()
             },
@@ -120,20 +157,39 @@ class TandemArray(Model):
         genes = sample[0].taxa
         return 2e-3 + 3e-5 * genes**2 + 2e-8 * self.window * genes**3 + 1e-7 * sample[0].cells
 
-    @stage("distance", "window", "escape", "matrix_sites", cost=_seconds, label="block joins")
+    @stage(
+        "distance",
+        "gamma_shape",
+        cost=lambda model, sample: correction_seconds(sample[0]),
+        when=lambda model, sample: bool(sample[0].cells) and model.distance == "auto",
+        label="substitution model",
+    )
+    def correction(self, sample: tuple[Sample, Any], progress: Progress) -> Output[Correction]:
+        return fitted_correction(sample[0], self.gamma_shape, progress)
+
+    @stage(
+        *("distance", "gamma_shape", "window", "escape", "matrix_sites", "strands"),
+        cost=_seconds,
+        label="block joins",
+    )
     def history(
-        self, sample: tuple[Sample, TandemHistory | None], progress: Progress
+        self,
+        sample: tuple[Sample, TandemHistory | None],
+        correction: Correction | None,
+        progress: Progress,
     ) -> Output[None]:
         (genes, true_history), notes = sample, []
         distances = genes.data
         if not isinstance(distances, DistanceMatrix):
-            distances = sequence_distances(distances, self.distance)
+            distances = sequence_distances(distances, correction or self.distance, self.gamma_shape)
             notes = saturation_notes(distances)
+        strands = "".join(self.strands.replace(",", " ").replace("−", "-").split())
         history, fit = block_joins(
             distances,
             sites=self.matrix_sites,
             largest_block=self.window,
             escape=self.escape,
+            strands=strands * genes.taxa if len(strands) == 1 else strands or None,
             progress=progress,
         )
         blocks, elsewhere = history.blocks(), sum(not event.tandem for event in history.events)
@@ -146,8 +202,9 @@ class TandemArray(Model):
                 len(blocks), "Block duplications", truth=complete and len(complete.blocks())
             ),
             "age": Value(
-                max(event.time for event in history.events),
+                history.events[-1].time,
                 "Age of the array",
+                se=history.events[-1].error,
                 truth=true_history and true_history.events[-1].time,
             ),
             "non_tandem": Value(elsewhere, "Non-tandem joins"),
@@ -169,7 +226,12 @@ class TandemArray(Model):
         if elsewhere:
             notes.append(
                 f"Joins between genes that were not neighbours: {elsewhere}. Genes may have been "
-                "lost or moved."
+                "lost, moved or inverted."
+            )
+        if doubtful := sum(event.doubtful for event in history.events):
+            notes.append(
+                f"Events that may be a block of two or an inversion, so not counted as blocks: "
+                f"{doubtful}. Longer sequences would tell, and so would the genes' “Strands”."
             )
         return Output(
             summary=summary,
@@ -186,7 +248,8 @@ def _chosen_genes(
     names, notes = data.names if isinstance(data, DistanceMatrix) else tuple(data), []
     if unknown := [name for name in order if name not in names or order.count(name) > 1]:
         raise InputError(
-            f"Gene order must name genes of the data, each once. Check {unknown[0]!r}."
+            f"Gene order must name genes of the data, each once. Check {unknown[0]!r}.",
+            choices={"order": names},
         )
     if len(order) < 3:
         notes.append(
@@ -202,6 +265,8 @@ def _chosen_genes(
                     f"Left out, as they are not aligned to the others' {usual:,} sites: "
                     f"{', '.join(others[:20])}."
                 )
+    elif others := [name for name in names if name not in order]:
+        notes.append(f"Left out, as they are not in the gene order: {', '.join(others[:20])}.")
     if len(order) < 3:
         raise InputError("An array needs at least 3 genes of one aligned length. Align them first.")
     check_limit(len(order), MAX_GENES, "Genes in the array", "Use part of it.")
@@ -210,17 +275,19 @@ def _chosen_genes(
     else:
         rows = [names.index(name) for name in order]
         genes = DistanceMatrix(order, data.matrix[np.ix_(rows, rows)])
-    return Output((Sample(genes), None), notes=notes, choices={"order": names})
+    return Output((loaded_sample(genes), None), notes=notes, choices={"order": names})
 
 
 def _kind(event: Duplication) -> str:
-    return ELSEWHERE if not event.tandem else BLOCK if len(event.parents) > 1 else SINGLE
+    if len(event.parents) > 1:
+        return DOUBTFUL if event.doubtful else BLOCK
+    return SINGLE if event.tandem else ELSEWHERE
 
 
 def _drawing(history: TandemHistory, present: tuple[str, ...]) -> dict[str, Any]:
     """Each gene's place in the array through time, as strokes from one event to the next."""
     tree, arrays = history.tree, history.arrangements()
-    times = np.maximum.accumulate([0.0, *(event.time for event in history.events)])
+    times = [0.0, *(event.time for event in history.events)]
     centre = (tree.n_tips + 1) / 2
     places = [
         {gene: centre + rank - (len(array) - 1) / 2 for rank, gene in enumerate(array)}

@@ -11,7 +11,7 @@ from evoloom.core.progress import Progress
 from evoloom.io.trees import read_tree
 from evoloom.phylogeny import controls
 from evoloom.trees import Tree, balance
-from evoloom.trees.beta_estimate import pooled_beta
+from evoloom.trees.beta_estimate import BETA_RANGE, pooled_beta
 
 PROCESSES = {
     "yule": "Yule (pure birth)",
@@ -105,7 +105,9 @@ class TreeShapes(Model):
         elif tree.n_tips > 3:
             beta, interval = pooled_beta(tree.sizes()[np.array(tree.children[tree.n_tips :])])
             truth = None if data else self.beta if self.process == "beta" else 0.0
-            summary["beta"] = Value(beta, "Balance β", interval=interval, truth=truth)
+            summary["beta"] = Value(
+                beta, "Balance β", interval=interval, truth=truth, searched=BETA_RANGE
+            )
         return Output(dated, summary, tables, {"tree": tree}, notes=notes)
 
     @stage(

@@ -7,7 +7,7 @@ from evoloom.core.arrays import Floats, Ints
 from evoloom.core.errors import InputError
 from evoloom.numerics.multistart import DROP_95
 
-LOWEST_BETA, HIGHEST_BETA = -1.999, 10.0
+BETA_RANGE = (-1.999, 10.0)
 
 
 def _weights(beta: float, largest: int) -> Floats:
@@ -39,7 +39,7 @@ def pooled_beta(sides: Ints) -> tuple[float, tuple[float, float]]:
         totals = np.convolve(weights, weights)[2 : clades.size]
         return float(parts[1:] @ np.log(weights[1 : parts.size]) - clades[2:] @ np.log(totals))
 
-    ends = LOWEST_BETA, HIGHEST_BETA
+    ends = BETA_RANGE
     beta = max(float(minimize_scalar(lambda b: -height(b), bounds=ends).x), *ends, key=height)
     floor = height(beta) - DROP_95
     low, high = (

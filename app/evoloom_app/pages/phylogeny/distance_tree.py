@@ -125,6 +125,7 @@ PAGE = Page(
     numbers=[
         "true_splits_missed",
         "tree_length",
+        "correction",
         "clock_index",
         "residual",
         "mean_support",

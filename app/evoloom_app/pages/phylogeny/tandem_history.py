@@ -4,12 +4,13 @@ import numpy as np
 
 from evoloom import Result
 from evoloom.phylogeny.simulation import PER_SITE
-from evoloom.phylogeny.tandem_model import BLOCK, ELSEWHERE, SINGLE
+from evoloom.phylogeny.tandem_model import BLOCK, DOUBTFUL, ELSEWHERE, SINGLE
 from evoloom_app.charts import Axis, Page, Plot, Points, Scene, Tab, TreeChart
 
 STYLES: dict[str, tuple[int | str, str]] = {
     SINGLE: ("ink", "circle"),
     BLOCK: (1, "square"),
+    DOUBTFUL: (3, "diamond"),
     ELSEWHERE: ("alert", "triangle"),
 }
 
@@ -38,9 +39,12 @@ def draw_history(prefix: str, scene: Scene, result: Result) -> None:
             marker=marker,
             size=10,
         )
-    for number in np.unique(events["event"][events["kind"] == BLOCK]):
-        place, time = (events[key][events["event"] == number] for key in ("place", "time"))
-        scene.segments(place[0], time[0], place[-1], time[0], color=1, width=9, alpha=0.35)
+    for number in np.unique(events["event"][np.isin(events["kind"], [BLOCK, DOUBTFUL])]):
+        place, time, kinds = (
+            events[key][events["event"] == number] for key in ("place", "time", "kind")
+        )
+        color = STYLES[kinds[0]][0]
+        scene.segments(place[0], time[0], place[-1], time[0], color=color, width=9, alpha=0.35)
     lost = ~array["present"]
     scene.points(places[~lost], 0.0, color="ink", size=5, tip=array["gene"][~lost])
     scene.points(places[lost], 0.0, color="alert", marker="x", size=12, label="Lost")
