@@ -32,6 +32,7 @@ _COMMON_FILES = {
     "result.json": "The settings, every number with its uncertainty, and the notes.",
     "script.py": "The Python that gives this view.",
     "sweep.csv": "One row for each run of the sweep.",
+    "sweep_means.csv": "For each point of the sweep, the mean of its runs and their central 95%.",
 }
 
 
@@ -82,6 +83,10 @@ class Catalog(Mapping[str, "type[Model]"]):
             remedy = f"Did you mean {near[0]}?" if near else "`evoloom list` shows them all."
             raise UnknownModel(f"There is no model named {name[:80]!r}. {remedy}")
         return self.entries[name]
+
+    def about(self, name: str, file: str) -> str:
+        """What a model's file holds, in a line; "" if the model is not listed or does not say."""
+        return self.entries[name].about(file) if name in self else _COMMON_FILES.get(file, "")
 
     def name_of(self, model: type) -> str:
         """The name that a class is listed under, or else its own."""

@@ -3,11 +3,12 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, overload
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.extending import is_jitted
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -26,13 +27,30 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     """
     if function is None:
         return lambda later: kernel(later, **options)
-    compiled: Any = numba.njit(nogil=True, cache=CACHE, error_model="numpy", **options)(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
     if CACHE and is_jitted(compiled):
-        _expire_with_imported_kernels(compiled)
+        _cache_on_disk(compiled)
     return compiled
 
 
-def _expire_with_imported_kernels(compiled: Any) -> None:
+class _ForgivingCache(FunctionCache):
+    """A damaged file or a full disk costs a compilation, and nothing more."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling damaged bytes can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(sig, data)
+
+
+def _cache_on_disk(compiled: Any) -> None:
+    compiled._cache = _ForgivingCache(compiled.py_func)
     # Numba watches only a kernel's own file, so it would keep an outdated copy of a callee.
     index, function = compiled._cache._cache_file, compiled.py_func
     kernels: list[Any] = [other for other in function.__globals__.values() if is_jitted(other)]

@@ -20,6 +20,15 @@ class InputError(ValueError):
         super().__init__(message)
         self.choices, self.pages = dict(choices or {}), tuple(pages)
 
+    def detached(self) -> "InputError":
+        """A plain copy that can be kept or pickled: it holds no frames, and so no data."""
+        kind = Setback if isinstance(self, Setback) else InputError
+        return kind(str(self), choices=self.choices, pages=self.pages)
+
+
+class Setback(InputError):
+    """Nothing is wrong with the input, so the same work may succeed if it is tried again."""
+
 
 def check_limit(amount: float, limit: float, what: str, remedy: str) -> None:
     """Refuse work past a stated limit before it starts."""

@@ -7,6 +7,7 @@ import csv
 import io
 import math
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -18,6 +19,8 @@ from evoloom.core.sources import Bundle, Upload
 
 Bounds = tuple[float | None, float | None]
 MAX_TEXT = 100_000
+_AS_TYPED = str.maketrans("−⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "--0123456789")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +85,10 @@ class NumberField(Field):
         return number
 
     def parse(self, text: str) -> Any:
-        text = text.strip().replace("−", "-")
+        """Numbers are also taken as pages print them: 10,000 and 6.5×10⁻⁹."""
+        text = text.strip().replace("×10", "e").translate(_AS_TYPED)
+        if _GROUPED.fullmatch(text) and not self._may_have_decimal_comma(text):
+            text = text.replace(",", "")
         if self.none and text.lower() in ("", "none", "auto", self.none.lower()):
             return None
         try:
@@ -90,6 +96,11 @@ class NumberField(Field):
         except ValueError:
             self.refuse(text, "a number such as 1500 or 0.25")
         return self.check(number)
+
+    def _may_have_decimal_comma(self, text: str) -> bool:
+        if self.whole or text.count(",") > 1 or "." in text:
+            return False
+        return self.soft[0] <= float(text.replace(",", ".")) <= self.soft[1]
 
     def format(self, value: Any) -> str:
         return "none" if value is None else repr(value).removesuffix(".0")
@@ -226,6 +237,12 @@ class DataField(Field):
         if isinstance(value, list | tuple):
             return tuple(value)
         return () if value is None else (value,)
+
+    def parse(self, text: str | list[str]) -> Any:
+        """Several names on a command line are the files of one data set, unless it takes `many`."""
+        if self.many or isinstance(text, str):
+            return self.check(text)
+        return Bundle(tuple(text)) if len(text) > 1 else self.check(text[0])
 
     def sources(self, value: Any) -> tuple[Any, ...]:
         return value if self.many else () if value is None else (value,)

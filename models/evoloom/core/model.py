@@ -89,6 +89,13 @@ class Model(param.Parameterized):
             if not (field.simulation and has_data) and (field.shown is None or field.shown(model))
         ]
 
+    @classmethod
+    def idle_reasons(cls, values: Mapping[str, Any]) -> dict[str, str]:
+        """Why each of the parameters that say so has no effect at these values."""
+        model = Inputs(cls, values)
+        reasons = {name: f.idle(model) for name, f in cls.fields().items() if f.idle}
+        return {name: reason for name, reason in reasons.items() if reason}
+
     def values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.fields()}
 

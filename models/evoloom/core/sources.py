@@ -7,11 +7,15 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Upload:
-    """A visitor's file: the name that it had, where it is stored, and its id in links."""
+    """A visitor's file: the name that it had, where it is stored, and its id in links.
+
+    Files that were uploaded together are stored as one zip, and `parts` has their names.
+    """
 
     name: str
     path: Path
     id: str
+    parts: tuple[str, ...] = ()
 
     def __fspath__(self) -> str:
         return str(self.path)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import json
+import logging
 import math
 import os
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
@@ -24,6 +25,8 @@ from evoloom.core.fields import ChoiceField, Field, NumberField, SwitchField, sp
 from evoloom.core.frames import pd
 from evoloom.core.model import Model
 from evoloom.core.progress import Progress, silent
+from evoloom.core.result import Output
+from evoloom.core.sources import Bundle
 from evoloom.core.stages import LONG
 
 MAX_RUNS = 1_000_000
@@ -71,7 +74,7 @@ class _Plan:
 
     model: type[Model]
     values: Mapping[str, Any]
-    contents: Mapping[str, Any]
+    contents: Mapping[str, Output[Any]]
     within: float
     stages: Collection[str] | None
 
@@ -156,9 +159,11 @@ def _open_journal(path: Path, heading: Row, stack: ExitStack) -> tuple[list[Row]
         file = stack.enter_context(path.open("a+b", buffering=0))
         file.seek(0)
         whole = file.read().rpartition(b"\n")[0]  # a line cut short is not a row
-        lines = [json.loads(line) for line in whole.split(b"\n") if line]
-    except (OSError, ValueError) as error:
+    except OSError as error:
         raise InputError(f"Cannot use {path} to record finished runs: {error}.") from error
+    lines = [_journal_row(line) for line in whole.split(b"\n") if line]
+    if lines and not lines[0]:
+        raise InputError(f"{path} is damaged, or is not a sweep's journal. Delete or move it.")
     if lines and lines[0] != heading:
         raise InputError(
             f"{path} holds an unfinished sweep with other settings. Repeat that one to finish it, "
@@ -167,15 +172,31 @@ def _open_journal(path: Path, heading: Row, stack: ExitStack) -> tuple[list[Row]
     file.truncate(len(whole) + bool(whole))
     if not lines:
         file.write(json.dumps(heading).encode() + b"\n")
-    return lines[1:], file
+    rows = [row for row in lines[1:] if "error" in row]
+    if damaged := len(lines[1:]) - len(rows):
+        message = "%s has %d damaged line(s); those runs are done again."
+        logging.getLogger("evoloom").warning(message, path, damaged)
+    return rows, file
+
+
+def _journal_row(line: bytes) -> Row:
+    with suppress(ValueError):
+        if isinstance(row := json.loads(line), dict):
+            return row
+    return {}
 
 
 def _identity(model: Model, swept: Collection[str], within: float) -> Row:
     import joblib
 
     def content(source: Any) -> Any:
-        is_file = isinstance(source, str | os.PathLike) and os.path.isfile(source)
-        return Path(source).read_bytes() if is_file else source
+        if isinstance(source, Bundle):
+            return [*map(content, source.paths)]
+        if not (isinstance(source, str | os.PathLike) and os.path.exists(source)):
+            return source
+        if (path := Path(source)).is_dir():
+            return [(part.name, content(part)) for part in sorted(path.iterdir())]
+        return path.read_bytes()
 
     values = {name: value for name, value in model.values().items() if name not in swept}
     for name, field in model.data_fields().items():
@@ -212,7 +233,7 @@ def sweep(
     plan = _Plan(type(model), model.values(), model.read_data(), within, stages)
 
     def key(row: Row) -> str:
-        return json.dumps([row[name] for name in points[0]])
+        return json.dumps([row.get(name) for name in points[0]])
 
     with ExitStack() as stack:
         earlier, file = (

@@ -6,11 +6,15 @@ import tomllib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from platformdirs import user_cache_path
 
-from evoloom.core.errors import InputError
+from evoloom.core.errors import Setback
+
+HOST = "https://raw.githubusercontent.com"
+PATIENCE = 15  # seconds without a byte before a download is given up
 
 
 @dataclass(frozen=True)
@@ -30,8 +34,7 @@ class Dataset:
 
     @property
     def url(self) -> str:
-        host = "https://raw.githubusercontent.com"
-        return f"{host}/{self.repository}/{self.commit}/{quote(self.path)}"
+        return f"{HOST}/{self.repository}/{self.commit}/{quote(self.path)}"
 
 
 @cache
@@ -67,17 +70,34 @@ def fetch(name: str) -> Path:
     """A local copy, downloaded if there is none and EVOLOOM_OFFLINE is not set."""
     if local := find(name):
         return local
-    dataset = register()[name]
-    missing = InputError(
-        f"The data set {name!r} is not on this computer and could not be downloaded. Run "
+    dataset, cause = register()[name], "EVOLOOM_OFFLINE is set"
+    if not os.environ.get("EVOLOOM_OFFLINE"):
+        import pooch
+
+        file_name = f"{name}-{Path(dataset.path).name}"
+        how: dict[str, Any] = {"downloader": pooch.HTTPDownloader(timeout=PATIENCE)}
+        try:
+            path = pooch.retrieve(dataset.url, dataset.sha256, file_name, download_folder(), **how)
+            return Path(path)
+        except (OSError, ValueError) as error:
+            cause = _cause(error)
+    raise Setback(
+        f"The data set {name!r} is not on this computer and could not be downloaded: {cause}. Run "
         "`evoloom data fetch` while online, or point EVOLOOM_DATA at a folder that holds it."
     )
-    if os.environ.get("EVOLOOM_OFFLINE"):
-        raise missing
-    import pooch
 
-    file_name = f"{name}-{Path(dataset.path).name}"
-    try:
-        return Path(pooch.retrieve(dataset.url, dataset.sha256, file_name, download_folder()))
-    except (OSError, ValueError) as error:
-        raise missing from error
+
+def _cause(error: OSError | ValueError) -> str:
+    import requests
+
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        status = error.response.status_code
+        meanings = {404: "the file is no longer there", 403: "too many requests, or no access"}
+        meanings[429] = "too many requests, so wait some minutes"
+        return f"{meanings.get(status, 'the host has a fault')} (HTTP {status})"
+    if isinstance(error, requests.RequestException):
+        stalled = isinstance(error, requests.Timeout) or "timed out" in str(error)
+        return f"it timed out after {PATIENCE} s" if stalled else "the connection failed"
+    if isinstance(error, OSError):
+        return f"it cannot be stored ({error.strerror})"
+    return "what arrived has the wrong checksum"

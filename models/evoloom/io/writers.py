@@ -2,17 +2,19 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable, Mapping
+import os
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import evoloom
-from evoloom.core.errors import InputError
 from evoloom.core.fields import DataField
 from evoloom.core.frames import pd
 from evoloom.core.model import Model
 from evoloom.core.result import Columns, Result
+from evoloom.core.sources import Bundle
+from evoloom.io.saving import replace_run
 
 
 def inert(cell: Any) -> Any:
@@ -57,7 +59,7 @@ def json_text(model: type[Model], result: Result) -> str:
             for name, detail in result.details.items()
         },
         "notes": list(result.notes),
-    }
+    } | ({"reading": result.reading} if result.reading else {})
     return json.dumps(_finite(record), indent=2) + "\n"
 
 
@@ -75,23 +77,17 @@ def _newick(tree: Any) -> str:
     return tree.newick() + "\n"
 
 
-def check_not_input(model: type[Model], values: Mapping[str, Any], paths: Iterable[Path]) -> None:
-    inputs = {
-        Path(name).resolve()
+def input_paths(model: type[Model], values: Mapping[str, Any]) -> set[Path]:
+    return {
+        Path(path).expanduser().resolve()
         for parameter, field in model.data_fields().items()
-        for name in field.names(values[parameter])
+        for source in field.sources(values[parameter])
+        for path in (source.paths if isinstance(source, Bundle) else [source])
+        if isinstance(path, str | os.PathLike)
     }
-    if clash := next((path for path in paths if path.resolve() in inputs), None):
-        raise InputError(f"{clash} is an input and would be overwritten. Choose another place.")
 
 
-def write_result(model: type[Model], result: Result, folder: Path) -> None:
-    """Save a result in a folder, without ever writing over one of the run's own inputs."""
-    files = {folder / Path(name).name: text for name, text in result_files(model, result).items()}
-    check_not_input(model, result.parameters, files)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for path, text in files.items():
-            path.write_text(text(), "utf-8", newline="")
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another.") from error
+def write_result(model: type[Model], result: Result, folder: Path) -> list[str]:
+    """Save a result in a folder, in place of any earlier run's. Returns notes for the user."""
+    texts = {Path(name).name: text for name, text in result_files(model, result).items()}
+    return replace_run(folder, result.model, texts, input_paths(model, result.parameters))
