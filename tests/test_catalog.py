@@ -1,5 +1,6 @@
 """What every model in the catalogue must do, whenever it was added."""
 
+import contextlib
 import functools
 import math
 import pickle
@@ -8,7 +9,7 @@ from urllib.parse import parse_qsl
 import numpy as np
 import pytest
 
-from evoloom import LIVE, LONG, QUICK, Model, catalog
+from evoloom import LIVE, LONG, QUICK, InputError, Model, catalog
 from evoloom.core import fields
 from evoloom.io import published
 from evoloom.io.writers import result_files
@@ -22,7 +23,7 @@ from evoloom_app.workbench.prose import to_html
 from evoloom_app.workbench.session import Session
 
 every_model = pytest.mark.parametrize("name", list(catalog))
-RESERVED = {"page", "theme", "tab", "step", "lesson", "json", "out", "preset"}
+RESERVED = {"page", "theme", "tab", "step", "lesson", "json", "out", "preset", "pin"}
 
 
 def budgets(quick):
@@ -62,6 +63,35 @@ def extremes(model):
         yield from ({**start, name: value} for value in values if start is not None)
 
 
+def beyond_the_sliders(model):
+    """Each number at its bounds, or far out if it has none; and at each value that another has."""
+    starts = [{}, *(p for p in model.presets.values() if not set(p) & set(model.data_fields()))]
+    tried = set()
+    for start in starts:
+        values = model(**start).values()
+        numbers = {
+            name: model.field(name)
+            for name in model.applicable(values)
+            if type(model.field(name)) is fields.NumberField
+        }
+        for name, field in numbers.items():
+            (low, high), (first, last) = field.bounds, field.soft
+            far = {
+                (1e-200 if field.log else -1e200) if low is None else low,
+                1e200 if high is None else high,
+                first / 1000,
+                last * 10,
+                last * 1000,
+            }
+            ties = {values[other] for other in numbers if values[other] is not None}
+            ties = {tie for tie in ties if first / 10 <= tie <= last * 10}
+            for value in sorted(far | ties):
+                with contextlib.suppress(InputError):
+                    if (name, value := field.check(value)) not in tried:
+                        tried.add((name, value))
+                        yield {**start, name: value}
+
+
 def check_explained(result):
     for name, detail in result.details.items():
         numbers = [detail.value, detail.se, detail.truth, *(detail.interval or ())]
@@ -94,6 +124,12 @@ def check_run(name, values, within):
     return result
 
 
+def check_described(name, result):
+    for shown in [result, *([result.at_step(0), result.at_step(-1)] if len(result.steps) else [])]:
+        silent = [f for f in result_files(catalog[name], shown) if not catalog.about(name, f)]
+        assert not silent, "catalog.toml does not say what these files hold"
+
+
 def same(first, second):
     assert first.summary == second.summary
     np.testing.assert_equal(dict(first.columns), dict(second.columns))
@@ -111,6 +147,7 @@ def test_defaults(name, within):
         Canvas(scene, Edits()).paint(scene)
     for file, text in result_files(catalog[name], result).items():
         assert text(), file
+    check_described(name, result)
     same(result, pickle.loads(pickle.dumps(result)))
 
 
@@ -122,7 +159,7 @@ def test_presets(name, within):
     absent = [title for title, values in model.presets.items() if not data_is_here(model, values)]
     for title, values in model.presets.items():
         if title not in absent:
-            check_run(name, values, within)
+            check_described(name, check_run(name, values, within))
     if absent:
         pytest.skip(f"the data of {absent} is not in the folder that EVOLOOM_DATA names")
 
@@ -132,6 +169,21 @@ def test_presets(name, within):
 def test_slider_ends_and_options(name, within):
     for values in extremes(catalog[name]):
         check_run(name, values, within)
+
+
+@every_model
+@budgets(3 * LIVE)
+def test_ties_and_typed_values_give_a_result_or_a_message(name, within):
+    failures = []
+    for values in beyond_the_sliders(catalog[name]):
+        try:
+            with np.errstate(all="ignore"):
+                check_run(name, values, min(within, QUICK))
+        except InputError:
+            pass
+        except Exception as error:
+            failures.append(f"{values}: {error!r}"[:200])
+    assert not failures, "\n".join(failures)
 
 
 @every_model
@@ -161,6 +213,7 @@ def test_link_and_python_reproduce_the_result(name, within, monkeypatch, tmp_pat
 def test_declaration(name):
     model, page = catalog[name], page_of(name)
     assert not RESERVED & set(model.fields())
+    assert {field.describes for field in model.fields().values()} <= {"", *model.data_fields()}
     assert catalog.entry(name).question.endswith("?")
     assert "<math" in to_html(page.theory) and "$" not in to_html(page.theory)
     used = {input for stage in model.stages().values() for input in stage.parameters + stage.needs}

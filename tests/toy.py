@@ -8,19 +8,32 @@ import numpy as np
 
 from evoloom import LIVE, LONG, QUICK, InputError, Model, Output, Step, Value, stage
 from evoloom import parameters as p
+from evoloom.core.reading import leave_out, tell
+from evoloom.io import files
 from evoloom_app.charts import Axis, Line, Page, Plot, Points, Tab
 
 CALLS = []
 
 
 def read_numbers(source):
-    return np.asarray(source, float) if isinstance(source, np.ndarray) else np.loadtxt(source)
+    if isinstance(source, np.ndarray):
+        return source.astype(float)
+    words = " ".join(map(files.read_text, files.members(source))).split()
+    if words[-1] == "end":
+        leave_out(f"The word {words.pop()!r} is not used.")
+    tell("Numbers", len(words))
+    try:
+        return np.array(words, float)
+    except ValueError:
+        raise InputError("That is not a list of numbers.") from None
 
 
 class Toy(Model):
     """What is the mean?"""
 
     data = p.data("Numbers", read_numbers, kind="toy")
+    offsets = p.data("Offsets", read_numbers, kind="toy-offsets", describes="data", advanced=True)
+    logged = p.switch(False, "Logged", describes="data")
     centre = p.number(1, "Centre", soft=(0, 5), bounds=(-9, 9), simulation=True, truth=True)
     size = p.integer(50, "Size", bounds=(2, 1000), simulation=True)
     scale = p.number(1, "Scale", soft=(0.1, 10), log=True)
@@ -28,13 +41,14 @@ class Toy(Model):
     gate = p.text("", "Waits for this file", advanced=True)
     gene = p.name("Gene")
     seed = p.seed()
-    presets = {"Far": {"centre": 4}}  # noqa: RUF012
+    presets = {"Far": {"centre": 4}, "Logs": {"logged": True}}  # noqa: RUF012
 
-    @stage("centre", "size", "seed", cost=LIVE)
-    def sample(self, data):
+    @stage("centre", "size", "logged", "seed", cost=LIVE)
+    def sample(self, data, offsets):
         CALLS.append("sample")
         values = np.random.default_rng(self.seed).normal(self.centre, 1, self.size)
         values = values if data is None else data
+        values = (2**values if self.logged else values) + (0 if offsets is None else offsets.sum())
         table = {"index": np.arange(values.size), "value": values}
         table["name"] = [f"g{index}" for index in table["index"]]
         steps = [

@@ -15,6 +15,7 @@ QUEUED_JOBS = _limit("QUEUED_JOBS", 30)
 WORKERS = _limit("WORKERS", max(1, (os.cpu_count() or 2) // 2))
 JOB_SECONDS = _limit("JOB_SECONDS", 1800)
 JOB_MEGABYTES = _limit("JOB_MEGABYTES", 2000)
+GRACE_SECONDS = _limit("GRACE_SECONDS", 60)  # that long work outlives its page, for a reload
 CACHE_MEGABYTES = _limit("CACHE_MEGABYTES", 150)
 UPLOAD_MEGABYTES = _limit("UPLOAD_MEGABYTES", 100)
 VISITOR_MEGABYTES = _limit("VISITOR_MEGABYTES", 300)

@@ -115,10 +115,24 @@ class Visitor:
         return self.settle()
 
     def upload(self, name, path):
-        self.control(name).locator("input[type=file]").set_input_files(path)
-        self.control(name).locator("option", has_text=os.path.basename(path)).wait_for(
-            state="attached"
-        )
+        """`path` is a file, a list of them, or a folder."""
+        is_folder = not isinstance(path, list) and os.path.isdir(path)
+        self.control(name).locator("input[type=file]").nth(int(is_folder)).set_input_files(path)
+        return self.settle()
+
+    def choose(self, name, option):
+        menu = self.control(name).locator("select")
+        if not menu.is_visible():
+            self.page.locator(".more > summary").click()
+        menu.select_option(option)
+        return self.settle()
+
+    def preset(self, name):
+        self.page.get_by_label("Presets").select_option(name)
+        return self.settle()
+
+    def reload(self):
+        self.page.reload()
         return self.settle()
 
     def download(self, name):

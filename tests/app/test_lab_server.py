@@ -85,7 +85,7 @@ class Provider(BaseHTTPRequestHandler):
         self.wfile.write(b'{"access_token": "token", "email": "student@example.org"}')
 
 
-def test_with_oauth_uploads_follow_the_login_to_another_browser(visit, tmp_path):
+def test_with_oauth_uploads_and_answers_follow_the_login_to_another_browser(visit, tmp_path):
     provider = ThreadingHTTPServer(("127.0.0.1", 0), Provider)
     threading.Thread(target=provider.serve_forever, daemon=True).start()
     urls = {
@@ -98,6 +98,10 @@ def test_with_oauth_uploads_follow_the_login_to_another_browser(visit, tmp_path)
         first = visit("?page=mcdonald-kreitman", at=address).upload("data", tmp_path / "counts.csv")
         second = visit("?" + first.page.url.partition("?")[2], at=address)
         assert not second.alerts() and second.number("alpha") == first.number("alpha") == "0.944"
+        first.open("?lesson=subfunctionalization").press("Reveal")
+        assert "Revealed" in second.open("?lesson=subfunctionalization").page.inner_text(
+            ".feedback"
+        )
         first.context.close()
         second.context.close()
     provider.shutdown()

@@ -13,7 +13,8 @@ from evoloom.core.catalog import TOPICS
 from evoloom_app.cli import main
 from evoloom_app.lessons.formulas import Formula
 from evoloom_app.lessons.reading import library
-from evoloom_app.lessons.records import mystery_seed, student_of
+from evoloom_app.lessons.records import student_of
+from evoloom_app.lessons.secret import mystery_seed
 from evoloom_app.lessons.solving import allowance, set_up, solve
 from tests.app.browser import server
 

@@ -1,10 +1,7 @@
 """The page frame without a browser: stages, jobs, links and uploads."""
 
-import base64
 import functools
 import os
-import threading
-import time
 
 import psutil
 import pytest
@@ -14,46 +11,8 @@ from evoloom.core.progress import silent
 from evoloom_app import limits
 from evoloom_app.computing.tasks import CACHE
 from evoloom_app.computing.worker import Worker
-from evoloom_app.workbench.session import Session
-from tests.toy import CALLS, PAGE, Toy
-
-
-class Client:
-    """Plays the browser's part, and keeps what it has been shown."""
-
-    def __init__(self, owner="a", **query):
-        self.woken, self.shown = threading.Event(), {}
-        self.session = Session(Toy(), PAGE, "light", owner, self.woken.set)
-        self.session.open_link(query)
-        self.until(lambda: not self.status["waiting"])
-
-    @property
-    def status(self):
-        return self.shown["status"]
-
-    @property
-    def summary(self):
-        return self.session.snapshot.result.summary
-
-    def until(self, condition):
-        deadline = time.monotonic() + 120
-        while True:
-            self.woken.clear()
-            self.shown |= self.session.refresh()
-            if condition():
-                return self
-            assert self.woken.wait(deadline - time.monotonic()), self.status
-
-    def do(self, action, wait=True, **arguments):
-        self.session.handle({"do": action, **arguments})
-        return self.until(lambda: not (wait and self.status["waiting"]))
-
-    def set(self, name, value):
-        return self.do("set", name=name, value=value)
-
-    def upload(self, content, file="mine.txt"):
-        chunk = base64.b64encode(content).decode()
-        return self.do("upload", name="data", file=file, chunk=chunk, first=True, last=True)
+from tests.app.client import Client
+from tests.toy import CALLS, Toy
 
 
 @pytest.fixture(autouse=True)
@@ -91,7 +50,8 @@ def test_long_stages_wait_for_run_and_again_after_a_change():
     assert client.set("size", "9").status["held"] == ["slow"]
 
 
-def test_cancel_kills_a_job_only_when_nobody_else_wants_it(tmp_path):
+def test_cancel_kills_a_job_only_when_nobody_else_wants_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "GRACE_SECONDS", 0.2)
     first, second = (Client(owner, gate=str(tmp_path / "never")) for owner in "ab")
     for client in first, second:
         client.do("run", wait=False).until(lambda client=client: "so_far" in client.summary)
@@ -114,8 +74,9 @@ def test_the_queue_is_fair_and_bounded(tmp_path, monkeypatch):
     places = [client.until(lambda: True).status["waiting"][0]["place"] for client in clients[-4:-1]]
     assert places == [1, 3, 2]
     assert "queue is full" in clients[-1].status["alerts"][0]
+    assert clients[-1].status["held"], "Run is still on offer"
     for client in reversed(clients):
-        client.session.close()
+        client.do("cancel")
 
 
 def test_a_job_past_its_time_is_stopped(monkeypatch):

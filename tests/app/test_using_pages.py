@@ -151,7 +151,7 @@ def test_a_page_sweeps_one_parameter_or_two_and_caps_the_size(visit):
     assert visitor.press("Run sweep").download("sweep.csv").count(b"\n") == 1 + 9 * 2
     assert b"<svg" in visitor.download("Sweep as SVG")
     visitor.control("view.sweep_y").locator("select").select_option("coding_rate")
-    assert visitor.settle().press("Run sweep").page.locator(".charts .bk-Figure").count() == 1
+    assert visitor.settle().press("Run sweep").page.locator(".charts .bk-Plot").count() == 1
     assert (
         "past the limit" in visitor.type("view.sweep_replicates", 99).press("Run sweep").alerts()[0]
     )

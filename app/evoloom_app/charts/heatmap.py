@@ -62,7 +62,7 @@ class HeatMap(Chart):
         width = (scene.width - 170) / (columns.max() + 1)
         if self.annotate and width >= 28 and (scene.height - 110) / (rows.max() + 1) >= 14:
             digits = 3 if width >= 46 else 2
-            text = [f"{v:.{digits}g}".replace("-", "−").replace("nan", "") for v in values.tolist()]
+            text = [_cell_text(value, digits) for value in values.tolist()]
             size = min(13, 1.7 * width / max(map(len, [*text, "00"])))
             middle = (left + right) / 2, (bottom + top) / 2
             scene.text(*middle, text, color=scene.readable_on(colors), size=size)
@@ -76,14 +76,25 @@ class HeatMap(Chart):
         scene.x.whole, scene.y.whole = whole
 
 
+def _cell_text(value: float, digits: int) -> str:
+    """Never 1e+02 for 100: whole digits are kept as long as they fit a cell."""
+    text = f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e6 else f"{value:.{digits}g}"
+    return text.replace("-", "−").replace("nan", "")
+
+
 def _edges(axis: Axis, values: Array) -> tuple[Ints, Floats, Floats]:
     """Each cell's number along the axis, and its edges halfway to its neighbours."""
     places = axis.place(values)
     centres = np.unique(places)
     index = centres.searchsorted(places)
-    centres = np.log(centres) if axis.log else centres
+    edges = cell_edges(centres, axis.log)
+    return index, edges[index], edges[index + 1]
+
+
+def cell_edges(centres: Array, log: bool) -> Floats:
+    """The edges of cells with these sorted centres: one more than there are cells."""
+    centres = np.log(centres) if log else centres.astype(float)
     half = (centres[1:] - centres[:-1]) / 2
     first, last = (half[0], half[-1]) if half.size else (0.5, 0.5)
     edges = np.concatenate([[centres[0] - first], centres[:-1] + half, [centres[-1] + last]])
-    edges = np.exp(edges) if axis.log else edges
-    return index, edges[index], edges[index + 1]
+    return np.exp(edges) if log else edges

@@ -1,27 +1,75 @@
-"""A sweep's table as a HoloViews element."""
+"""A sweep's table as means and bands: for the page, and as a HoloViews element."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from evoloom import InputError, catalog
+from evoloom import InputError, Model, catalog
 from evoloom.core.frames import pd
+from evoloom.core.result import Columns
+from evoloom_app.charts.heatmap import HeatMap, cell_edges
+from evoloom_app.charts.layers import Band, Line, Points
+from evoloom_app.charts.plot import Chart, Plot
+from evoloom_app.charts.scene import Axis
 from evoloom_app.charts.theme import THEMES
 
+MEANS = "sweep_means"
+_STATISTICS = ("mean_of_runs", "lowest_2.5%", "highest_2.5%")
+MEAN, LOW, HIGH = _STATISTICS
 
-def _parameter_axis(model: Any, name: str, table: Any) -> tuple[Any, bool]:
-    import holoviews as hv
 
-    if model is None:
-        return hv.Dimension(name), False
-    field = model.field(name)
-    log = (
-        getattr(field, "log", False)
-        and table[name].min() > 0
-        and table[name].max() > 8 * table[name].min()
-    )
-    return hv.Dimension(name, label=field.label, unit=field.unit or None), bool(log)
+def sweep_means(table: Any, number: str, swept: Sequence[str]) -> Columns:
+    """For each point of the grid: its values, the number's mean, and its central 95%."""
+    table = pd.DataFrame(dict(table))
+    number = f"{number}_estimate" if number in swept else number
+    values = pd.to_numeric(table.get(number, np.nan), errors="coerce")
+    if not swept or number not in table or values.isna().all():
+        reasons = [reason for reason in table["error"] if isinstance(reason, str) and reason]
+        raise InputError(
+            f"No run of the sweep gave a number for {number!r}. {''.join(reasons[:1])}"
+        )
+    keys = [
+        table[n] if table[n].dtype.kind in "iuf" and table[n].nunique() > 1 else table[n].map(str)
+        for n in swept
+    ]
+    grouped = values.astype(float).replace([np.inf, -np.inf], np.nan).groupby(keys)
+    found = grouped.mean(), grouped.quantile(0.025), grouped.quantile(0.975)
+    means = pd.DataFrame(dict(zip(_STATISTICS, found, strict=True)))
+    means = (means if len(swept) > 1 else means.dropna()).reset_index()
+    return {name: means[name].to_numpy() for name in means}
+
+
+def _axes(model: type[Model] | None, means: Columns) -> list[tuple[str, str, bool, bool]]:
+    """Each swept parameter's name and label, and whether its axis is numeric and logarithmic."""
+    axes = []
+    for name in list(means)[: -len(_STATISTICS)]:
+        field, values = model.field(name) if model else None, means[name]
+        label = field.label + (f" ({field.unit})" if field.unit else "") if field else name
+        numeric = values.dtype.kind in "iuf"
+        log = numeric and getattr(field, "log", False) and values.max() > 8 * values.min() > 0
+        axes.append((name, label, numeric, bool(log)))
+    return axes
+
+
+def sweep_chart(model: type[Model], means: Columns, label: str) -> Chart:
+    """The chart of a result's table `sweep_means`."""
+    return _chart(label, *_axes(model, means))
+
+
+@lru_cache(64)  # the same chart keeps its figure
+def _chart(label: str, *axes: tuple[str, str, bool, bool]) -> Chart:
+    (x, x_label, numeric, log_x), *other = axes
+    across = Axis(x_label, log=log_x)
+    if other:
+        y, y_label, _, log_y = other[0]
+        up = Axis(y_label, log=log_y)
+        return HeatMap("Sweep", MEANS, x, y, MEAN, label=label, x_axis=across, y_axis=up)
+    layers: Any = [Points(MEANS, x, MEAN, low=LOW, high=HIGH)]
+    if numeric:
+        layers = [Band(MEANS, x, LOW, HIGH), Line(MEANS, x, MEAN), Points(MEANS, x, MEAN)]
+    return Plot("Sweep", *layers, x=across, y=Axis(label))
 
 
 def plot_sweep(
@@ -40,24 +88,14 @@ def plot_sweep(
     import holoviews.plotting.bokeh
 
     swept = list(swept or table.columns[: table.columns.get_loc("replicate")])
-    number = f"{number}_estimate" if number in swept else number
-    values = pd.to_numeric(table.get(number, np.nan), errors="coerce")
-    if not swept or number not in table or values.isna().all():
-        reasons = [reason for reason in table["error"] if isinstance(reason, str) and reason]
-        raise InputError(
-            f"No run of the sweep gave a number for {number!r}. {''.join(reasons[:1])}"
-        )
-    model, colors = catalog.get(table.attrs.get("model", "")), THEMES[theme]
-    (across, log_x), *other = (_parameter_axis(model, name, table) for name in swept)
-    numeric = [table[name].dtype.kind in "iuf" and table[name].nunique() > 1 for name in swept]
-    keys = [
-        table[n] if known else table[n].astype(str) for n, known in zip(swept, numeric, strict=True)
-    ]
-    grouped = values.astype(float).replace([np.inf, -np.inf], np.nan).groupby(keys)
+    means, colors = sweep_means(table, number, swept), THEMES[theme]
+    axes = _axes(catalog.get(table.attrs.get("model", "")), means)
+    names, labels, numeric, log = zip(*axes, strict=True)
+    across, *up = (hv.Dimension(n, label=text) for n, text in zip(names, labels, strict=True))
     height = hv.Dimension("value", label=label or number.replace("_", " "))
-    mean, look = grouped.mean(), {"responsive": True, "height": 400, "backend": "bokeh"}
-    if other:
-        (up, log_y), grid = other[0], mean.unstack(0)
+    look = {"responsive": True, "height": 400, "backend": "bokeh"}
+    if up:
+        grid = pd.DataFrame(means).pivot(index=names[1], columns=names[0], values=MEAN)
         shading = {
             "cmap": list(colors.ramp(False)),
             "colorbar": True,
@@ -66,13 +104,12 @@ def plot_sweep(
         }
         cells = (grid.columns.to_numpy(), grid.index.to_numpy(), grid.to_numpy())
         if not all(numeric):
-            return hv.HeatMap(cells, [across, up], height).opts(**shading, **look)
-        edges = [_edges(cells[0], log_x), _edges(cells[1], log_y)]
-        return hv.QuadMesh((*edges, cells[2]), [across, up], height).opts(
-            logx=log_x, logy=log_y, **shading, **look
+            return hv.HeatMap(cells, [across, *up], height).opts(**shading, **look)
+        edges = map(cell_edges, cells[:2], log)
+        return hv.QuadMesh((*edges, cells[2]), [across, *up], height).opts(
+            logx=log[0], logy=log[1], **shading, **look
         )
-    mean, color = mean.dropna(), colors.series[0]
-    x, low, high = mean.index.to_numpy(), *(grouped.quantile(q)[mean.index] for q in (0.025, 0.975))
+    (x, mean, low, high), color = means.values(), colors.series[0]
     layers = [
         hv.Scatter((x, mean), across, height).opts(
             color=color, size=8, tools=["hover"], backend="bokeh"
@@ -90,11 +127,4 @@ def plot_sweep(
                 color=color, backend="bokeh"
             )
         )
-    return hv.Overlay(layers).opts(logx=log_x, show_grid=True, padding=0.04, **look)
-
-
-def _edges(centres: Any, log: bool) -> Any:
-    centres = np.log(centres) if log else centres.astype(float)
-    middles = (centres[1:] + centres[:-1]) / 2
-    edges = np.r_[2 * centres[0] - middles[0], middles, 2 * centres[-1] - middles[-1]]
-    return np.exp(edges) if log else edges
+    return hv.Overlay(layers).opts(logx=log[0], show_grid=True, padding=0.04, **look)

@@ -46,14 +46,15 @@ def list_models(options: argparse.Namespace) -> None:
 def run(options: argparse.Namespace) -> None:
     """Run one model and print its summary."""
     from evoloom.io.writers import json_text, write_result
+    from evoloom_app.misplaced import naming_misplaced
     from evoloom_app.workbench.readout import key_number
 
     model = chosen_model(options, given_values(options))
     warn_of_unused(model, given_values(options))
-    with _progress_bar() as progress:
+    with _progress_bar() as progress, naming_misplaced(type(model), model.values()):
         result = model.run(progress)
-    if options.out:
-        write_result(type(model), result, options.out)
+    for note in write_result(type(model), result, options.out) if options.out else ():
+        print(f"evoloom: {note}", file=sys.stderr)
     if options.json:
         print(json_text(type(model), result), end="")
         return
@@ -64,6 +65,9 @@ def run(options: argparse.Namespace) -> None:
     for name, tree in result.trees.items():
         if name == "estimate" and tree.n_tips <= 100:
             print(tree.newick(digits=6))
+    for name, facts in result.reading.items():
+        said = "; ".join(f"{label}: {fact}" for label, fact in facts.items())
+        print(f"Read as “{model.field(name).label}”. {said}")
     for note in result.notes:
         print(f"Note: {note}")
 
@@ -71,7 +75,8 @@ def run(options: argparse.Namespace) -> None:
 def sweep(options: argparse.Namespace) -> None:
     """Run a model over a grid of one or two parameters, and write a CSV row for each run."""
     from evoloom.core.sweeps import parse_values
-    from evoloom.io.writers import check_not_input, csv_text
+    from evoloom.io.saving import check_not_input
+    from evoloom.io.writers import csv_text, input_paths
 
     given, out = given_values(options), options.out
     ranges = {
@@ -86,7 +91,7 @@ def sweep(options: argparse.Namespace) -> None:
     model = chosen_model(options, {name: text for name, text in given.items() if name not in grid})
     if len(grid) == 1:
         warn_of_unused(model, grid)
-    check_not_input(type(model), model.values(), [out] if out else [])
+    check_not_input(input_paths(type(model), model.values()), [out] if out else [])
     journal = out and out.with_name(out.name + ".unfinished")
     with _progress_bar() as progress:
         how = {name: getattr(options, name) for name in ("jobs", "scheduler", "within")}
@@ -174,5 +179,12 @@ def fetch(options: argparse.Namespace) -> None:
 
     if unknown := set(options.names) - set(published.register()):
         raise InputError(f"There is no data set {min(unknown)!r}. See `evoloom data list`.")
+    failed = []
     for name in options.names or published.register():
-        print(f"{name}: {published.fetch(name)}")
+        try:
+            print(f"{name}: {published.fetch(name)}")
+        except InputError as error:
+            failed.append(name)
+            print(f"evoloom: {error}", file=sys.stderr)
+    if failed:
+        raise InputError(f"Not downloaded: {', '.join(failed)}. Repeat the command to retry them.")

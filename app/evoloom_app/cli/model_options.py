@@ -49,7 +49,7 @@ def add_model_options(parser: argparse.ArgumentParser, words: list[str]) -> None
                 **how,
             )
             how |= {"nargs": "?", "const": "true"}
-        elif isinstance(field, fields.DataField) and field.many:
+        elif isinstance(field, fields.DataField):
             how |= {"nargs": "+", "action": "extend"}
         group.add_argument(*flags, metavar="VALUE", help=about.replace("%", "%%"), **how)
 
@@ -65,5 +65,8 @@ def chosen_model(options: argparse.Namespace, texts: dict[str, Any]) -> "Model":
 
 
 def warn_of_unused(model: "Model", given: Iterable[str]) -> None:
-    for name in set(given) - set(model.applicable(model.values())):
-        print(f"evoloom: {name} has no effect with these settings.", file=sys.stderr)
+    applicable, idle = model.applicable(model.values()), model.idle_reasons(model.values())
+    for name in given:
+        if name not in applicable or name in idle:
+            said = f"evoloom: {name} has no effect with these settings. {idle.get(name, '')}"
+            print(said.rstrip(), file=sys.stderr)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import evoloom
-from evoloom import InputError
+from evoloom import InputError, catalog
 from evoloom_app.cli import actions
 from evoloom_app.cli.model_options import add_model_options
 
@@ -20,6 +20,11 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(words: list[str]) -> argparse.Namespace:
     """The options, with the function to call as `command`."""
+    if words[:1] in (["run"], ["sweep"]) and (
+        model := next((w for w in words if w in catalog), "")
+    ):
+        words = [*words]
+        words.insert(1, words.pop(words.index(model)))  # or a list of files would swallow it
     return _parser(words).parse_args(_join_negative_values(words))
 
 

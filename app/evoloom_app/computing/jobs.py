@@ -11,6 +11,7 @@ from cachetools import TTLCache
 
 from evoloom import InputError, Output
 from evoloom.core.compiler import NotCompiled, without_compiling
+from evoloom.core.errors import Setback
 from evoloom_app import limits
 from evoloom_app.computing.tasks import CACHE, Task
 from evoloom_app.computing.worker import Worker
@@ -27,12 +28,14 @@ class _Cancelled(BaseException):
     pass
 
 
-def explain(error: Exception) -> str:
+def explain(error: Exception) -> InputError:
     """What to tell a visitor. Only an InputError's own words are meant for them."""
     if isinstance(error, InputError):
-        return str(error)
+        return error.detached()
     logging.getLogger("evoloom").error("Unexpected error", exc_info=error)
-    return "Something went wrong in evoloom with these settings. The server's log has the details."
+    return InputError(
+        "Something went wrong in evoloom with these settings. The server's log has the details."
+    )
 
 
 class Job:
@@ -42,9 +45,9 @@ class Job:
         self.fraction, self.message, self.seconds = 0.0, "", 0.0
         self.partial: Output[Any] | None = None
         self.output: Output[Any] | None = None
-        self.error = ""
+        self.error: InputError | None = None
         self.worker: Worker | None = None
-        self.killed, self.turn = False, 0
+        self.killed, self.turn, self._departures = False, 0, 0
         self._reported = time.monotonic()
 
     @property
@@ -57,11 +60,23 @@ class Job:
         with _lock:
             return self.lane.waiting.index(self) + 1 if self in self.lane.waiting else 0
 
-    def leave(self, listener: Listener) -> None:
-        """Stop listening. The job ends when its last listener leaves."""
+    def leave(self, listener: Listener, grace: float = 0) -> None:
+        """Stop listening. A job ends once its last listener has left: a long one, `grace` seconds
+        later, unless someone has come back for it."""
         with _lock:
             self.listeners.remove(listener)
-            if self.listeners or _jobs.get(self.key) is not self:
+            self._departures += 1
+            departures = self._departures
+        if grace and self.long:
+            timer = threading.Timer(grace, self._end_if_deserted, [departures])
+            timer.daemon = True
+            timer.start()
+        else:
+            self._end_if_deserted(departures)
+
+    def _end_if_deserted(self, departures: int) -> None:
+        with _lock:
+            if self.listeners or self._departures != departures or _jobs.get(self.key) is not self:
                 return
             del _jobs[self.key]
             if self in self.lane.waiting:
@@ -125,7 +140,7 @@ class Lane:
         with _lock:
             if key not in _jobs:
                 if self is LONG and len(self.waiting) >= limits.QUEUED_JOBS:
-                    raise InputError("The server's queue is full. Please try again in a minute.")
+                    raise Setback("The server's queue is full. Please try again in a minute.")
                 _jobs[key] = Job(key, task, self, owner)
                 self.add(_jobs[key])
             _jobs[key].listeners.append(listener)

@@ -1,13 +1,14 @@
 """One page's way through its model's stages."""
 
 import time
-from collections.abc import Mapping, Set
+from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
-from evoloom import LIVE, QUICK, Model, Output, Result, catalog
+from evoloom import LIVE, QUICK, InputError, Model, Output, Result, catalog
 from evoloom.core.compiler import NotCompiled, without_compiling
+from evoloom.core.errors import Setback
 from evoloom.core.progress import silent
 from evoloom_app.computing import jobs
 from evoloom_app.computing.jobs import Job, Lane, Listener
@@ -26,9 +27,13 @@ class Snapshot:
     """How far the stages have got with the present values."""
 
     result: Result
-    error: str = ""
+    error: InputError | None = None
     waiting: dict[str, Job | None] = field(default_factory=dict)  # label → its job, once started
     held: list[str] = field(default_factory=list)  # long stages, until Run is pressed
+
+    @property
+    def worth_retrying(self) -> bool:
+        return isinstance(self.error, Setback)
 
     @property
     def complete(self) -> bool:
@@ -41,27 +46,41 @@ class Pipeline:
     def __init__(self, model: type[Model], owner: str, wake: Listener) -> None:
         self.model, self._owner, self._wake = model, owner, wake
         self._keys: dict[str, str] = {}
-        self._done: dict[str, Output[Any] | str] = {}  # key → output or error, safe from eviction
+        self._done: dict[str, Output[Any] | InputError] = {}  # by key, safe from eviction
         self._jobs: dict[str, Job] = {}
-        self._allowed: set[str] = set()
+        self._allowed: set[str] = set()  # keys
+        self._granted: set[str] = set()  # stages whose keys are allowed at the next advance
         self._offers: dict[str, set[str]] = {}  # the names in each stage's last output
         self._parts: list[Any] = [None]  # the values and outputs behind `_result`
         self._result: Result
         self._identities: dict[str, tuple[Any, list[tuple[str, int]]]] = {}
 
-    def allow_long(self) -> None:
-        """Let the long stages run, for the present values only."""
-        self._allowed = set(self._keys.values())
-        self._done = {key: done for key, done in self._done.items() if not isinstance(done, str)}
+    def allow_long(self, stages: Collection[str] | None = None) -> None:
+        """Let the long stages run, or these of them, for the present values only."""
+        self._allowed, self._granted = set(), set(self.model.stages() if stages is None else stages)
+        self._done = {key: done for key, done in self._done.items() if isinstance(done, Output)}
 
-    def identity(self) -> str:
-        """The same for the same model, values and data."""
-        return digest(*self._keys.values())
+    @property
+    def asked(self) -> list[str]:
+        """The stages that Run has been pressed for, at the present values."""
+        return [name for name, key in self._keys.items() if key in self._allowed]
 
-    def cancel(self) -> None:
+    def twin(self) -> Self:
+        """Another pipeline that starts with this one's outputs, and its leave to run."""
+        twin = type(self)(self.model, self._owner, self._wake)
+        twin._done, twin._allowed = dict(self._done), set(self._allowed)
+        return twin
+
+    def identity(self, values: Mapping[str, Any], without: Collection[str]) -> str:
+        """The same for the same model, data and values, apart from those named."""
+        data = self.model.data_fields()
+        kept = [self._keys[n] if n in data else v for n, v in values.items() if n not in without]
+        return digest(id(self.model), kept)
+
+    def cancel(self, grace: float = 0) -> None:
         self._allowed = set()
         for name in list(self._jobs):
-            self._jobs.pop(name).leave(self._wake)
+            self._jobs.pop(name).leave(self._wake, grace)
 
     def advance(self, values: Mapping[str, Any], on_screen: Set[str] | None = None) -> Snapshot:
         """During a drag, `on_screen` names the results in view: other stages wait for its end."""
@@ -71,17 +90,19 @@ class Pipeline:
             jobs.note_drag(id(self))
         outputs: dict[str, Output[Any]] = {}
         shown: list[Output[Any]] = []
-        errors: list[str] = []
+        errors: list[InputError] = []
         held: list[str] = []
         waiting: dict[str, Job | None] = {}
-        done: dict[str, Output[Any] | str] = {}
-        found: Output[Any] | Lane | str | None
+        done: dict[str, Output[Any] | InputError] = {}
+        found: Output[Any] | Lane | InputError | None
         self._keys = {}
         for name in (*self.model.data_fields(), *stages):
             label = stages[name].label if name in stages else "reading data"
             needs = self._needs(name)
             try:
                 key = self._keys[name] = self._key(name, values)
+                if name in self._granted:
+                    self._allowed.add(key)
                 self._collect(name)
                 found = self._done.get(key) or CACHE.get(key)
                 if found is None and name not in unseen and all(need in outputs for need in needs):
@@ -93,7 +114,7 @@ class Pipeline:
                 shown.append(found)
                 self._offers[name] = {*found.summary, *found.tables, *found.trees}
                 self._offers[name] |= {STEPS} if len(found.steps) else set()
-            elif isinstance(found, str):
+            elif isinstance(found, InputError):
                 errors.append(found)
                 if key != "failed":
                     done[key] = found
@@ -103,8 +124,8 @@ class Pipeline:
                 job = waiting[label] = self._jobs.get(name)
                 if job and job.partial and job.key == key:
                     shown.append(job.partial)
-        self._done = done
-        return Snapshot(self._merged(values, shown), next(iter(errors), ""), waiting, held)
+        self._done, self._granted = done, set()
+        return Snapshot(self._merged(values, shown), next(iter(errors), None), waiting, held)
 
     def _merged(self, values: Mapping[str, Any], outputs: list[Output[Any]]) -> Result:
         """The very same Result as last time if nothing has changed, which spares a repaint."""
@@ -132,9 +153,19 @@ class Pipeline:
             self._identities[name] = value, [identify(source) for source in sources]
         return self._identities[name][1]
 
+    def _data_key(self, name: str, value: Any) -> str:
+        data = self.model.data_fields()[name]
+        return digest(id(data.reader), name, data.many, self._identify(name, value))
+
+    def reading(self, name: str, value: Any) -> tuple[str, Lane, Task]:
+        """The key, the lane and the task for reading a data parameter at this value."""
+        size = sum(size for _, size in self._identify(name, value))
+        lane = jobs.PREPARE if size > LARGE_FILE else jobs.THREADS
+        return self._data_key(name, value), lane, partial(read_data, self.model, name, value)
+
     def _key(self, name: str, values: Mapping[str, Any]) -> str:
-        if data := self.model.data_fields().get(name):
-            return digest(id(data.reader), data.many, self._identify(name, values[name]))
+        if name in self.model.data_fields():
+            return self._data_key(name, values[name])
         stage = self.model.stages()[name]
         inputs = [self._keys.get(p) or values[p] for p in (*stage.parameters, *stage.needs)]
         return digest(id(self.model), name, inputs)
@@ -145,8 +176,8 @@ class Pipeline:
         if job is None:
             return
         live = (self.model, name) in _last_seconds
-        if job.output is not None or job.error:
-            self._done[job.key] = job.output or job.error
+        if outcome := job.output or job.error:
+            self._done[job.key] = outcome
             if live:
                 _last_seconds[self.model, name] = job.seconds
         elif job.key == self._keys[name] or (
@@ -168,11 +199,9 @@ class Pipeline:
             return None
         task: Task
         if name in self.model.data_fields():
-            task = partial(read_data, self.model, name, values[name])
-            sizes = [size for _, size in self._identify(name, values[name])]
-            if not sizes:
+            _, lane, task = self.reading(name, values[name])
+            if not self._identify(name, values[name]):
                 return task(silent)
-            lane = jobs.PREPARE if sum(sizes) > LARGE_FILE else jobs.THREADS
         else:
             stage = self.model.stages()[name]
             earlier = {need: outputs[need].value for need in stage.needs}

@@ -4,7 +4,7 @@ import hashlib
 import os
 import pickle
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,16 +13,18 @@ from cachetools import LRUCache
 
 from evoloom import InputError, Model, Output
 from evoloom.core.progress import Progress
-from evoloom.core.sources import Published, Upload
+from evoloom.core.sources import Bundle, Published, Upload
 from evoloom.io.published import register
 from evoloom_app import limits
 from evoloom_app.computing.pickling import dumps
+from evoloom_app.misplaced import naming_misplaced
 
 Task = Callable[[Progress], Output[Any]]
 
 
 def read_data(model: type[Model], name: str, value: Any, progress: Progress) -> Output[Any]:
-    return model.read_one(name, value)
+    with naming_misplaced(model, {name: value}):
+        return model.read_one(name, value)
 
 
 def run_stage(
@@ -33,7 +35,8 @@ def run_stage(
     progress: Progress,
 ) -> Output[Any]:
     stage = model.stages()[name]
-    return stage.run(stage.inputs(model, values), earlier, progress)
+    with naming_misplaced(model, values):
+        return stage.run(stage.inputs(model, values), earlier, progress)
 
 
 def digest(*parts: Any) -> str:
@@ -46,6 +49,20 @@ def _file_digest(path: Path, size: int, modified: int) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def file_digest(path: Path) -> str:
+    status = path.stat()
+    return _file_digest(path, status.st_size, status.st_mtime_ns)
+
+
+def upload_id(content_digest: str, name: str) -> str:
+    return hashlib.sha256(f"{content_digest}{name!r}".encode()).hexdigest()[:20]
+
+
+def _identify_all(paths: Iterable[Any]) -> tuple[str, int]:
+    found = [identify(path) for path in paths]
+    return digest(found), sum(size for _, size in found)
+
+
 def identify(source: Any) -> tuple[str, int]:
     """A data source's identity by content, and its size in bytes."""
     if isinstance(source, Upload):
@@ -54,15 +71,21 @@ def identify(source: Any) -> tuple[str, int]:
                 "This link names an upload that is not here. Uploads are private to one browser "
                 f"and expire after {limits.UPLOAD_DAYS} days. Upload the file again."
             )
+        if upload_id(file_digest(source.path), source.name) != source.id:
+            raise InputError("This upload has been damaged on the server. Upload the file again.")
         return source.id, source.path.stat().st_size
+    if isinstance(source, Bundle):
+        return _identify_all(source.paths)
     if not isinstance(source, str | os.PathLike):
         import joblib
 
         return joblib.hash(source), 0
     if not isinstance(source, Published) and (path := Path(source).expanduser()).is_file():
-        status = path.stat()
-        return path.name + _file_digest(path, status.st_size, status.st_mtime_ns), status.st_size
+        return path.name + file_digest(path), path.stat().st_size
     if source not in register():
+        if not isinstance(source, Published) and path.is_dir():
+            within, size = _identify_all(sorted(path.iterdir()))
+            return path.name + within, size
         raise InputError(
             f"There is no data set named {str(source)[:80]!r}. Choose a published one, or upload "
             "your file."

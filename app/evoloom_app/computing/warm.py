@@ -33,5 +33,6 @@ if __name__ == "__main__":
     for name in sorted(evoloom.catalog, key=lambda name: name not in FIRST):
         with suppress(InputError):
             evoloom.catalog[name]().run(within=QUICK)
-    stamp.parent.mkdir(parents=True, exist_ok=True)
-    stamp.touch()
+    with suppress(OSError):  # without it, the next start only checks again
+        stamp.parent.mkdir(parents=True, exist_ok=True)
+        stamp.touch()

@@ -14,6 +14,7 @@ from typing import IO, Any
 import psutil
 
 from evoloom import InputError, Output
+from evoloom.core.errors import Setback
 from evoloom.core.progress import Progress
 from evoloom_app import limits
 from evoloom_app.computing.pickling import dumps
@@ -66,7 +67,7 @@ class Worker:
                 OUT_OF_TIME: f"it ran for more than {limits.JOB_SECONDS:,} s",
             }
             reason = reasons.get(self._process.wait(), "its process ended")
-            raise InputError(
+            raise Setback(
                 f"The work was stopped: {reason}. Make it smaller, or use `evoloom run`."
             ) from None
         if reply[0] == "error":
@@ -119,7 +120,7 @@ def _serve() -> None:
             try:
                 _send(replies, ("done", task(progress)))
             except InputError as error:
-                _send(replies, ("error", InputError(str(error))))
+                _send(replies, ("error", error.detached()))
             except Exception:
                 _send(replies, ("error", RuntimeError(traceback.format_exc())))
             watchdog.deadline = float("inf")

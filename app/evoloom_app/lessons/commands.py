@@ -1,11 +1,17 @@
 """`evoloom lessons`."""
 
+import sys
+from collections.abc import Iterator
+from difflib import get_close_matches
 from pathlib import Path
 
-from evoloom import InputError
-from evoloom_app.lessons.reading import Lesson, library, read_folder
-from evoloom_app.lessons.records import mystery_seed, read_hand_in
-from evoloom_app.lessons.solving import allowance, set_up, solve
+from evoloom import LONG, QUICK, InputError, catalog
+from evoloom.core.result import TRUTH
+from evoloom_app.lessons.hand_ins import read_hand_in
+from evoloom_app.lessons.reading import Lesson, Setting, Step, at, library, read_folder
+from evoloom_app.lessons.secret import mystery_seed
+from evoloom_app.lessons.sight import outputs_of
+from evoloom_app.lessons.solving import Setup, allowance, set_up, solve
 from evoloom_app.workbench.readout import number_text
 
 
@@ -17,11 +23,40 @@ def chosen(names: list[str], folder: Path | None) -> list[Lesson]:
     return [known[name] for name in names or (read_folder(folder) if folder else known)]
 
 
+def _unknown_outputs(step: Step, setup: Setup) -> Iterator[tuple[Setting, list[str]]]:
+    """Each name after `show:` or `hide:` that the page does not give, and the like ones it does."""
+    missing, known = [*step.names["show"], *step.names["hide"]], set[str]()
+    for within in QUICK, LONG:
+        if missing:
+            with at(step.place):
+                result = catalog[step.page](**setup.before).run(within=within)
+            known = {*outputs_of(result), *result.columns}
+            missing = [item for item in missing if item.text not in known]
+    for item in missing:
+        yield item, get_close_matches(item.text, known)
+    for item in step.names["show"]:
+        if TRUTH in item.text and item.text in known:
+            raise InputError(f"{item.place}: a mystery never shows {item.text}, which is truth.")
+
+
+def _mistake(item: Setting, near: list[str]) -> str:
+    remedy = f"Try {', '.join(near)}." if near else "The page's Tables tab has them all."
+    return f"{item.place}: this step gives no {item.text!r} to {item.name}. {remedy}"
+
+
 def check(lessons: list[Lesson]) -> None:
-    """Raise the first mistake, solving all but the slow steps."""
+    """Raise the first mistake, solving all but the slow steps.
+
+    A misspelt `hide:` is only reported, so that the lesson opens; the like names are hidden.
+    """
     for lesson in lessons:
         for step in lesson.steps:
             setup = set_up(lesson, step)
+            for item, near in list(_unknown_outputs(step, setup)):
+                if item.name == "show":
+                    raise InputError(_mistake(item, near))
+                print(f"evoloom: {_mistake(item, near)}", file=sys.stderr)
+                step.names["hide"] += (item._replace(text=name) for name in near)
             if step.kind and not step.long and step.replicates == 1:
                 solve(step, setup)
 
@@ -31,8 +66,12 @@ def print_key(lessons: list[Lesson], student: str | None) -> None:
         print(f"{lesson.title} ({lesson.name})")
         for number, step in enumerate(lesson.steps, 1):
             mystery = bool(step.settings["mystery"])
-            seed = mystery_seed(student, lesson.name, step.title) if mystery and student else 0
+            seed = 0
+            if mystery and student:
+                seed = mystery_seed(student, lesson.name, step.title, create=False)
             setup = set_up(lesson, step, seed)
+            for item, near in _unknown_outputs(step, setup):
+                raise InputError(_mistake(item, near))
             if not step.kind:
                 continue
             right = solve(step, setup).value
@@ -49,13 +88,18 @@ def print_key(lessons: list[Lesson], student: str | None) -> None:
 
 
 def print_marks(paths: list[Path]) -> None:
-    """One line of CSV for each hand-in."""
+    """One line of CSV for each hand-in. One that cannot be read is named, after the others."""
     import numpy as np
 
     from evoloom.io.writers import csv_text
 
-    rows = []
-    for work, intact in map(read_hand_in, paths):
+    rows, problems = [], []
+    for path in paths:
+        try:
+            work, intact = read_hand_in(path)
+        except InputError as error:
+            problems.append(str(error))
+            continue
         right = [step for step in work["steps"] if step["outcome"] == "right"]
         first = sum(len(step["attempts"]) == 1 for step in right)
         rows.append(
@@ -78,4 +122,8 @@ def print_marks(paths: list[Path]) -> None:
         "right_at_first_try",
         "signature_valid",
     )
-    print(csv_text(dict(zip(names, map(np.array, zip(*rows, strict=True)), strict=True))), end="")
+    if rows:
+        columns = map(np.array, zip(*rows, strict=True))
+        print(csv_text(dict(zip(names, columns, strict=True))), end="")
+    if problems:
+        raise InputError(" ".join(dict.fromkeys(problems)))

@@ -14,8 +14,10 @@ from evoloom_app.lessons.formulas import Formula
 
 BUILT_IN = Path(__file__).parent
 SETTINGS = ("set", "then", "solution", "mystery")
+NAMES = ("show", "unlock", "hide")
 KEYS = (
     *SETTINGS,
+    *NAMES,
     "page",
     "preset",
     "tab",
@@ -25,7 +27,6 @@ KEYS = (
     "goal",
     "replicates",
     "long",
-    "hide",
 )
 
 
@@ -51,7 +52,11 @@ class Step:
     goal: Formula | None = None
     replicates: int = 1
     long: bool = False
-    hide: list[str] = field(default_factory=list)
+    names: dict[str, list[Setting]] = field(default_factory=lambda: {k: [] for k in NAMES})
+
+    def listed(self, key: str) -> list[str]:
+        """The outputs or parameters after `show:`, `unlock:` or `hide:`."""
+        return [item.text for item in self.names[key]]
 
     @property
     def kind(self) -> str:
@@ -157,7 +162,7 @@ def _read_key(step: Step, line: str, place: str) -> None:
     elif key == "long":
         step.long = text.lower() in ("yes", "true")
     else:
-        step.hide += re.split(r"[,\s]+", text)
+        step.names[key] += (Setting(key, name, place) for name in re.findall(r"[^,\s]+", text))
 
 
 def _check_whole(step: Step) -> None:
@@ -169,6 +174,8 @@ def _check_whole(step: Step) -> None:
         > 1,
         "`answer:` and `tolerance:` go together.": bool(step.answer) != bool(step.tolerance),
         "`goal:` and `solution:` go together.": bool(step.goal) != bool(step.settings["solution"]),
+        "`show:` and `unlock:` belong to a `mystery:`.": not step.settings["mystery"]
+        and (step.names["show"] or step.names["unlock"]),
         "Give at least two choices.": len(step.choices) == 1,
         "`then:` and `mystery:` need an `answer:` or choices.": step.kind in ("", "goal")
         and (step.settings["then"] or step.settings["mystery"]),

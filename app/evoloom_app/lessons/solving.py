@@ -1,8 +1,7 @@
 """A step's parameter values, and its right answer as the model computes it."""
 
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,6 +23,7 @@ class Setup:
     before: dict[str, Any]
     after: dict[str, Any]
     secret: frozenset[str]
+    secret_seed: int
 
 
 def _value(lesson: Lesson, field: fields.Field, text: str) -> Any:
@@ -81,8 +81,12 @@ def set_up(lesson: Lesson, step: Step, secret_seed: int = 0) -> Setup:
             raise InputError(f"{step.place}: a mystery needs a page that simulates at random.")
         values |= drawn | {"seed": int(rng.integers(2**32))}
         secret = {*drawn, "seed", *(name for name, f in model.fields().items() if f.truth)}
+    for _, name, place in step.names["unlock"]:
+        with at(place):
+            if isinstance(model.field(name), fields.DataField) or name in secret:
+                raise InputError(f"Unlocking {name} would give the mystery away, or replace it.")
     after = values | read(step.settings["then"] + step.settings["solution"])
-    return Setup(values, after, frozenset(secret))
+    return Setup(values, after, frozenset(secret), secret_seed)
 
 
 def names_of(result: Result) -> dict[str, Any]:
@@ -133,48 +137,3 @@ def solve(step: Step, setup: Setup, progress: Progress = silent) -> Output[Any]:
 def allowance(step: Step, right: float) -> float:
     size, relative = step.tolerance or (0.0, False)
     return size * abs(right) if relative else size
-
-
-def _real_numbers(result: Result) -> dict[str, Any]:
-    found: dict[str, Any] = {n: v for n, v in result.summary.items() if isinstance(v, float)}
-    for table, columns in result.columns.items():
-        found |= {f"{table}.{n}": c.tobytes() for n, c in columns.items() if c.dtype.kind == "f"}
-    return found | {name: tree.length.tobytes() for name, tree in result.trees.items()}
-
-
-def find_leaks(
-    step: Step, setup: Setup, others: list[Setup], progress: Progress
-) -> Output[set[str]]:
-    """The outputs that follow a mystery's values but not its seed: formulas of the truth, which
-    would give it away whatever they are called."""
-    model = catalog[step.page]
-
-    def run(values: dict[str, Any], seed: int) -> dict[str, Any]:
-        return _real_numbers(model(**values | {"seed": seed}).run(within=QUICK))
-
-    same, redrawn = run(setup.before, 1), run(setup.before, 2)
-    different = next(
-        (o.before for o in others if o.before | {"seed": 1} != setup.before | {"seed": 1}), None
-    )
-    changed = run(different, 1) if different else same
-    return Output(
-        {n for n, value in same.items() if value == redrawn.get(n) and value != changed.get(n)}
-    )
-
-
-def withhold(result: Result, secret: Collection[str], hidden: Collection[str]) -> Result:
-    """A result with no truth, no secret parameter, and none of the `hidden` outputs."""
-
-    def keep(items: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-        return {name: item for name, item in items.items() if prefix + name not in hidden}
-
-    result = result.without_truth() if secret else result
-    return replace(
-        result,
-        parameters={name: v for name, v in result.parameters.items() if name not in secret},
-        details=keep(result.details),
-        columns={name: keep(table, f"{name}.") for name, table in keep(result.columns).items()},
-        trees=keep(result.trees),
-        chosen={name: value for name, value in result.chosen.items() if name not in secret},
-        files={} if secret else result.files,
-    )

@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import re
 import secrets
 import socket
 import sys
@@ -13,6 +14,7 @@ from typing import Any
 
 import panel as pn
 from threadpoolctl import threadpool_limits
+from tornado.ioloop import PeriodicCallback
 from tornado.netutil import bind_sockets
 from tornado.process import fork_processes, task_id
 
@@ -26,9 +28,28 @@ from evoloom_app.workbench.uploads import remove_expired
 LOOPBACK = ("127.0.0.1", "localhost")
 
 
+def _check_users(given: str) -> None:
+    """Panel takes any name that is not a file as the password that everyone shares."""
+    if not (os.path.exists(given) or re.search(r"(?i)\.js[no]*$|^(\.{0,2}|~|[a-z]:)[/\\]", given)):
+        return
+    try:
+        users = json.loads(Path(given).read_text("utf-8"))
+    except OSError as error:
+        raise InputError(
+            f"The file of users {given} cannot be read: {error.strerror}. Correct its name; a "
+            "shared password must not look like a file's name."
+        ) from error
+    except ValueError:
+        users = None
+    passwords = users.values() if isinstance(users, dict) else ()
+    if not passwords or not all(isinstance(word, str) and word for word in passwords):
+        raise InputError(f'{given} must be JSON that gives each password: {{"name": "password"}}.')
+
+
 def _complete(login: dict[str, Any]) -> dict[str, Any]:
     """Panel's login options, with fresh secrets for those not given."""
     login = {"cookie_secret": secrets.token_hex(32)} | login
+    _check_users(login.get("basic_auth", ""))
     if "oauth_provider" not in login:
         return login | {"login_template": str(Path(__file__).with_name("login.html"))}
     from cryptography.fernet import Fernet
@@ -74,6 +95,7 @@ def run_server(
     """Serve until interrupted. `login` holds Panel's own authentication options."""
     threadpool_limits(1)  # visitors share the cores; one visitor's algebra must not take them all
     sys.setswitchinterval(0.0002)  # a slider must not wait 5 ms for the GIL at each NumPy call
+    login = _complete(login) if login else {}
     remove_expired()
     if lessons:
         check(chosen([], lessons))
@@ -83,7 +105,7 @@ def run_server(
     # Bokeh collects garbage whenever a page closes, and everyone waits; spare it the libraries.
     gc.freeze()
     gc.set_threshold(20_000, 20, 50)
-    login = _complete(login) if login else {}
+    parent = os.getpid()
     listeners = _listen(address, port, processes)
     routes: Any = {"/": lambda: build_document(lessons)}
     server = pn.io.server.get_server(
@@ -105,5 +127,7 @@ def run_server(
         warm_in_background()
         if show:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+    if processes > 1:  # however the parent ends, its children must not go on serving
+        PeriodicCallback(lambda: None if os.getppid() == parent else os._exit(0), 500).start()
     server.start()
     server.io_loop.start()

@@ -27,6 +27,7 @@ class Board:
         self._theme, self._on_click = theme, on_click
         self._canvases: dict[Slot, Canvas] = {}
         self.shown: list[Canvas] = []
+        self.current: list[Canvas] = []  # those of them that are not dimmed
         self.edits = Edits()
         grid: Any = {"display": "grid", "grid-template-columns": "repeat(2, minmax(0, 1fr))"}
         self.layout = Column(sizing_mode="stretch_width", styles=grid | {"gap": f"{GAP}px"})
@@ -38,19 +39,15 @@ class Board:
         pinned: Result | None,
         view: Mapping[str, Any],
         keep: bool,
-        extra: Any = None,
     ) -> None:
-        """With `keep`, a chart that has nothing to draw just now stays as it was, dimmed.
-
-        `extra` is a finished Bokeh figure to show after the charts.
-        """
+        """With `keep`, a chart that has nothing to draw just now stays as it was, dimmed."""
         slots: list[Slot] = []
         for chart in charts:
             if chart.has_content(result, view) or (keep and (chart, False) in self._canvases):
                 slots.append((chart, False))
                 if pinned and not chart.overlays and chart.has_content(pinned, view):
                     slots.append((chart, True))
-        self.shown = []
+        self.shown, self.current = [], []
         with validate(False):
             for slot, full in zip(slots, self._full_rows(slots), strict=True):
                 width = self.width if full else (self.width - GAP) // 2
@@ -60,7 +57,8 @@ class Board:
                     column, opacity = "1 / -1" if full else "auto", "1" if scene.marks else "0.4"
                     canvas.style({"grid-column": column, "opacity": opacity})
                     self.shown.append(canvas)
-            figures = [canvas.figure for canvas in self.shown] + ([extra] if extra else [])
+                    self.current += [canvas] if scene.marks else []
+            figures = [canvas.figure for canvas in self.shown]
             if figures != list(self.layout.children):
                 self.layout.children = figures
 

@@ -6,9 +6,8 @@ from typing import Any
 
 from evoloom.core import fields
 from evoloom.core.result import Choices
-from evoloom.core.sources import Upload
 from evoloom.io.published import register
-from evoloom_app.workbench.links import source_text, to_text
+from evoloom_app.workbench.links import UPLOAD, source_text, to_text
 from evoloom_app.workbench.readout import number_text
 
 MAX_NAMES = 3000  # offered as suggestions; any other can still be typed
@@ -32,7 +31,7 @@ def describe(
     name: str,
     field: fields.Field,
     choices: Mapping[str, Choices],
-    uploads: Callable[[str], list[Upload]],
+    uploads: Callable[[str], Mapping[str, str]],
 ) -> dict[str, Any]:
     """All about a control that does not change with its value."""
     control: dict[str, Any] = {"name": name, "kind": _KINDS.get(type(field), "text")}
@@ -48,6 +47,8 @@ def describe(
             control |= {"low": offered[0], "high": offered[-1]}
     elif isinstance(field, fields.EditsField):
         control |= _slider(field.item)
+        if columns := choices.get(f"{name}.columns"):
+            control["columns"] = [*map(str, islice(columns, MAX_NAMES))]
     elif isinstance(field, fields.ChoiceField):
         control["options"] = [
             [field.format(value), label] for value, label in field.options.items()
@@ -59,7 +60,7 @@ def describe(
         control |= {
             "many": field.many,
             "published": [[d.name, d.title, f"{d.credit} ({d.licence})"] for d in published],
-            "uploads": [[source_text(upload), upload.name] for upload in uploads(field.kind)],
+            "uploads": [[UPLOAD + key, label] for key, label in uploads(field.kind).items()],
         }
     return control
 

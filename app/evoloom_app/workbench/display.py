@@ -12,12 +12,15 @@ from evoloom.core.result import Columns
 from evoloom_app import limits
 from evoloom_app.charts import Tab
 from evoloom_app.charts.plot import text_of
+from evoloom_app.charts.scene import Label
 from evoloom_app.charts.theme import THEMES
 from evoloom_app.computing.jobs import Job, crowded, explain
-from evoloom_app.workbench import controls, readout
+from evoloom_app.workbench import controls, links, readout
 from evoloom_app.workbench.board import Board
+from evoloom_app.workbench.datasets import describing
 from evoloom_app.workbench.prose import to_html
 from evoloom_app.workbench.sweep_tab import SWEEP
+from evoloom_app.workbench.tables import OpenTable
 
 if TYPE_CHECKING:
     from evoloom_app.workbench.session import Session
@@ -52,6 +55,12 @@ def _waiting(label: str, job: Job | None) -> dict[str, Any]:
     return {"label": label} | {k: getattr(job, k) for k in ("fraction", "message", "place", "long")}
 
 
+def _text(label: Label, result: Result) -> str:
+    with suppress(KeyError):  # it may read what is not there yet
+        return text_of(label, result)
+    return ""
+
+
 class Display:
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -67,21 +76,20 @@ class Display:
     def changes(self) -> dict[str, Any]:
         """Paint the charts, and return the other parts that differ from what was last sent."""
         session = self._session
-        result, view, error = session.shown_result(), session.view(), session.snapshot.error
+        result, view = session.shown, session.view()
         complete = session.snapshot.complete and not (session.exercise and session.exercise.working)
-        if session.resting:
+        if session.resting or session.is_mystery:
             self._update_tabs(result, view, complete)
-        figure = session.sweep.figure() if session.tab is SWEEP else None
-        picture = session.result, session.step, session.pinned, session.tab, view, figure
+        pinned = session.pin.result if session.pin else None
+        picture = session.result, session.step, pinned, session.tab, view
         if self._painted != (painted := (*picture, complete, self.board.width)):
             self._painted = painted
-            self._paint(result, view, not complete, figure)
-        in_use, error = self._in_use, error or self._paint_error
-        pictures = [[canvas.figure.id, canvas.scene.title] for canvas in self.board.shown]
-        pictures += [[figure.id, "Sweep"]] if figure else []
+            self._paint(result, pinned, view, not complete)
+        table = self.open_table()
+        in_use = self._in_use | {table.name if table else ""}
         parts: dict[str, Any] = {
-            "status": self._status(result, error),
-            "content": self._content(result, bool(pictures) or not self.board.width),
+            "status": self._status(result, pinned),
+            "content": self._content(result, table),
             "player": self._player(result, in_use),
             "pause": CROWDED_PAUSE if crowded() else PAUSE,
         }
@@ -93,14 +101,20 @@ class Display:
                 "page": self._heading(),
                 "lesson": session.exercise and session.exercise.display(),
                 "tabs": {"titles": self._tabs, "open": session.tab.title},
-                "downloads": {"charts": pictures, "files": list(session.files())},
+                "downloads": {
+                    "charts": [[c.figure.id, c.scene.title] for c in self.board.current],
+                    "files": [[f, catalog.about(session.name, f)] for f in session.files()],
+                },
                 "link": session.link(),
+                "memory": session.memory(),
             }
         changed = {part: now for part, now in parts.items() if self.sent.get(part, self) != now}
         self.sent |= changed
         return changed
 
-    def _paint(self, result: Result, view: Mapping[str, Any], keep: bool, figure: Any) -> None:
+    def _paint(
+        self, result: Result, pinned: Result | None, view: Mapping[str, Any], keep: bool
+    ) -> None:
         session = self._session
         self._in_use, self._paint_error = {session.tab.table}, ""
         drawn = replace(
@@ -108,139 +122,169 @@ class Display:
             columns=_Watched(result.columns, self._in_use),
             trees=_Watched(result.trees, self._in_use),
         )
+        charts = session.sweep.charts if session.tab is SWEEP else session.tab.charts
         try:
             if self.board.width:
-                self.board.paint(session.tab.charts, drawn, session.pinned, view, keep, figure)
+                self.board.paint(charts, drawn, pinned, view, keep)
         except Exception as failure:
-            self._paint_error = explain(failure)
+            self._paint_error = str(explain(failure))
 
     def _update_tabs(self, result: Result, view: Mapping[str, Any], complete: bool) -> None:
         session = self._session
 
         def visible(tab: Tab) -> bool:
-            always = {TABLES: True, THEORY: bool(session.page.theory), SWEEP: not session.locked()}
-            if tab in always:
-                return always[tab]
-            return (
-                bool(session.snapshot.held)
-                or (not complete and tab.title in self._tabs)
-                or tab.table in result.columns
-                or any(chart.has_content(result, view) for chart in tab.charts)
-            )
+            if tab is THEORY:
+                return bool(session.page.theory)
+            if tab is SWEEP:
+                return not session.is_mystery
+            if session.confined:
+                return tab is session.first_tab
+            if tab is TABLES or tab.table in result.columns:
+                return True
+            if any(chart.has_content(result, view) for chart in tab.charts):
+                return True
+            if session.is_mystery:
+                return tab is session.first_tab
+            coming = session.snapshot.held or (not complete and tab.title in self._tabs)
+            return bool(coming or _text(tab.absent, result))
 
         self._tabs = [title for title, tab in session.tabs.items() if visible(tab)]
         if session.tab.title not in self._tabs:
-            session.tab = session.tabs[next(t for t in self._tabs if t != SWEEP.title)]
+            others = (session.tabs[title] for title in self._tabs if title != SWEEP.title)
+            session.tab = next(others, TABLES)
 
     def _heading(self) -> dict[str, Any]:
-        session = self._session
-        entry, locked = catalog.entries.get(session.name), session.locked()
+        session, model = self._session, type(self._session.model)
+        entry, values = catalog.entries.get(session.name), session.model.values()
+        free = not session.is_mystery
         return {
             "title": entry.title if entry else session.name,
             "question": entry.question if entry else "",
-            "presets": [] if locked else list(session.model.presets),
-            "random": "seed" in session.settings and not locked,
+            "presets": list(model.presets) if free else [],
+            "preset": links.matching_preset(model, values) if free else "",
+            "random": "seed" in session.settings and free,
             "theme": session.theme,
-            "pinned": session.pinned is not None,
+            "pinned": session.pin and session.pin.differences(values),
             "uploadLimit": limits.UPLOAD_MEGABYTES,
         }
 
     def _controls(self, result: Result) -> dict[str, Any]:
         session, model = self._session, self._session.model
-        values, locked = session.values(), session.locked()
-        # Which controls apply must not tell a secret either.
-        public = {
-            name: field.default if name in locked else values[name]
-            for name, field in model.fields().items()
-        }
-        first = next(iter(model.data_fields()), None)
-        names = sorted(
-            (n for n in model.applicable(public) if n not in locked), key=lambda name: name != first
-        )
-        names += [VIEW + name for name in session.tab.views]
+        values, error = session.values(), session.snapshot.error
+        if session.is_mystery:  # which controls apply could tell a secret
+            offered, idle = [n for n in model.fields() if n not in session.locked()], {}
+        else:
+            offered, idle = model.applicable(values), model.idle_reasons(values)
         if session.snapshot.complete:
             self._choices = {}
         self._choices |= result.choices  # a menu keeps its names while their stage reruns
-        settings = {name: session.settings[name] for name in names}
+        self._choices |= error.choices if error and not session.is_mystery else {}
+        first = next(iter(model.data_fields()), None)
+        described = []
+        for head in sorted(model.fields(), key=lambda name: name != first):
+            if not model.field(head).describes:
+                # What describes a data set stands with it, whether that is under More or not.
+                place = {"advanced": model.field(head).advanced}
+                described += [
+                    (name, place | {"first": name == first, "beside": name != head})
+                    for name in (head, *describing(model.fields(), head))
+                    if name in offered
+                ]
+        described += [(VIEW + name, {}) for name in session.tab.views]
+        settings = session.settings
         return {
             "controls": [
-                controls.describe(name, field, self._choices, session.uploads_of_kind)
-                | {"first": name == first}
-                for name, field in settings.items()
+                controls.describe(name, settings[name], self._choices, session.upload_menu) | place
+                for name, place in described
             ],
             "values": {
-                name: controls.state(field, values[name], result.chosen.get(name))
-                for name, field in settings.items()
+                name: controls.state(settings[name], values[name], result.chosen.get(name))
+                | {"idle": idle.get(name, ""), "reading": [*result.reading.get(name, {}).items()]}
+                for name, _ in described
             },
         }
 
     def _key_numbers(self, result: Result) -> list[str]:
-        return list(self._session.page.numbers or list(result.details)[:4])
+        session = self._session
+        names = list(session.page.numbers or list(result.details)[:4])
+        if session.is_mystery and not session.confined:
+            return [*dict.fromkeys([*names, *result.details])]  # all that the step names
+        return names
 
-    def _status(self, result: Result, error: str) -> dict[str, Any]:
-        session, order = self._session, self._key_numbers(result)
-        pinned = session.pinned.details if session.pinned else {}
-        waiting, held, errors = dict(session.snapshot.waiting), session.snapshot.held, [error]
-        if session.locked():
-            errors = ["The model cannot run with these settings. Press Reset." * bool(error)]
-        if session.exercise and session.exercise.working:
-            waiting["the exercise"] = session.exercise.working
-        if job := session.sweep.errand.job:
-            waiting["sweep"] = job
+    def _work(self) -> tuple[dict[str, Job | None], list[str], list[str]]:
+        """The work under way, the work that waits for Run, and the errors."""
+        session = self._session
+        own, pinned = session.snapshot, session.pin.snapshot if session.pin else None
+        waiting, held = dict(own.waiting), list(own.held)
+        errors = [str(own.error or self._paint_error)]
+        if pinned:
+            waiting = pinned.waiting | waiting
+            held = [*dict.fromkeys(held + pinned.held)]
+            if pinned.error and str(pinned.error) not in errors:
+                errors.append(f"The pinned run: {pinned.error}")
+        if own.worth_retrying or (pinned and pinned.worth_retrying):
+            held = held or ["again"]
+        if session.is_mystery:  # the names of stages and the words of errors could tell a secret
+            waiting = {"the model": next(iter(waiting.values()))} if waiting else {}
+            held = ["the model"] if held else []
+            errors = ["The model cannot run with these settings. Press Reset."] * any(errors)
         if session.tab is SWEEP:
             held = ["sweep"] if session.sweep.ready else held
-            errors.append(session.sweep.errand.error)
+        errors.append(str(session.sweep.errand.error or ""))
+        others = {
+            "the exercise": session.exercise.working if session.exercise else None,
+            "sweep": session.sweep.errand.job,
+            "reading the upload": session.arrivals.errand.job,
+        }
+        return waiting | {label: job for label, job in others.items() if job}, held, errors
+
+    def _status(self, result: Result, pinned: Result | None) -> dict[str, Any]:
+        session, order = self._session, self._key_numbers(result)
+        before, (waiting, held, errors) = pinned.details if pinned else {}, self._work()
         return {
             "order": order,
             "numbers": [
-                readout.key_number(name, result.details[name], pinned.get(name))
+                readout.key_number(name, result.details[name], before.get(name))
                 for name in order
                 if name in result.details
             ],
             "alerts": [*session.alerts, *filter(None, errors)],
+            "leads": [*session.leads.items()],
             "notes": list(result.notes),
             "held": held,
             "waiting": [
-                _waiting(label, job) | ({"message": ""} if session.locked() else {})
+                _waiting(label, job) | ({"message": ""} if session.is_mystery else {})
                 for label, job in waiting.items()
             ],
         }
 
-    def _content(self, result: Result, has_charts: bool) -> dict[str, Any]:
+    def _tables(self) -> dict[str, Columns]:
+        tab, result = self._session.tab, self._session.shown
+        if tab is TABLES:
+            return {readout.SUMMARY: readout.summary_table(result), **result.columns}
+        return {tab.table: result.columns[tab.table]} if tab.table in result.columns else {}
+
+    def open_table(self) -> OpenTable | None:
+        tables = self._tables()
+        return OpenTable.among(tables, self._session.browsing) if tables else None
+
+    def _content(self, result: Result, table: OpenTable | None) -> dict[str, Any]:
         session, tab = self._session, self._session.tab
         if tab is THEORY:
             return {"html": to_html(session.page.theory)}
-        tables: dict[str, Columns] = {}
-        if tab is TABLES:
-            tables = {readout.SUMMARY: readout.summary_table(result), **result.columns}
-        elif tab.table in result.columns:
-            tables = {tab.table: result.columns[tab.table]}
-        content: dict[str, Any] = {"empty": not tables and not has_charts}
-        with suppress(KeyError):  # a caption may read what is not there yet
-            content["caption"] = text_of(tab.caption, result)
-        if tables:
-            state: dict[str, Any] = {
-                "table": "",
-                "search": "",
-                "sort": "",
-                "descending": False,
-                "page": 0,
+        content: dict[str, Any] = {
+            "empty": not table and not self.board.shown and bool(self.board.width),
+            "absent": _text(tab.absent, result),
+            "caption": _text(tab.caption, result),
+        }
+        if table:
+            gaps = (why for gap, why in result.gaps.items() if gap.startswith(f"{table.name}."))
+            content["table"] = table.screenful() | {
+                "tables": [[name, readout.heading(name)] for name in self._tables()],
+                "clicks": bool(tab.click),
+                "saves": not session.confined,
+                "about": [catalog.about(session.name, f"{table.name}.csv"), *gaps],
             }
-            state |= {
-                key: type(state[key])(v) for key, v in session.browsing.items() if key in state
-            }
-            name = state.pop("table")
-            name = name if name in tables else next(iter(tables))
-            content["table"] = (
-                state
-                | readout.table_page(tables[name], **state)
-                | {
-                    "table": name,
-                    "tables": [[table, readout.heading(table)] for table in tables],
-                    "clicks": bool(tab.click),
-                    "gaps": [why for gap, why in result.gaps.items() if gap.startswith(f"{name}.")],
-                }
-            )
         return content
 
     def _player(self, result: Result, in_use: set[str]) -> dict[str, Any] | None:

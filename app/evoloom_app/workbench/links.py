@@ -1,9 +1,11 @@
 """Parameter values as the text of a link, and back. A link never names a path or an address."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
+from urllib.parse import urlencode
 
-from evoloom import InputError, Model
+from evoloom import InputError, Model, catalog
 from evoloom.core.fields import DataField, Field, join_list, split_list
 from evoloom.core.sources import Published, Upload
 from evoloom_app.workbench.uploads import UploadStore
@@ -19,7 +21,8 @@ def source_text(source: Any) -> str:
 
 def to_text(field: Field, value: Any) -> str:
     if isinstance(field, DataField):
-        return join_list(map(source_text, field.sources(value)))
+        texts = map(source_text, field.sources(value))
+        return join_list(texts) if field.many else "".join(texts)
     return field.format(value)
 
 
@@ -41,6 +44,31 @@ def preset_values(model: type[Model], name: str) -> dict[str, Any]:
             sources = tuple(map(Published, field.sources(values[parameter])))
             values[parameter] = sources if field.many else next(iter(sources), None)
     return values
+
+
+def onward(pages: Sequence[str], upload: Upload, uploads: UploadStore) -> dict[str, str]:
+    """For each of these pages, the link that opens it with the upload, and its title."""
+    found = {}
+    for page in pages:
+        name, field = next(iter(catalog[page].data_fields().items()))
+        uploads.accept(upload, field.kind)
+        query = urlencode({"page": page, name: source_text(upload)}, safe=":")
+        found[f"?{query}"] = catalog.entry(page).title
+    return found
+
+
+def matching_preset(model: type[Model], values: Mapping[str, Any]) -> str:
+    """The preset that gives these values, whatever the random seed."""
+    settings = {name: field for name, field in model.fields().items() if name != "seed"}
+    stated = write(settings, values, model.defaults())
+    return next((title for title, own in _presets(model).items() if own == stated), "")
+
+
+@cache
+def _presets(model: type[Model]) -> dict[str, dict[str, str]]:
+    settings = {name: field for name, field in model.fields().items() if name != "seed"}
+    start = model.defaults()
+    return {t: write(settings, start | preset_values(model, t), start) for t in model.presets}
 
 
 def write(

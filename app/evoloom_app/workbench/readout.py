@@ -8,7 +8,6 @@ import numpy as np
 from evoloom import Result, Value
 from evoloom.core.result import Columns
 
-PAGE_ROWS = 14
 SUMMARY = "all numbers"
 _SUPERSCRIPT = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _CAPITALS = "AIC AUROC BIC CDROM CLOUD dN dS ID Ka Ks mRNAs NG86 NJ OU pN pS RF SD SE TPM WGD WGDs"
@@ -98,34 +97,3 @@ def summary_table(result: Result) -> Columns:
     }
     filled = {name: cells for name, cells in columns.items() if any(c != "" for c in cells)}
     return {name: np.array(cells, object) for name, cells in filled.items()}
-
-
-def table_page(
-    table: Columns, search: str, sort: str, descending: bool, page: int
-) -> dict[str, Any]:
-    """One screenful of a table, after a search of its text columns and a sort."""
-    rows = np.arange(len(next(iter(table.values()), ())))
-    if search:
-        found = np.zeros(rows.size, bool)
-        for column in table.values():
-            if column.dtype.kind in "OUT":
-                found |= [search.lower() in str(cell).lower() for cell in column.tolist()]
-        rows = rows[found]
-    if sort in table:
-        keys = table[sort][rows]
-        if keys.dtype.kind in "OUT":
-            rows = rows[np.argsort([*map(str, keys)], kind="stable")[:: -1 if descending else 1]]
-        else:
-            rows = rows[np.argsort(keys * (-1.0 if descending else 1.0), kind="stable")]
-    pages = max(1, math.ceil(rows.size / PAGE_ROWS))
-    page = min(max(page, 0), pages - 1)
-    shown = rows[page * PAGE_ROWS :][:PAGE_ROWS]
-    columns = dict(list(table.items())[:40])
-    cells = [[number_text(cell, 4)[:300] for cell in c[shown].tolist()] for c in columns.values()]
-    return {
-        "columns": [[name, heading(name), c.dtype.kind in "iuf"] for name, c in columns.items()],
-        "rows": [[int(row), *line] for row, *line in zip(shown, *cells, strict=True)],
-        "count": int(rows.size),
-        "page": page,
-        "pages": pages,
-    }

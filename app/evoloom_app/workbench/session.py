@@ -6,14 +6,17 @@ The browser sends an action, such as {"do": "set", ...}; the method `on_<action>
 
 import base64
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 from evoloom import InputError, Model, Result, catalog
 from evoloom.core import fields
-from evoloom.io.writers import result_files
+from evoloom.core.sources import Upload
+from evoloom.io.writers import csv_text, result_files
+from evoloom_app import limits
 from evoloom_app.charts import Page
 from evoloom_app.charts.plot import Click
 from evoloom_app.computing.errand import Errand
@@ -21,10 +24,19 @@ from evoloom_app.computing.jobs import explain
 from evoloom_app.computing.pipeline import Pipeline, Snapshot
 from evoloom_app.lessons.exercise import Exercise
 from evoloom_app.workbench import links
+from evoloom_app.workbench.arrivals import Arrivals
+from evoloom_app.workbench.datasets import DataSets
 from evoloom_app.workbench.display import TABLES, THEORY, VIEW, Display
-from evoloom_app.workbench.exports import python_script
+from evoloom_app.workbench.exports import playback, python_script
+from evoloom_app.workbench.pin import PIN, Pin, at_step
 from evoloom_app.workbench.sweep_tab import SWEEP, SweepTab
 from evoloom_app.workbench.uploads import UploadStore
+
+_QUIET = ("hello", "resize", "rest", "upload")  # actions that leave the alerts standing
+
+
+def _step_number(text: str) -> int | None:
+    return int(text[:9]) if text.isdecimal() else None
 
 
 class Session:
@@ -40,32 +52,44 @@ class Session:
         self.model, self.page, self.theme, self._wake = model, page, theme, wake
         self.name, self.exercise = catalog.name_of(type(model)), exercise
         self.uploads = UploadStore(owner)
-        self.uploads_of_kind = cache(self.uploads.of_kind)
+        self.upload_menu = cache(self.uploads.menu)
         self.pipeline = Pipeline(type(model), owner, wake)
-        self.sweep = SweepTab(self.pipeline, theme, Errand(owner, wake))
+        self.sweep = SweepTab(self.pipeline, Errand(owner, wake))
+        self.arrivals = Arrivals(self.pipeline, Errand(owner, wake))
         self.tabs = {tab.title: tab for tab in (*page.tabs, SWEEP, TABLES, THEORY)}
-        self._first_tab = page.tabs[0] if page.tabs else TABLES
+        self.first_tab = page.tabs[0] if page.tabs else TABLES
         self.settings = dict(model.fields()) | {
             VIEW + name: field for tab in self.tabs.values() for name, field in tab.views.items()
         }
+        self._data_sets = DataSets(type(model), self.settings, self.uploads)
         self._views = {n: f.default for n, f in self.settings.items() if n.startswith(VIEW)}
         self._start = model.defaults() | self._views  # a link holds what differs from these
         self.step: int | None = None  # None is the last, however many there are
-        self.pinned: Result | None = None
+        self.pin: Pin | None = None
         self.resting = True
         self.alerts: list[str] = []
+        self.leads: dict[str, str] = {}  # link → title, of the pages that a refused file is for
         self.browsing: dict[str, Any] = {}
         self._replies: dict[str, Any] = {}
         self.snapshot: Snapshot
         self.result: Result  # as far as the visitor may see it
+        self.shown: Result  # that, at the step on screen
         self.display = Display(self)
         if exercise:
             exercise.begin(wake)
-            self._restart_from(exercise.values)
-            self._first_tab = (
-                self.tabs[exercise.step.tab.text] if exercise.step.tab else self._first_tab
-            )
-        self.tab = self._first_tab
+            self._follow_exercise(exercise)
+            if exercise.step.tab:
+                self.first_tab = self.tabs[exercise.step.tab.text]
+        self.tab = self.first_tab
+
+    @property
+    def is_mystery(self) -> bool:
+        return bool(self.exercise and self.exercise.is_mystery)
+
+    @property
+    def confined(self) -> bool:
+        """Whether the page is held to its first tab, with no downloads."""
+        return bool(self.exercise and self.exercise.confined)
 
     def values(self) -> dict[str, Any]:
         return self.model.values() | self._views
@@ -74,80 +98,143 @@ class Session:
         return {name.removeprefix(VIEW): value for name, value in self._views.items()}
 
     def locked(self) -> set[str]:
-        """In a mystery: the secrets, and all else that would change the simulated data."""
-        if not (self.exercise and self.exercise.secret):
+        """In a mystery, every parameter but those that its step unlocks."""
+        if not (self.exercise and self.exercise.is_mystery):
             return set()
-        simulating = (name for name, field in self.model.fields().items() if field.simulation)
-        return {*self.exercise.secret, *simulating, *self.model.data_fields()}
+        return set(self.model.fields()) - set(self.exercise.step.listed("unlock"))
 
     def open_link(self, query: Mapping[str, str]) -> None:
-        settings = {name: text for name, text in query.items() if name not in ("tab", "step")}
+        own = {n: text for n, text in query.items() if n.split(".")[0] not in ("tab", "step", PIN)}
         allowed = {name: f for name, f in self.settings.items() if name not in self.locked()}
-        values, self.alerts = links.read(allowed, settings, self.uploads)
+        values, self.alerts = links.read(allowed, own, self.uploads)
         self._assign(values)
         self.tab = self.tabs.get(query.get("tab", ""), self.tab)
-        self.step = int(query["step"][:9]) if query.get("step", "").isdecimal() else None
+        self.step = _step_number(query.get("step", ""))
+        if PIN in query:
+            pinned = {n[len(PIN) + 1 :]: t for n, t in query.items() if n.startswith(f"{PIN}.")}
+            values, rejects = links.read(allowed, pinned, self.uploads)
+            self.alerts += rejects
+            self._set_pin(self._start | values, _step_number(query[PIN]))
 
     def link(self) -> str:
         query = {"lesson": self.exercise.link} if self.exercise else {"page": self.name}
         query |= links.write(self.settings, self.values(), self._start)
-        if self.tab is not self._first_tab:
+        if self.tab is not self.first_tab:
             query["tab"] = self.tab.title
         if self.step is not None:
             query["step"] = str(self.step)
-        return "?" + urlencode(query, safe=":,")
+        return "?" + urlencode(query | (self.pin.link(self._start) if self.pin else {}), safe=":,")
+
+    def memory(self) -> dict[str, Any]:
+        """What a reload restores but a link does not: the work asked for, and the open table."""
+        pinned = self.pin.pipeline.asked if self.pin else []
+        work = {"run": self.pipeline.asked, "pinned": pinned, "sweep": self.sweep.asked}
+        return work | {"browsing": self.browsing}
 
     def close(self) -> None:
-        self.on_cancel()
+        """Long work goes on for a while, in case the page is only being loaded again."""
+        self._stop(limits.GRACE_SECONDS)
+        self.arrivals.errand.cancel()
         if self.exercise:
             self.exercise.close()
 
     def refresh(self) -> dict[str, Any]:
         """Advance the stages, repaint the open tab, and return what else has changed."""
-        exercise = self.exercise
-        if exercise and exercise.judge() and self._start | exercise.values != self._start:
-            self.pinned = self.shown_result() if exercise.step.settings["then"] else None
-            self._restart_from(exercise.values)
-        on_screen = None if self.resting else self.display.on_screen
-        self.snapshot = self.pipeline.advance(self.model.values(), on_screen)
-        self.result = exercise.screen(self.snapshot.result) if exercise else self.snapshot.result
-        if self.tab is SWEEP and not self.locked():
-            self.result = self.sweep.prepare(self.result, self.view(), list(self.page.numbers))
+        for name, upload, error in self.arrivals.judged():
+            with self._alerting():
+                self._receive(name, upload, error)
+        if self.exercise:
+            self._follow_exercise(self.exercise)
+        screen = self.exercise.screen if self.exercise else lambda result: result
+        values = self.model.values()
+        self.snapshot = self.pipeline.advance(
+            values, None if self.resting else self.display.on_screen
+        )
+        self.result = screen(self.snapshot.result)
+        if self.pin:
+            self.pin.advance(screen)
+        if (self.tab is SWEEP or self.sweep.asked) and not self.is_mystery:
+            with self._alerting():
+                self.sweep.follow(values, self.view())
+            if self.tab is SWEEP:
+                self.result = self.sweep.prepare(self.result, self.view(), self.page.numbers)
+        self.shown = at_step(self.result, self.step)
         replies, self._replies = self._replies, {}
         return self.display.changes() | replies
 
-    def shown_result(self) -> Result:
-        last = len(self.result.steps) - 1
-        return (
-            self.result
-            if last < 0
-            else self.result.at_step(last if self.step is None else min(self.step, last))
-        )
-
     def files(self) -> dict[str, Callable[[], str]]:
+        if self.confined:
+            return {}
         model = type(self.model)
-        script = {"script.py": lambda: python_script(model, self.model.values())}
-        return ({} if self.locked() else script) | result_files(model, self.result)
 
-    def _restart_from(self, values: Mapping[str, Any]) -> None:
-        self._start |= values
-        self.model.param.update(**values)
+        def script() -> str:
+            steps = len(self.result.steps)
+            work = self.sweep.script() if self.tab is SWEEP else playback(steps, self.step)
+            return python_script(model, self.model.values(), work)
+
+        return ({} if self.is_mystery else {"script.py": script}) | result_files(model, self.shown)
+
+    @contextmanager
+    def _alerting(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.alerts.append(str(explain(error)))
+            self._replies["refused"] = True
+
+    def _follow_exercise(self, exercise: Exercise) -> None:
+        """Once a step ends, show its outcome; for a prediction, with the earlier run pinned."""
+        exercise.update()
+        if self._start | exercise.values != self._start:
+            self._start |= exercise.values
+            self.model.param.update(**exercise.values)
+            if exercise.ended and exercise.step.settings["then"]:
+                self._set_pin(exercise.setup.before, None)
+
+    def _set_pin(self, values: Mapping[str, Any] | None, step: int | None = None) -> None:
+        if self.pin:
+            self.pin.pipeline.cancel()
+        self.pin = None
+        if values is not None:
+            own = {name: values[name] for name in self.model.fields()}
+            self.pin = Pin(own, step, self.pipeline.twin())
+
+    def _stop(self, grace: float = 0) -> None:
+        self.pipeline.cancel(grace)
+        self.sweep.errand.cancel(grace)
+        if self.pin:
+            self.pin.pipeline.cancel(grace)
+
+    def _check_unlocked(self, names: Sequence[str]) -> None:
+        if not self.locked().isdisjoint(names):
+            raise InputError("That setting is part of the mystery, until it is revealed.")
 
     def _assign(self, values: Mapping[str, Any]) -> None:
-        if not self.locked().isdisjoint(values):
-            raise InputError("That setting is part of the mystery, until it is revealed.")
-        self._views |= {name: v for name, v in values.items() if name in self._views}
+        self._check_unlocked([*values])
+        before = self.values()
         own = {n: self.model.field(n).check(v) for n, v in values.items() if n not in self._views}
+        self._views |= {name: v for name, v in values.items() if name in self._views}
         self.model.param.update(**own)
+        with self._alerting():
+            self._data_sets.remember(before, own)
 
     def _change(self, name: str, value: Any) -> None:
-        changes = {name: value}
-        if name == next(iter(self.model.data_fields()), None):
-            # Names and cells that were chosen in one data set mean nothing in the next.
-            tied = (fields.NameField, fields.NamesField, fields.EditsField)
-            changes |= {n: f.default for n, f in self.model.fields().items() if isinstance(f, tied)}
+        changes = self._data_sets.change(self.values(), name, value)
+        self._assign({n: v for n, v in changes.items() if n == name or n not in self.locked()})
+        if name in self.model.data_fields():
             self.step = None
-        self._assign(changes)
+
+    def _receive(self, name: str, upload: Upload, refusal: InputError | None) -> None:
+        field = self.model.data_fields()[name]
+        self.upload_menu.cache_clear()
+        if refusal is None:
+            self.uploads.accept(upload, field.kind)
+            return self._change(
+                name, (*getattr(self.model, name), upload) if field.many else upload
+            )
+        self.alerts.append(f"The upload was not used. {refusal}")
+        self.leads |= links.onward(refusal.pages, upload, self.uploads)
+        self.uploads.refuse(upload)
 
     def _click(self, click: Click, key: Any) -> None:
         if not isinstance(click, str):
@@ -157,38 +244,47 @@ class Session:
         self._assign({name: field.check(field.clicked(self.values()[name], key))})
 
     def chart_clicked(self, click: Click, key: Any) -> None:
-        try:
+        self.on_dismiss()
+        with self._alerting():
             self._click(click, key)
-        except InputError as error:
-            self.alerts = [str(error)]
         self._wake()
 
     def handle(self, action: Mapping[str, Any]) -> None:
         arguments = dict(action)
         kind = arguments.pop("do", "")
         self._replies["ack"] = arguments.pop("id", 0)
-        if kind not in ("hello", "resize", "rest"):
-            self.alerts = []
+        if kind not in _QUIET:
+            self.on_dismiss()
         self.resting |= kind != "set"
-        try:
+        with self._alerting():
             getattr(self, f"on_{kind}")(**arguments)
-        except Exception as error:
-            self.alerts = [explain(error)]
-            self._replies["refused"] = True
 
-    def on_hello(self, width: int) -> None:
+    def on_dismiss(self) -> None:
+        self.alerts, self.leads = [], {}
+
+    def on_hello(self, width: int, memory: Mapping[str, Any] | None = None) -> None:
+        """`memory` is what the browser kept from before a reload, with a link too long for it."""
         self.display.sent.clear()
         self.on_resize(width)
+        if not memory:
+            return
+        if link := memory.get("link"):
+            self.open_link(dict(parse_qsl(link.partition("&")[2], keep_blank_values=True)))
+        self.browsing = dict(memory["browsing"])
+        self.pipeline.allow_long(memory["run"])
+        self.sweep.resume(memory["sweep"])
+        if self.pin:
+            self.pin.pipeline.allow_long(memory["pinned"])
 
     def on_resize(self, width: int) -> None:
         self.display.board.width = min(max(int(width), 240), 4000)
 
     def on_set(self, name: str, value: Any, dragging: bool = False) -> None:
-        field = self.settings[name]
+        self._check_unlocked([name])
         self.resting = not dragging
         self.display.sent.pop("values", None)  # a refused value must be put back
         text = fields.join_list(value) if isinstance(value, list) else value
-        self._change(name, links.from_text(field, str(text), self.uploads))
+        self._change(name, links.from_text(self.settings[name], str(text), self.uploads))
 
     def on_rest(self) -> None:
         self.resting = True
@@ -204,7 +300,7 @@ class Session:
         self._assign({"seed": secrets.randbelow(10**6)})
 
     def on_pin(self) -> None:
-        self.pinned = None if self.pinned else self.shown_result()
+        self._set_pin(None if self.pin else self.model.values(), self.step)
 
     def on_tab(self, title: str) -> None:
         self.tab, self.browsing = self.tabs[title], {}
@@ -214,37 +310,53 @@ class Session:
 
     def on_run(self) -> None:
         if self.tab is SWEEP and self.sweep.ready:
-            self.sweep.start()
-        else:
-            self.pipeline.allow_long()
+            return self.sweep.start()
+        self.pipeline.allow_long()
+        if self.pin:
+            self.pin.pipeline.allow_long()
 
     def on_cancel(self) -> None:
-        self.pipeline.cancel()
-        self.sweep.errand.cancel()
+        self._stop()
 
     def on_browse(self, **state: Any) -> None:
         self.browsing = state
 
     def on_row(self, index: int) -> None:
-        table = self.shown_result().columns[self.tab.table]
+        table = self.shown.columns[self.tab.table]
         if self.tab.click:
             self._click(self.tab.click, table[self.tab.key or next(iter(table))].tolist()[index])
 
-    def on_upload(self, name: str, file: str, chunk: str, first: bool, last: bool) -> None:
-        field = self.model.data_fields()[name]
+    def on_upload(
+        self,
+        name: str,
+        file: str,
+        chunk: str,
+        first: bool,
+        last: bool,
+        members: Sequence[tuple[str, int]] = (),
+    ) -> None:
+        self._check_unlocked([name])
         self.uploads.append(base64.b64decode(chunk), first)
         if last:
-            upload = self.uploads.finish(file, field.kind)
-            self.uploads_of_kind.cache_clear()
-            self._change(name, (*getattr(self.model, name), upload) if field.many else upload)
+            self.arrivals.add(name, self.uploads.finish(file, members))
 
     def on_forget(self, name: str) -> None:
+        self._check_unlocked([name])
         self.uploads.forget(getattr(self.model, name))
-        self.uploads_of_kind.cache_clear()
+        self.upload_menu.cache_clear()
         self._change(name, None)
 
     def on_download(self, file: str) -> None:
-        self._replies["download"] = {"name": f"{self.name}-{file}", "text": self.files()[file]()}
+        if file not in (files := self.files()):
+            raise InputError(f"There is no {file[:80]} at these settings.")
+        self._replies["download"] = {"name": f"{self.name}-{file}", "text": files[file]()}
+
+    def on_save_table(self) -> None:
+        """The table on screen, with its search and its order, but all of its pages."""
+        if self.confined or not (table := self.display.open_table()):
+            raise InputError("There is no table to save here.")
+        file = f"{self.name}-{table.name.replace(' ', '_')}.csv"
+        self._replies["download"] = {"name": file, "text": csv_text(table.selected())}
 
     def on_answer(self, text: str | None = None) -> None:
         if self.exercise:

@@ -62,6 +62,17 @@ function namePicker(spec, id, pick) {
 
 const chip = (text, remove) => h(".chip.row", {}, h("span.grow", {}, text), plainButton("✕", remove, `Remove ${text}`))
 
+// The files of a drop, and of any folders in it, as [path, file] pairs.
+async function droppedFiles(entries) {
+  const found = await Promise.all(entries.map(async (entry) => {
+    if (entry.isFile) return [[entry.fullPath.slice(1), await new Promise((resolve, reject) => entry.file(resolve, reject))]]
+    const reader = entry.createReader(), within = []
+    for (let more; (more = await new Promise((resolve, reject) => reader.readEntries(resolve, reject))).length;) within.push(...more)
+    return droppedFiles(within)
+  }))
+  return found.flat()
+}
+
 const BUILDERS = {
   number(spec, id, set) {
     const {range, typed, show} = slider(spec, spec.label, set)
@@ -111,11 +122,11 @@ const BUILDERS = {
   edits(spec, id, set) {
     let current = [], sliders = [], cells = null
     const send = (edits, dragging) => set(edits.map((edit) => edit.join(":")), dragging)
-    const named = (index) => spec.names?.[index] ?? index
-    const end = (name) => spec.names
-      ? h("select.grow", {"aria-label": name}, options(spec.names.map((n, index) => [index, n])))
+    const [rows, columns] = [spec.names, spec.columns ?? spec.names]
+    const end = (name, names) => names
+      ? h("select.grow", {"aria-label": name}, options(names.map((n, index) => [index, n])))
       : h("input.grow", {type: "text", "aria-label": name, placeholder: name})
-    const [row, column, list] = [end("Row"), end("Column"), h("")]
+    const [row, column, list] = [end("Row", rows), end("Column", columns), h("")]
     row.id = id
     const add = () => send([...current.filter(([r, c]) => r != row.value || c != column.value), [row.value, column.value, 0]])
     const adder = h(".row", {}, row, column, button("Add", add))
@@ -124,7 +135,7 @@ const BUILDERS = {
       const now = JSON.stringify(value.map(([r, c]) => [r, c]))
       if (now != cells) {
         cells = now
-        const titles = value.map(([r, c]) => `Row ${named(r)}, column ${named(c)}`)
+        const titles = value.map(([r, c]) => `Row ${rows?.[r] ?? r}, column ${columns?.[c] ?? c}`)
         sliders = value.map(([r, c], place) => slider(spec, titles[place], (text, dragging) =>
           send(current.map((edit, at) => (at == place ? [r, c, text] : edit)), dragging)))
         fill(list, sliders.map(({range, typed}, place) => [
@@ -140,18 +151,38 @@ const BUILDERS = {
   data(spec, id, set, bench) {
     let current = []
     const menu = h("select.grow", {id, onchange: () => set(spec.many ? [...current, menu.value] : menu.value)})
-    const file = h("input", {type: "file", hidden: true, multiple: spec.many, "aria-label": `${spec.label}: file`})
-    const upload = button("Upload", () => file.click(), {title: spec.doc})
-    const below = h(".small")
-    const take = async (files) => {
-      for (const one of [...files]) await bench.upload(spec.name, one, (share) => (upload.textContent = `${Math.round(100 * share)}%`))
-      upload.textContent = "Upload"
-      file.value = ""
+    const chooser = (what, properties) => {
+      const input = h("input", {type: "file", hidden: true, multiple: true, "aria-label": `${spec.label}: ${what}`, ...properties})
+      input.onchange = () => take([...input.files].map((one) => [one.webkitRelativePath || one.name, one])).then(() => (input.value = ""))
+      return input
     }
-    file.onchange = () => take(file.files)
-    const drop = {ondragover: (event) => event.preventDefault(), ondrop: (event) => { event.preventDefault(); take(event.dataTransfer.files) }}
+    const [file, folder] = [chooser("file"), chooser("folder", {webkitdirectory: true})]
+    const upload = button("Upload", () => file.click(), {title: spec.doc})
+    const pickFolder = button("▤", () => folder.click(), {title: "Upload a folder", "aria-label": `${spec.label}: upload a folder`})
+    const [below, reading] = [h(".small"), h("dl.reading.small", {"aria-label": "How the file was read"})]
+    const take = async (files) => {
+      if (!files.length) return
+      bench.uploading(1)
+      const tops = [...new Set(files.map(([path]) => path.split("/")[0]))]
+      const sets = spec.many ? files.map(([, one]) => [one.name, [[one.name, one]]])
+        : [[tops.length == 1 ? tops[0] : `${tops[0]} and ${tops.length - 1} more`, files]]
+      try {
+        await bench.send({do: "dismiss"})
+        for (const [title, set] of sets) await bench.upload(spec.name, title, set, (share) => (upload.textContent = `${Math.round(100 * share)}%`))
+      } finally {
+        upload.textContent = "Upload"
+        bench.uploading(-1)
+      }
+    }
+    const ondrop = async (event) => {
+      event.preventDefault()
+      const {items, files} = event.dataTransfer, entries = [...items].map((item) => item.webkitGetAsEntry())
+      take(entries.every(Boolean) ? await droppedFiles(entries) : [...files].map((one) => [one.name, one]))
+    }
+    const drop = {ondragover: (event) => event.preventDefault(), ondrop}
     const group = (name, pairs) => pairs.length > 0 && h("optgroup", {label: name}, options(pairs))
-    return [[label(spec, id), h(".row", drop, menu, upload, file), below], ({value}) => {
+    return [[label(spec, id), h(".row", drop, menu, upload, pickFolder, file, folder), below, reading], ({value, reading: facts}) => {
+      fill(reading, facts.map(([name, fact]) => [h("dt", {}, name), h("dd", {}, fact)]))
       current = value.map(([key]) => key)
       const known = new Set([...spec.published, ...spec.uploads].map(([key]) => key))
       const blank = spec.many ? "Add…" : spec.first ? "Simulate" : "None"
@@ -176,9 +207,10 @@ function controlSet(bench, places) {
         if (old?.signature == signature) return [spec.name, old]
         const set = (value, dragging = false) => bench.set(spec.name, value, dragging)
         const [children, show] = BUILDERS[spec.kind](spec, `control-${spec.name}`, set, bench)
-        const element = h(".control", {"data-name": spec.name, "data-kind": spec.kind}, children)
+        const idle = h(".idle.small")
+        const element = h(spec.beside ? ".control.beside" : ".control", {"data-name": spec.name, "data-kind": spec.kind}, children, idle)
         const place = spec.name.startsWith("view.") ? "views" : spec.advanced ? "more" : "basic"
-        return [spec.name, {signature, element, show, place}]
+        return [spec.name, {signature, element, show, idle, place}]
       }))
       for (const [name, place] of Object.entries(places)) {
         const wanted = [...built.values()].filter((control) => control.place == name).map((control) => control.element)
@@ -188,7 +220,10 @@ function controlSet(bench, places) {
       }
     },
     show(values) {
-      for (const [name, control] of built) control.show(values[name])
+      for (const [name, control] of built) {
+        control.show(values[name])
+        control.idle.textContent = values[name].idle
+      }
     },
   }
 }

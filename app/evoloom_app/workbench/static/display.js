@@ -90,7 +90,7 @@ function tableBrowser(bench) {
   const search = h("input", {type: "search", placeholder: "Search", "aria-label": "Search the table", oninput: () => browse({page: 0})})
   const back = button("‹", () => browse({page: state.page - 1}), {"aria-label": "Previous page"})
   const forward = button("›", () => browse({page: state.page + 1}), {"aria-label": "Next page"})
-  const csv = button("CSV", () => bench.send({do: "download", file: `${state.table}.csv`}))
+  const csv = button("CSV", () => bench.download({do: "save_table"}), {title: "Save these rows, of all pages, in this order"})
   const [count, grid, gaps] = [h("span.small.right"), h("table"), h("span.small.grow")]
   const element = h(".browser", {}, h(".row.wrap", {}, menu, search), h(".scroll", {}, grid), h(".row", {}, gaps, count, back, forward, csv))
   return [element, (now) => {
@@ -103,9 +103,9 @@ function tableBrowser(bench) {
     if (!hasFocus(search)) search.value = now.search
     search.hidden = now.pages == 1 && !now.search
     back.hidden = forward.hidden = now.pages == 1
-    csv.hidden = now.table == "all numbers"
+    csv.hidden = !now.saves
     count.textContent = now.pages == 1 ? "" : `${now.count.toLocaleString("en")} rows, page ${now.page + 1} of ${now.pages}`
-    gaps.textContent = [...new Set(now.gaps)].join(" ")
+    gaps.textContent = [...new Set(now.about), now.unshown ? `The CSV has ${now.unshown} more columns.` : ""].join(" ")
     const side = (at) => (now.columns[at][2] ? ".right" : "")
     const head = now.columns.map(([name, title], at) => h(`th${side(at)}`, {},
       plainButton(title + (now.sort == name ? (now.descending ? " ▾" : " ▴") : ""),
@@ -124,11 +124,16 @@ function downloadMenu(bench) {
   const element = h("details.menu", {}, h("summary", {}, "Download"), list)
   const pick = (label, act, name) => plainButton(label, () => { element.open = false; act() }, name)
   const picture = (id, title, format) => pick(format.toUpperCase(), async () => {
-    const blob = await Bokeh.index.find_one_by_id(id).export(format, true).to_blob()
+    await bench.settled()
+    const now = bench.charts().find((chart) => chart[0] == id) ?? bench.charts().find((chart) => chart[1] == title)
+    if (!now) return // it has gone out of date since the menu was opened
+    await new Promise(requestAnimationFrame)
+    const blob = await Bokeh.index.find_one_by_id(now[0]).export(format, true).to_blob()
     save(`${title.replace(/[^\p{L}\p{N}]+/gu, "-").toLowerCase()}.${format}`, blob)
   }, `${title} as ${format.toUpperCase()}`)
   return [element, ({charts, files}) => fill(list,
     charts.map(([id, title]) => h(".row", {}, h("span.grow.small", {}, title), picture(id, title, "svg"), picture(id, title, "png"))),
-    files.map((file) => pick(file == "script.py" ? "Python for this view" : file, () => bench.send({do: "download", file}))),
+    files.map(([file, about]) => h(".file", {},
+      pick(file == "script.py" ? "Python for this view" : file, () => bench.download({do: "download", file})), h(".small", {}, about))),
   )]
 }

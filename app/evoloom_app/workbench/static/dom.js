@@ -13,7 +13,7 @@ function h(selector, properties = {}, ...children) {
 }
 
 function fill(element, ...children) {
-  element.replaceChildren(...children.flat(3).filter((child) => child || child === 0))
+  element.replaceChildren(...children.flat(4).filter((child) => child || child === 0))
 }
 
 const button = (label, onclick, properties = {}) => h("button", {onclick, ...properties}, label)

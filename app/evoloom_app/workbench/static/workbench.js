@@ -41,14 +41,33 @@ function base64(blob) {
 export function render({model, el}) {
   const state = JSON.parse(model.initial)
   const root = h(".bench")
-  const markBusy = () => root.setAttribute("aria-busy", !width || !talk.idle || !!restTimer || state.status.waiting.length > 0)
+  const markBusy = () => root.setAttribute("aria-busy", !width || !talk.idle || !!restTimer || uploads > 0 || state.status.waiting.length > 0)
   const talk = conversation(model, markBusy)
-  let restTimer, linkTimer, width = 0
+  let restTimer, linkTimer, width = 0, uploads = 0
   const alerts = h(".results", {role: "alert"})
-  const showAlerts = (texts) => {
+  const showAlerts = (texts, leads = []) => {
     alerts.hidden = !texts.length
-    fill(alerts, texts.map((text) => h("p.alert", {}, text)))
+    fill(alerts, texts.map((text, at) => h("p.alert", {}, text,
+      at == 0 && state.served && leads.map(([href, title]) => [" ", h("a", {href}, `Open it on “${title}” ›`)]))))
   }
+  // What is saved or shared must include whatever was typed or dragged a moment ago.
+  const caughtUp = () => { restAfter(null); return talk.send({do: "rest"}) }
+  const settled = async () => {
+    await caughtUp()
+    while (state.status.waiting.some((job) => !job.long)) await new Promise((resolve) => setTimeout(resolve, 50))
+  }
+  const kept = state.served ? history.state : null
+  const theme = new URL(location).searchParams.get("theme")
+  const saveAddress = () => {
+    clearTimeout(linkTimer)
+    if (state.link.length > MAX_LINK) return history.replaceState({...state.memory, link: state.link}, "")
+    history.replaceState(state.memory, "", state.link + (theme ? `&theme=${encodeURIComponent(theme)}` : ""))
+  }
+  const saveAddressSoon = () => {
+    clearTimeout(linkTimer)
+    if (state.served && width) linkTimer = setTimeout(saveAddress, 100)
+  }
+  if (state.served) window.evoloomSaveAddress = () => width && caughtUp().then(saveAddress)
   const restAfter = (seconds) => {
     clearTimeout(restTimer)
     restTimer = seconds !== null && setTimeout(() => { restTimer = false; talk.send({do: "rest"}) }, 1000 * seconds)
@@ -58,32 +77,42 @@ export function render({model, el}) {
     set(name, value, dragging) {
       restAfter(dragging ? state.pause.held : null)
       talk.send({do: "set", name, value, dragging}, name)
-      presets.value = ""
     },
-    async upload(name, file, report) {
-      const limit = state.page.uploadLimit
-      if (file.size > limit * 1e6) return showAlerts([`${file.name} is larger than the limit of ${limit} MB. Try gzip.`])
-      for (let at = 0, going = true; going && (at < file.size || at == 0); at += CHUNK_BYTES) {
-        report(at / (file.size || 1))
-        const chunk = await base64(file.slice(at, at + CHUNK_BYTES))
-        going = await talk.send({do: "upload", name, file: file.name, chunk, first: at == 0, last: at + CHUNK_BYTES >= file.size})
+    settled,
+    download: (action) => settled().then(() => talk.send(action)),
+    charts: () => state.downloads.charts,
+    // Several files, as [path, file] pairs, go end to end and are kept as one upload.
+    async upload(name, title, files, report) {
+      const limit = state.page.uploadLimit, whole = new Blob(files.map(([, file]) => file))
+      if (whole.size > limit * 1e6) return showAlerts([`${title} is larger than the limit of ${limit} MB. Try gzip or zip.`])
+      const members = files[0][0] == title ? [] : files.map(([path, file]) => [path, file.size])
+      for (let at = 0, going = true; going && (at < whole.size || at == 0); at += CHUNK_BYTES) {
+        report(at / (whole.size || 1))
+        const chunk = await base64(whole.slice(at, at + CHUNK_BYTES)), last = at + CHUNK_BYTES >= whole.size
+        going = await talk.send({do: "upload", name, file: title, chunk, first: at == 0, last, members: last ? members : []})
       }
     },
+    uploading(change) { uploads += change; markBusy() },
   }
 
   const [title, question] = [h("h1"), h("p.question")]
   const presets = h("select.grow", {"aria-label": "Presets", onchange: () => talk.send({do: "preset", name: presets.value})})
-  const reset = button("Reset", () => { presets.value = ""; talk.send({do: "preset"}) })
+  const reset = button("Reset", () => talk.send({do: "preset"}))
   const draw = button("New draw", () => talk.send({do: "draw"}), {title: "Simulate again with another random seed"})
   const pin = button("Pin", () => talk.send({do: "pin"}), {title: "Keep this run on the charts, to compare others with it"})
-  const copy = button("Copy link", () => {
+  const copy = button("Copy link", async () => {
+    await caughtUp()
     if (state.link.length > MAX_LINK) return showAlerts(["The typed text is too long for a link. Upload it as a file."])
     const address = new URL(state.link, location.href).href
-    // The clipboard exists only on https and on this computer.
-    navigator.clipboard ? navigator.clipboard.writeText(address) : prompt("Copy this link", address)
+    try {
+      await navigator.clipboard.writeText(address)
+    } catch { // the clipboard exists only on https and on this computer, and may be refused
+      return prompt("Copy this link", address)
+    }
     copy.textContent = "Copied"
     setTimeout(() => (copy.textContent = "Copy link"), 1500)
   }, {hidden: !state.served})
+  const pinned = h("p.pinned.small")
   const places = {basic: h(".controls"), more: h(".controls"), views: h(".views")}
   const controls = controlSet(bench, places)
   const [numbers, showNumbers] = keyNumbers()
@@ -99,7 +128,7 @@ export function render({model, el}) {
     h(".row", {}, presets, reset), places.basic, h("details.more", {}, h("summary", {}, "More"), places.more))
   fill(root,
     h(".top", {}, h("", {}, title, question), h(".row.wrap", {}, draw, pin, copy, downloads)),
-    h(".columns", {}, side, h("section.results", {}, alerts, numbers,
+    h(".columns", {}, side, h("section.results", {}, alerts, numbers, pinned,
       h(".card", {}, h(".strip", {}, tabs, work), h(".pane", {role: "tabpanel"}, steps, places.views, charts, empty, caption, table, prose)),
       notes)))
 
@@ -109,21 +138,23 @@ export function render({model, el}) {
       title.textContent = page.title
       question.textContent = page.question
       if (presets.length != page.presets.length + 1) fill(presets, h("option", {value: "", hidden: true}, "Presets"), options(page.presets.map((name) => [name, name])))
+      presets.value = page.preset
       presets.hidden = !page.presets.length
       draw.hidden = !page.random
       pin.textContent = page.pinned ? "Unpin" : "Pin"
-      pin.setAttribute("aria-pressed", page.pinned)
+      pin.setAttribute("aria-pressed", !!page.pinned)
+      pinned.hidden = !page.pinned
+      pinned.textContent = page.pinned?.length ? `The pinned run has ${page.pinned.join(" · ")}` : "This run is pinned. Change a setting to compare."
     },
     lesson: showLesson,
     controls: controls.describe,
     status(status) {
       showNumbers(status)
       showWork(status)
-      showAlerts(status.alerts)
+      showAlerts(status.alerts, status.leads)
       if (!status.waiting.length || !notes.children.length) fill(notes, status.notes.map((note) => h("li", {}, note)))
       notes.hidden = !notes.children.length
       notes.classList.toggle("stale", status.waiting.length > 0)
-      empty.textContent = status.waiting.length ? "Working…" : status.held.length ? "Press Run to fill this tab." : "Nothing to show."
     },
     tabs: showTabs,
     player: showSteps,
@@ -135,10 +166,8 @@ export function render({model, el}) {
       empty.hidden = !content.empty
       showTable(content.table)
     },
-    link(link) {
-      clearTimeout(linkTimer)
-      if (state.served && link.length <= MAX_LINK) linkTimer = setTimeout(() => history.replaceState(null, "", link), 100)
-    },
+    link: saveAddressSoon,
+    memory: saveAddressSoon,
     download: ({name, text}) => save(name, new Blob([text], {type: "text/plain"})),
   }
 
@@ -146,6 +175,8 @@ export function render({model, el}) {
     Object.assign(state, changes)
     talk.heard(changes)
     for (const [part, show] of Object.entries(SHOW)) if (part in changes) show(changes[part])
+    const {waiting, held} = state.status
+    empty.textContent = waiting.length ? "Working…" : state.content.absent || (held.length ? "Press Run to fill this tab." : "Nothing to show.")
     // While actions are under way, the server's values are older than the controls' own.
     state.unshown ||= "values" in changes || "controls" in changes
     if (state.unshown && (talk.idle || "controls" in changes)) {
@@ -167,7 +198,7 @@ export function render({model, el}) {
     if (!now || Math.abs(now - width) < 8) return
     const first = !width
     width = now
-    talk.send({do: first ? "hello" : "resize", width}, !first && "resize")
+    first ? talk.send({do: "hello", width, memory: kept}) : talk.send({do: "resize", width}, "resize")
   }).observe(charts)
   if (state.served) addEventListener("pagehide", () => model.send_msg({do: "leave"}))
   root.addEventListener("change", (event) => restTimer && event.target.type == "range" && restAfter(state.pause.released))

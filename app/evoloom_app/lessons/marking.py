@@ -1,0 +1,72 @@
+"""Judging a saved answer, whether or not the page that took it is still open."""
+
+import threading
+from functools import partial
+from typing import Any
+
+from evoloom import InputError
+from evoloom_app.computing import jobs
+from evoloom_app.computing.errand import Errand
+from evoloom_app.computing.tasks import digest
+from evoloom_app.lessons.reading import Step
+from evoloom_app.lessons.records import Entry, Record
+from evoloom_app.lessons.solving import Setup, allowance, solve
+
+MAX_ATTEMPTS = 50
+
+
+def outcome_of(step: Step, right: Any, entry: Entry) -> str:
+    """How the last attempt ends a step: "right", "revealed", "wrong" if it was the only one
+    allowed, or not at all."""
+    if entry.gave_up:
+        return "revealed"
+    given = entry.attempts[-1]
+    if step.answer and isinstance(given, int | float):
+        is_right = abs(given - right) <= allowance(step, right) * (1 + 1e-9)
+    else:
+        is_right = given == right
+    final = step.settings["then"] or len(entry.attempts) >= MAX_ATTEMPTS
+    return "right" if is_right else "wrong" if final else ""
+
+
+class Marking:
+    """Starts at once, and is never cancelled. `wake` is called as it goes, and when it ends."""
+
+    def __init__(self, step: Step, setup: Setup, record: Record, wake: jobs.Listener) -> None:
+        self._step, self._record, self._wake = step, record, wake
+        self._key, self._lock = digest(id(step), setup.secret_seed), threading.RLock()
+        self._solution = Errand(record.student, self._heard)
+        self.done, self.error = False, ""
+        with self._lock:
+            self._settle()
+            if not self.done:
+                slow = step.long or step.replicates > 1
+                try:
+                    task = partial(solve, step, setup)
+                    self._solution.start(jobs.LONG if slow else jobs.THREADS, task)
+                except InputError as error:
+                    self.done, self.error = True, str(error)
+
+    @property
+    def job(self) -> jobs.Job | None:
+        return self._solution.job
+
+    def _heard(self) -> None:
+        with self._lock:
+            self._settle()
+        self._wake()
+
+    def _settle(self) -> None:
+        step, solution = self._step, self._solution
+        solution.follow(self._key)
+        if self.done or not (step.goal or solution.output or solution.error):
+            return
+        right = solution.output.value if solution.output else True  # a goal is met, or is not
+        try:
+            if solution.error:
+                raise solution.error
+            judge = partial(outcome_of, step, right)
+            self._record.judge(step.title, judge, None if step.goal else right)
+        except InputError as error:
+            self.error = str(error)
+        self.done = True
