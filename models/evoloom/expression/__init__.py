@@ -1,7 +1,8 @@
 """The evolution of gene expression, among species and between duplicates."""
 
 from evoloom.expression.ancestors import expression_branches, reconstruct_ancestors
-from evoloom.expression.bootstrap import bootstrap_tree
+from evoloom.expression.arrangement import Corrections
+from evoloom.expression.bootstrap import Variation, bootstrap_tree
 from evoloom.expression.conservation import fit_conservation
 from evoloom.expression.distances import ExpressionDistances
 from evoloom.expression.fates.cdrom import cdrom_classify, cdrom_cutoff
@@ -22,7 +23,12 @@ from evoloom.expression.models.relative_rate import RelativeRate
 from evoloom.expression.models.shift import ExpressionShift
 from evoloom.expression.models.tissue_quartet import TissueQuartet
 from evoloom.expression.optima import Optima, fit_dated
-from evoloom.expression.rates import relative_rate_test, tissue_quartet
+from evoloom.expression.rates import (
+    relative_rate_test,
+    replicated_quartet,
+    replicated_rate_test,
+    tissue_quartet,
+)
 from evoloom.expression.readers import read_expression
 from evoloom.expression.shift import Replicated, ShiftDesign
 from evoloom.expression.shift_tests import ShiftTests
@@ -33,6 +39,7 @@ __all__ = [
     "FATES",
     "AncestralExpression",
     "Conservation",
+    "Corrections",
     "DuplicateFate",
     "ExpressionDistances",
     "ExpressionShift",
@@ -47,6 +54,7 @@ __all__ = [
     "Transcriptome",
     "TreeLikelihood",
     "Triplets",
+    "Variation",
     "bootstrap_tree",
     "cdrom_classify",
     "cdrom_cutoff",
@@ -59,6 +67,8 @@ __all__ = [
     "read_expression",
     "reconstruct_ancestors",
     "relative_rate_test",
+    "replicated_quartet",
+    "replicated_rate_test",
     "simulate_expression",
     "simulate_single_copy",
     "simulate_triplets",

@@ -1,51 +1,139 @@
-"""The bootstrap over genes, as matrix products with how often each gene is drawn."""
+"""The bootstrap over genes and individuals, as products with how often each gene is drawn."""
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice, repeat
 
 import numpy as np
 
 from evoloom.core.arrays import Array, Floats
 from evoloom.core.compiler import kernel
 from evoloom.core.progress import Progress, silent
+from evoloom.expression.correlation import MIN_GENES
 from evoloom.expression.distances import ExpressionDistances, distance_from, pair_blocks
+from evoloom.expression.individuals import NO_ERROR
+from evoloom.expression.profiles import Individuals
 from evoloom.trees import Tree, count_joined_splits, neighbor_joining, with_support
 
 BATCH = 100
+REDRAWS = 100  # of individuals; further replicates share these
+QUARTETS = 60
+_MEDIAN_CHI_SQUARE = 0.455
 SATURATION = 1e-3  # stands in for exp(−D) in a replicate that has fallen to the plateau
 
 
 @kernel
-def _count_draws(bits: Array, weights: Floats) -> None:
+def _count_draws(bits: Array, draws: int, each: float, weights: Floats) -> None:
     genes = weights.shape[1]
     for row in range(len(weights)):
-        for draw in range(genes):
-            weights[row, (np.int64(bits[row * genes + draw]) * genes) >> 32] += 1
+        for draw in range(draws):
+            weights[row, (np.int64(bits[row * draws + draw]) * genes) >> 32] += each
 
 
 def gene_weights(
-    genes: int, replicates: int, rng: np.random.Generator, progress: Progress = silent
+    genes: int,
+    replicates: int,
+    rng: np.random.Generator,
+    progress: Progress = silent,
+    batch: int = BATCH,
+    dispersion: float = 1.0,
 ) -> Iterator[Floats]:
-    """Batches, (replicates, genes), in single precision: drawing them is most of the work."""
-    for done in range(0, replicates, BATCH):
+    """Batches, (replicates, genes), in single precision: drawing them is most of the work.
+
+    Each row adds up to `genes`. Drawing fewer genes multiplies every variance by `dispersion`.
+    """
+    draws = max(round(genes / dispersion), min(genes, MIN_GENES))
+    for done in range(0, replicates, batch):
         progress(done / replicates, f"replicate {done + 1:,} of {replicates:,}")
-        weights = np.zeros((min(BATCH, replicates - done), genes), np.float32)
-        bits: Array = np.asarray(rng.bit_generator.random_raw((weights.size + 1) // 2))
-        _count_draws(bits.view(np.uint32), weights)
+        weights = np.zeros((min(batch, replicates - done), genes), np.float32)
+        bits: Array = np.asarray(rng.bit_generator.random_raw((len(weights) * draws + 1) // 2))
+        _count_draws(bits.view(np.uint32), draws, genes / draws, weights)
         yield weights
+
+
+def overdispersion(distances: ExpressionDistances, rng: np.random.Generator) -> float:
+    """How many times further the distances are from any tree than sampling genes explains.
+
+    On a tree, the two largest of a quartet's three sums of distances are equal. An individual's
+    peculiarities break that, so their size shows even where no species has replicates.
+    """
+    if distances.species < 4 or distances.saturated:
+        return 1.0
+    contrasts = np.zeros((QUARTETS, distances.species, distances.species))
+    for contrast in contrasts:
+        four = np.sort(rng.choice(distances.species, 4, replace=False))
+        first, second = four[[[0, 2], [0, 1], [0, 1]]], four[[[1, 3], [2, 3], [3, 2]]]
+        _, middle, largest = distances.matrix[first, second].sum(axis=1).argsort()
+        contrast[first[largest], second[largest]] = 1
+        contrast[first[middle], second[middle]] = -1
+    gaps, errors = distances.combine([*contrasts])
+    return max(
+        1.0, float(np.median((gaps / np.maximum(errors, NO_ERROR)) ** 2)) / _MEDIAN_CHI_SQUARE
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Variation:
+    """How another sample of individuals would differ.
+
+    `individuals` are those behind each species, if any species has several, and `dispersion`
+    widens the variance over genes on behalf of the species that have only one.
+    """
+
+    individuals: Individuals | None = None
+    dispersion: float = 1.0
+
+    @classmethod
+    def of(
+        cls, distances: ExpressionDistances, individuals: Individuals, rng: np.random.Generator
+    ) -> "Variation":
+        lone = float(np.mean(individuals.counts == 1))
+        dispersion = 1 + lone * (overdispersion(distances, rng) - 1) if lone else 1.0
+        return cls(individuals if lone < 1 else None, dispersion)
+
+    def resamples(
+        self, values: Floats, replicates: int, rng: np.random.Generator, progress: Progress = silent
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """Batches of replicates: (genes, species) values, and (batch, genes) weights."""
+        drawn = self.individuals.redrawn(rng) if self.individuals else repeat(values)
+        batch = -(-replicates // REDRAWS) if self.individuals else BATCH
+        weights = gene_weights(len(values), replicates, rng, progress, batch or 1, self.dispersion)
+        return zip(drawn, weights, strict=False)
+
+    def deviations(self, distances: ExpressionDistances, rng: np.random.Generator) -> Floats:
+        """(draws, species, species): how the distances vary with the individuals alone.
+
+        They are scaled so that the variance of any weighted sum is its sum of squares.
+        """
+        if self.individuals is None:
+            return np.zeros((0, distances.species, distances.species))
+        drawn = islice(self.individuals.redrawn(rng), REDRAWS // 2)
+        stack = np.array([_floored(distances.of(values)) for values in drawn])
+        return (stack - stack.mean(axis=0)) / np.sqrt(len(stack) - 1)
+
+
+def _floored(distances: ExpressionDistances) -> Floats:
+    if distances.correlations is None:
+        return distances.matrix
+    r = distances.correlations.matrix
+    return distance_from(r, distances.method, distances.optima, SATURATION)
 
 
 def reweighted_correlations(scores: Floats, weights: Floats, centred: bool = True) -> Floats:
     """(replicates, species, species) from standardised (species, genes) `scores`."""
     species, genes = scores.shape
     rows = scores.astype(weights.dtype)
-    moments = np.empty((len(weights), species, species))
-    for i, j in pair_blocks(species, genes, 2_000_000):
-        moments[:, i, j] = moments[:, j, i] = weights @ (rows[i] * rows[j]).T
-    own = (weights @ np.concatenate([rows, rows**2]).T).astype(float)
-    moments[:, range(species), range(species)] = own[:, species:]
+    if len(weights) < species:
+        moments = np.array([(rows * row) @ rows.T for row in weights], float)
+    else:  # the products of pairs are worth forming once
+        moments = np.empty((len(weights), species, species))
+        for i, j in pair_blocks(species, genes, 2_000_000):
+            moments[:, i, j] = moments[:, j, i] = weights @ (rows[i] * rows[j]).T
+        moments[:, range(species), range(species)] = weights @ (rows**2).T
     if centred:
-        moments -= own[:, :species, None] * own[:, None, :species] / genes
+        totals = (weights @ rows.T).astype(float)
+        moments -= totals[:, :, None] * totals[:, None, :] / genes
     spread = np.sqrt(np.maximum(moments.diagonal(axis1=1, axis2=2), 1e-30))
     correlations = np.clip(moments / spread[:, :, None] / spread[:, None, :], -1, 1)
     correlations[:, range(species), range(species)] = 1  # even if a draw leaves a species constant
@@ -84,9 +172,15 @@ def bootstrap_tree(
     replicates: int,
     rng: np.random.Generator,
     progress: Progress = silent,
+    variation: Variation | None = None,
 ) -> Tree:
-    """The neighbour-joining tree, with the percentage of resamplings that hold each split."""
+    """The neighbour-joining tree, with the percentage of resamplings that hold each split.
+
+    Genes are resampled, and with `variation` individuals too.
+    """
     tree, counts = neighbor_joining(distances.matrix, names), Counter[int]()
-    for weights in gene_weights(distances.genes, replicates, rng, progress):
-        counts += count_joined_splits(reweighted_distances(distances, weights))
+    own = distances.rows.T
+    for values, weights in (variation or Variation()).resamples(own, replicates, rng, progress):
+        drawn = distances if values is own else distances.of(values)
+        counts += count_joined_splits(reweighted_distances(drawn, weights))
     return with_support(tree, counts, replicates) if replicates else tree

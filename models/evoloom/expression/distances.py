@@ -85,6 +85,10 @@ class ExpressionDistances:
                 "or use a pseudocount of at least 1."
             )
 
+    def of(self, values: ArrayLike) -> "ExpressionDistances":
+        """The same kind of distance, with the same π, on other values."""
+        return ExpressionDistances(values, self.method, self.optima)
+
     @cached_property
     def matrix(self) -> Floats:
         if self.correlations:

@@ -1,5 +1,6 @@
 """Is there a tree in the expression data, and is it the species tree?"""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -37,21 +38,38 @@ def length_coefficients(tree: Tree) -> Floats:
     return LeastSquares(crossings, nonnegative=False).fit(tree).tree.distances()
 
 
+def widened(
+    errors: Floats, contrasts: Sequence[Floats], dispersion: float, deviations: Floats | None
+) -> Floats:
+    """The errors over genes of sums Σ c_ij D_ij over i < j, extended to individuals."""
+    if deviations is None:
+        return errors * np.sqrt(dispersion)
+    moved = np.einsum("cij,dij->cd", np.triu(contrasts, 1), deviations)
+    return np.sqrt(dispersion * errors**2 + (moved**2).sum(axis=1))
+
+
 def compare_trees(
-    distances: ExpressionDistances, reference: Tree | None, rng: np.random.Generator
+    distances: ExpressionDistances,
+    reference: Tree | None,
+    rng: np.random.Generator,
+    dispersion: float = 1.0,
+    deviations: Floats | None = None,
 ) -> list[LengthTest]:
     """Minimum-evolution tests among the star, a reference tree and the expression tree.
 
     A least-squares length is linear in the distances, so differences have standard errors. A
     tree chosen from the genes that test it would win by construction, so the expression tree is
     built from a random half and tested on the rest. The reference's tips follow the columns.
+    The `dispersion` and `deviations` of a `Variation` extend the errors to individuals.
     """
     lengths = {"star": length_coefficients(star(distances.species))}
     tests = []
 
     def test(using: ExpressionDistances, pairs: list[tuple[str, str]]) -> None:
         if not using.saturated:
-            sums, errors = using.combine([lengths[a] - lengths[b] for a, b in pairs])
+            contrasts = [lengths[a] - lengths[b] for a, b in pairs]
+            sums, errors = using.combine(contrasts)
+            errors = widened(errors, contrasts, dispersion, deviations)
             for pair, total, error in zip(pairs, sums.tolist(), errors.tolist(), strict=True):
                 tests.append(LengthTest(*pair, total, error, using.genes))
 

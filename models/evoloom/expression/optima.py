@@ -4,18 +4,23 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import stdtrit
 
-from evoloom.core.arrays import Floats, Ints
+from evoloom.core.arrays import Bools, Floats, Ints
 from evoloom.core.errors import InputError
 from evoloom.expression.correlation import Correlations, by_species, standard_error
+from evoloom.numerics.normal import Z95
 from evoloom.trees import Tree
+
+_FLAT = 1e-6  # a fall in correlation that counts as none
 
 
 @dataclass(frozen=True, eq=False)
 class Optima:
     """r = h[π + (1 − π) exp(−D)], with π the `share` and h the `signal` that is not noise.
 
-    A dated fit also has the `rate` β, and the (3, genes) `influence` on π, h and ln β.
+    A dated fit also has the `rate` β, the `searched_rates`, the (3, genes) `influence` on π, h and
+    ln β, and their (refits, 3) `jackknife` deviations, each with one species left out.
     """
 
     share: float = 0.0
@@ -23,11 +28,24 @@ class Optima:
     rate: float | None = None
     influence: Floats | None = None
     at_bound: bool = False
+    searched_rates: tuple[float, float] | None = None
+    jackknife: Floats | None = None
 
     @property
     def errors(self) -> Floats:
-        """The standard errors of π, h and ln β."""
+        """The standard errors of π, h and ln β, over genes alone."""
         return np.zeros(3) if self.influence is None else standard_error(self.influence)
+
+    def margin(self, slopes: ArrayLike, over_genes: float = 0.0) -> float:
+        """Half the 95% interval of a function with these slopes by π, h and ln β.
+
+        Real lineages and their samples stray from the curve by more than genes can explain, so
+        the jackknife over species is used wherever it exceeds the error `over_genes`.
+        """
+        if self.jackknife is None:
+            return Z95 * over_genes
+        error = float(np.linalg.norm(self.jackknife @ np.asarray(slopes, float)))
+        return max(Z95 * over_genes, float(stdtrit(len(self.jackknife) - 1, 0.975)) * error)
 
     def remaining(self, correlation: Floats) -> Floats:
         """exp(−D): the correlation that shared history explains."""
@@ -51,37 +69,56 @@ def fit_dated(values: ArrayLike, tree: Tree) -> Optima:
 
     Columns of `values` (genes, species) follow the tips. π cannot be told from branch lengths
     without dates, so this needs a clock and three or more split times, some of them deep enough
-    for r to level off. Errors come from the genes' influence, through the linearised fit.
+    for r to level off. Errors come from the genes' influence, through the linearised fit, and from
+    refitting without each species.
     """
     if reason := why_undated(tree):
         raise InputError(f"The tree cannot give π: {reason}. Use a dated tree, or choose π.")
     correlations = Correlations(values)
     pairs = np.triu_indices(correlations.species, 1)
     paths = tree.distances()
-    times, group, counts = np.unique(paths[pairs], return_inverse=True, return_counts=True)
-    means = np.bincount(group, correlations.matrix[pairs]) / counts
-    low, high = widest = np.log(np.array([1e-3, 1e3]) / times.max())
-    for _ in range(5):  # the other two parameters are linear, so zoom in on a grid of β
-        grid = np.linspace(low, high, 41)
-        floor, height, misfit = _fit_levels(np.exp(-np.exp(grid)[:, None] * times), means, counts)
-        best = int(misfit.argmin())
-        low, high = grid[max(best - 1, 0)], grid[min(best + 1, 40)]
-    rate, signal = float(np.exp(grid[best])), float(floor[best] + height[best])
-    if height[best] < 1e-6:
+    times, group = np.unique(paths[pairs], return_inverse=True)
+    widest = np.log(np.array([1e-3, 1e3]) / times.max())
+
+    def fit(kept: Bools) -> Floats:
+        counts = np.bincount(group[kept], minlength=times.size)
+        sums = np.bincount(group[kept], correlations.matrix[pairs][kept], times.size)
+        return _fit_curve(times, sums / np.maximum(counts, 1), counts, widest)
+
+    share, signal, log_rate = fit(np.ones(group.size, bool)).tolist()
+    if np.isnan(share):
         raise InputError("Correlations do not fall with split time, so the tree cannot give π.")
-    share = float(floor[best]) / signal
+    rate = float(np.exp(log_rate))
+    refits = np.array([fit((pairs[0] != s) & (pairs[1] != s)) for s in range(len(paths))])
+    refits = refits[~np.isnan(refits[:, 0])]
+    jackknife = None
+    if len(refits) > 1:
+        jackknife = (refits - refits.mean(axis=0)) * np.sqrt(1 - 1 / len(refits))
 
     decay = np.exp(-rate * paths[pairs])
     slopes = np.c_[
         signal * (1 - decay),
         share + (1 - share) * decay,
-        -height[best] * rate * paths[pairs] * decay,
+        -signal * (1 - share) * rate * paths[pairs] * decay,
     ]
     weights = np.zeros((3, *paths.shape))
     weights[:, pairs[0], pairs[1]] = np.linalg.pinv(slopes)
     influence = np.array([correlations.influence_on_sum(w + w.T) for w in weights])
-    at_bound = share == 0 or bool(np.isclose(grid[best], widest).any())
-    return Optima(share, min(signal, 1.0), rate, influence, at_bound)
+    at_bound = share == 0 or bool(np.isclose(log_rate, widest).any())
+    slowest, fastest = np.exp(widest)
+    return Optima(share, min(signal, 1.0), rate, influence, at_bound, (slowest, fastest), jackknife)
+
+
+def _fit_curve(times: Floats, means: Floats, counts: Ints, log_rates: Floats) -> Floats:
+    """π, h and ln β from the mean correlation at each time; π is NaN if they do not fall."""
+    low, high = log_rates
+    for _ in range(5):  # the other two parameters are linear, so zoom in on a grid of β
+        grid = np.linspace(low, high, 41)
+        floor, height, misfit = _fit_levels(np.exp(-np.exp(grid)[:, None] * times), means, counts)
+        best = int(misfit.argmin())
+        low, high = grid[max(best - 1, 0)], grid[min(best + 1, 40)]
+    signal = floor[best] + height[best]
+    return np.array([floor[best] / signal if height[best] > _FLAT else np.nan, signal, grid[best]])
 
 
 def _fit_levels(decay: Floats, means: Floats, counts: Ints) -> tuple[Floats, Floats, Floats]:

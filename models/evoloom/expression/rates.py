@@ -1,5 +1,6 @@
 """Comparisons of a few distances: the relative rate test, and the quartet of two tissues."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from evoloom.core.errors import InputError
 from evoloom.core.progress import Progress, silent
 from evoloom.expression.correlation import Correlations, standard_error
 from evoloom.expression.distances import ExpressionDistances, normal_error
+from evoloom.expression.individuals import Estimate, GroupCorrelations
 from evoloom.expression.optima import Optima
 
 
@@ -64,11 +66,12 @@ class RateTest:
 
 
 def relative_rate_test(values: ArrayLike, share: float = 0.0) -> RateTest:
-    """Has expression changed faster in species A than in B? Columns are A, B and the outgroup C.
+    """Is sample A further than sample B from the outgroup C? Those are the columns of `values`.
 
     Z = Δ/SE(Δ), with the error from each gene's influence. Equal rates mean r_AC = r_BC whatever π
     is, so Z is computed at π = 0 and `share` only scales the estimates, which are NaN if it
-    saturates them. A noisier sample looks like a faster lineage. Genes count as independent.
+    saturates them. Genes count as the replicates, so this compares samples, and finds two animals
+    of one species to differ. To compare lineages, use `replicated_rate_test`.
     """
     estimates = _estimate(values, share, RATE_CONTRASTS)
     return RateTest(_rate_z(Correlations(values)), estimates)
@@ -103,15 +106,78 @@ def tissue_quartet(values: ArrayLike, share: float = 0.0) -> Estimates:
 
     "development" (γ_D) parts the two tissues and "evolution" (γ_E) the two species; "excess" is
     their difference. Six distances fix six lengths, so there is no test of fit, and a tip can be
-    negative.
+    negative. The errors are over genes alone; `replicated_quartet` covers individuals too.
     """
     return _estimate(values, share, QUARTET_CONTRASTS)
+
+
+def _grouped(
+    blocks: Sequence[ArrayLike], individuals: ArrayLike | None = None
+) -> GroupCorrelations:
+    tables = [np.asarray(block, float) for block in blocks]
+    if any(table.ndim != 2 or len(table) != len(tables[0]) for table in tables):
+        raise InputError("Expected (genes, individuals) arrays with the same genes.")
+    groups = np.repeat(np.arange(len(tables)), [table.shape[1] for table in tables])
+    return GroupCorrelations(np.hstack(tables), groups, individuals)
+
+
+def _of_distances(groups: GroupCorrelations, share: float, contrast: Floats) -> Estimate:
+    """Σ c_ij D_ij, with variable-μ distances between the groups' noise-free means."""
+    excess = groups.without_noise - share
+    excess = np.where(contrast == 0, 1, np.where(excess > 0, excess, np.nan))
+    value = -np.vdot(contrast, np.log(excess / (1 - share)))
+    return groups.estimate(float(value), -contrast / excess)
+
+
+@dataclass(frozen=True)
+class LineageTest:
+    """The `test` of equal rates, and `estimates` of Δ = D_AC − D_BC and of the three branches."""
+
+    test: Estimate
+    estimates: dict[str, Estimate]
+
+
+def replicated_rate_test(
+    first: ArrayLike, second: ArrayLike, outgroup: ArrayLike, share: float = 0.0
+) -> LineageTest:
+    """Has expression changed faster in species A than in B, beyond how their individuals differ?
+
+    Each argument is (genes, individuals) of log expression; A and B need two individuals or more.
+    The correlation within each species measures its noise, which is taken out, so a species that is
+    noisier or less sampled does not look faster. The test is made at π = 0, where it means the same
+    as at any other π. `share` only scales the estimates, which are NaN if it saturates them.
+    """
+    groups = _grouped([first, second, outgroup])
+    if groups.sizes[:2].min() < 2:
+        raise InputError("With one sample of a species, its noise cannot be told from its rate.")
+    difference, r = RATE_CONTRASTS["difference"], groups.without_noise
+    test = _of_distances(groups, 0.0, difference)
+    if np.isnan(test.value):  # the distances are saturated, but the correlations can be compared
+        test = groups.estimate(r[1, 2] - r[0, 2], -difference)
+    estimates = {name: _of_distances(groups, share, c) for name, c in RATE_CONTRASTS.items()}
+    return LineageTest(test, estimates)
+
+
+def replicated_quartet(
+    values: Sequence[ArrayLike], labels: Sequence[Sequence[str]], share: float = 0.0
+) -> dict[str, Estimate]:
+    """The lengths of `tissue_quartet`, with errors that cover individuals.
+
+    `values` holds the (genes, individuals) log expression of A1, A2, B1 and B2, and `labels` names
+    the individuals of each. Two tissues of one animal share its peculiarities, which would count as
+    evolution, so within a species only tissues of different animals are compared.
+    """
+    animals = [f"{column // 2} {label}" for column, own in enumerate(labels) for label in own]
+    groups = _grouped(values, animals)
+    if groups.sizes.size != 4 or groups.sizes.min() < 2:
+        raise InputError("Expected two individuals or more in each of A1, A2, B1 and B2.")
+    return {name: _of_distances(groups, share, c) for name, c in QUARTET_CONTRASTS.items()}
 
 
 def null_statistics(
     values: Floats, share: float, runs: int, rng: np.random.Generator, progress: Progress = silent
 ) -> Floats:
-    """(2, runs): the corrected and the published Z on data like `values` but with equal rates.
+    """(2, runs): the Z over genes and the published Z on data like `values` but with equal rates.
 
     Each run draws up to 1,000 genes and swaps A and B in a random half of them, which makes the two
     lineages alike and keeps the data's own heavy tails.

@@ -1,20 +1,114 @@
-"""Species and tissue from a sample's name, such as `Human_Brain_2` or `Homo_sapiens_rep1`."""
+"""Species, tissue and individual from a sample's name, such as `Human_Brain_2`."""
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 _REPLICATE = re.compile(
-    r"(rep(licate)?|r|s|sample|ind(iv)?|male|female|m|f|[sed]rr|gsm)?\d*|[a-e]", re.IGNORECASE
+    r"((bio)?rep(licate)?|r|s|sample|ind(iv)?|male|female|m|f|[sed]rr|gsm)?\d*|[a-e]|l\d{3}",
+    re.IGNORECASE,
 )
+_EXTENSION = re.compile(r"\.(bam|sam|cram|txt|tsv|csv|tab|ctab|sf|gct|results|xlsx|gz)$", re.I)
+_MEASURE = r"tpm|[fr]pkm|cpm|(raw|read|est)?_?counts?"
+# What programs append to the name of a sample.
+_APPENDED = re.compile(
+    rf"(Aligned|ReadsPerGene)[._].*|(^|[._-])({_MEASURE}|sort(ed)?|sortedByCoord|out|aligned|star"
+    r"|mapped|dedup(ed)?|r?mdup|markdup(licates)?|filtered|trimmed|unique|merged|hisat2?|htseq"
+    r"|featurecounts|kallisto|salmon|rsem|stringtie|quant|abund(ance)?s?|genes?|isoforms|fastq|fq"
+    r"|accepted_hits|t_data|fpkm_tracking)$",
+    re.IGNORECASE,
+)
+_PREPENDED = re.compile(rf"^({_MEASURE})[._ -]", re.IGNORECASE)
+_SEPARATOR = re.compile(r"[_ .-]+")
+_ORGAN = re.compile(
+    r"brain|cortex|cerebellum|heart|kidney|liver|lung|muscle|spleen|skin|blood|test[ie]s|ovary"
+    r"|gonad|gill|gut|eye|head|thorax|abdomen|embryo|leaf|root|stem|shoot|flower|seed|pollen",
+    re.IGNORECASE,
+)
+
+
+class Origin(NamedTuple):
+    """Where a sample came from. What is not known is ""."""
+
+    species: str
+    tissue: str = ""
+    individual: str = ""
 
 
 def is_replicate(word: str) -> bool:
     return bool(_REPLICATE.fullmatch(word))
 
 
-def parse_sample_names(names: Sequence[str]) -> list[tuple[str, str]]:
-    """(species, tissue) for each name; the tissue is "" where names give none.
+def _bare(name: str) -> str:
+    """Without the extensions and labels that programs add."""
+    name, before = _PREPENDED.sub("", name), None
+    while name != before:
+        name, before = _APPENDED.sub("", _EXTENSION.sub("", name)).rstrip("._-"), name
+    return name
+
+
+def _without_shared(rows: list[list[str]]) -> list[list[str]]:
+    shared = set.intersection(*map(set, rows))
+    return [[word for word in row if word not in shared] for row in rows]
+
+
+def clean_names(names: Sequence[str], are_files: bool = False) -> list[str]:
+    """Names without the folders that all share, and without extensions or aligners' suffixes.
+
+    >>> clean_names(["star/Pig_1/Aligned.out.bam", "star/Cow_1/Aligned.out.bam"])
+    ['Pig_1', 'Cow_1']
+    """
+    paths = [re.split(r"[/\\]", name) for name in names]
+    if not (are_files or any(map(_EXTENSION.search, names)) or min(map(len, paths)) > 1):
+        return [_bare(name) or name for name in names]
+    if len(paths) > 1:
+        paths = _without_shared(paths)
+    paths = [[*filter(None, map(_bare, parts))] for parts in paths]
+    # A file's name often repeats its folder's.
+    kept = [
+        [p for i, p in enumerate(parts) if p not in "/".join(parts[i + 1 :])] for parts in paths
+    ]
+    cleaned = ["_".join(parts) or name for parts, name in zip(kept, names, strict=True)]
+    while len({name.rpartition(".")[2] for name in cleaned}) == 1 < len(set(cleaned)):
+        if _ORGAN.fullmatch(cleaned[0].rpartition(".")[2]):
+            break
+        cleaned = [name.rpartition(".")[0] for name in cleaned]
+    return cleaned
+
+
+def _tissue_and_individual(words: list[str], joint: str) -> tuple[str, str]:
+    size = len(words)
+    while size and is_replicate(words[size - 1]):
+        size -= 1
+    return joint.join(words[:size]), joint.join(words[size:])
+
+
+def find_species(names: Sequence[str], species: Iterable[str]) -> list[Origin | None]:
+    """The origin of each name that has one of `species` anywhere in it, as `M_HD_dmel_R1` does.
+
+    The longest match wins. Words that all the names share are no part of the tissue.
+    """
+    known = {_SEPARATOR.sub("_", name): name for name in species}
+    options = (
+        re.escape(name) + (r"(?![^\W\d_])" if name[-1:].isalpha() else r"(?![^\W_])")
+        for name in sorted(known, key=len, reverse=True)
+    )
+    pattern = re.compile(rf"(?<![^\W_])(?=({'|'.join(options)}))")
+    found = {}
+    for index, name in enumerate(_SEPARATOR.sub("_", name) for name in names):
+        if match := max(pattern.finditer(name), key=lambda m: len(m[1]), default=None):
+            rest = f"{name[: match.start(1)]}_{name[match.end(1) :]}"
+            found[index] = known[match[1]], [*filter(None, rest.split("_"))]
+    origins: list[Origin | None] = [None] * len(names)
+    rests = _without_shared([words for _, words in found.values()]) if found else []
+    for (index, (tip, _)), words in zip(found.items(), rests, strict=True):
+        origins[index] = Origin(tip, *_tissue_and_individual(words, "_"))
+    return origins
+
+
+def parse_sample_names(names: Sequence[str]) -> list[Origin]:
+    """The origin of each name, read as Species_Tissue_Replicate.
 
     The species runs up to the first word that is a replicate's label or that follows another
     species too, so `Pig_Brain` and `Guinea_Pig_Brain` stay apart.
@@ -48,11 +142,13 @@ def parse_sample_names(names: Sequence[str]) -> list[tuple[str, str]]:
     always_three = all(len(words) - size == 2 for words, size in zip(split, sizes, strict=True))
     parsed, spelling = [], dict[str, str]()
     for words, size in zip(split, sizes, strict=True):
-        rest = words[size : size + 1] if always_three else words[size:]
-        while rest and is_replicate(rest[-1]):
-            rest = rest[:-1]
-        tissue = joint.join(rest)
-        parsed.append((joint.join(words[:size]), spelling.setdefault(tissue.casefold(), tissue)))
-    if len({species for species, _ in parsed}) < 2 and not any(tissue for _, tissue in parsed):
-        return [(name, "") for name in names]  # strain_1, strain_2, ... are not replicates
+        tissue, individual = _tissue_and_individual(words[size:], joint)
+        if always_three and not individual:
+            tissue, individual = words[size:]
+        tissue = spelling.setdefault(tissue.casefold(), tissue)
+        parsed.append(Origin(joint.join(words[:size]), tissue, individual))
+    if len({origin.species for origin in parsed}) < 2 and not any(o.tissue for o in parsed):
+        return [Origin(name) for name in names]  # strain_1, strain_2, ... are not replicates
+    if any(_ORGAN.fullmatch(o.species) for o in parsed) and all(o.tissue for o in parsed):
+        return [Origin(o.tissue, o.species, o.individual) for o in parsed]  # Liver_Pig_1
     return parsed

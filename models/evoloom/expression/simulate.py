@@ -11,6 +11,7 @@ from evoloom.trees import Tree
 
 MAX_VALUES = 20_000_000
 MEAN_LEVEL = 5.0  # of the optima, in log2 units; no estimator depends on it
+QUALITY_SPREAD = 0.25  # the SD of the log of a sample's noise
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,21 @@ def simulate_at_distances(
     root = (axes * np.sqrt(np.maximum(scales, 0))) @ axes.T
     deviation = root @ rng.standard_normal((len(distances), transcriptome.genes))
     return (optima + deviation * strengths**-0.5).T
+
+
+def sample_individuals(
+    values: Floats, count: int, noise_share: float, rng: np.random.Generator
+) -> list[Floats]:
+    """(genes, individuals) for each column of the noise-free (genes, columns) `values`.
+
+    On average `noise_share` of a sample's variance is noise, but some samples are noisier than
+    others, as real ones are.
+    """
+    check_limit(values.size * count, MAX_VALUES, "Genes × samples", "Simulate fewer.")
+    typical = values.std() * np.sqrt(noise_share / (1 - noise_share))
+    quality = rng.lognormal(-(QUALITY_SPREAD**2), QUALITY_SPREAD, (values.shape[1], count, 1))
+    noise = typical * quality * rng.standard_normal((values.shape[1], count, len(values)))
+    return [*(values.T[:, None] + noise).swapaxes(1, 2)]
 
 
 def expected_correlation(

@@ -13,7 +13,8 @@ from evoloom.core.arrays import Array, Floats
 from evoloom.core.errors import InputError, check_limit
 from evoloom.core.frames import pd
 from evoloom.expression.fates.triplets import FATES, MAX_TISSUES, MAX_TRIPLETS, Triplets
-from evoloom.expression.readers import by_gene, gene_column, listed, value_columns
+from evoloom.expression.readers import by_gene, gene_column, value_columns
+from evoloom.expression.samples import listed
 from evoloom.io.tables import Column, Table, read_table
 
 _COPIES = ("eP", "eC", "eA")

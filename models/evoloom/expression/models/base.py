@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,21 +17,31 @@ from evoloom.core.result import Output, Value
 from evoloom.core.sources import Published
 from evoloom.core.stages import stage
 from evoloom.expression import readers
-from evoloom.expression.correlation import Correlations, interval
+from evoloom.expression.arrangement import (
+    Assignment,
+    Corrections,
+    arrange,
+    parse_assignments,
+    read_sample_sheet,
+)
+from evoloom.expression.correlation import Correlations
+from evoloom.expression.individuals import Estimate
 from evoloom.expression.models import controls
 from evoloom.expression.normalise import NORMALISATIONS
 from evoloom.expression.optima import Optima, fit_dated, why_undated
 from evoloom.expression.profiles import (
     SCALES,
+    TAKEN_AS,
+    Individuals,
     LogScale,
-    choose,
-    keep_samples,
+    Prepared,
     prepare,
     profiles,
     species_with,
 )
-from evoloom.expression.readers import Samples, listed
+from evoloom.expression.samples import MAX_SPECIES, Samples, choose, distinct, listed
 from evoloom.expression.simulate import SimulatedExpression, Transcriptome, simulate_expression
+from evoloom.expression.sources import Tables, read_expression_tables
 from evoloom.trees import Tree, random_tree, subset
 
 GENOME = ("genes", "strength", "strength_varies", "strength_shape", "optimum_share", "noise_share")
@@ -55,6 +67,7 @@ class Study:
     values: Floats
     tree: Tree | None
     scale: LogScale
+    individuals: Individuals
     truth: SimulatedExpression | None = None
     genome: Transcriptome | None = None
     rate: float | None = None
@@ -79,11 +92,34 @@ def genome_of(model: Model) -> Transcriptome:
     return Transcriptome(genes, strength, shape if varies else None, share, noise)
 
 
-def estimate(value: float, error: float, label: str, truth: float | None = None) -> Value:
-    """A summary value with its normal interval, or with no answer if it is NaN."""
-    if np.isnan(value):
+def estimate(found: Estimate, label: str, truth: float | None = None) -> Value:
+    """A summary value with its interval if it has an error, or with no answer if it is NaN."""
+    if np.isnan(found.value):
         return Value(None, label, truth=truth)
-    return Value(value, label, interval=interval(value, error), se=error, truth=truth)
+    if np.isnan(found.error):
+        return Value(found.value, label, truth=truth)
+    return Value(found.value, label, interval=found.interval, se=found.error, truth=truth)
+
+
+def with_intervals(found: Sequence[Estimate]) -> dict[str, Floats]:
+    """The columns `length`, `low` and `high`."""
+    low, high = np.array([length.interval for length in found]).T
+    return {"length": np.array([length.value for length in found]), "low": low, "high": high}
+
+
+def species_tree(doc: str) -> Any:
+    return p.data(
+        "Species tree",
+        readers.read_species_tree,
+        kind="expression-tree tree",
+        describes="data",
+        doc=doc,
+    )
+
+
+def _cells(data: Tables) -> int:
+    tables = data.values()
+    return max(t.values.size if isinstance(t, Samples) else len(t) * len(t.kept) for t in tables)
 
 
 def on_tree(species: list[str], tree: Tree, fewest: int) -> tuple[list[str], Tree, list[str]]:
@@ -94,9 +130,9 @@ def on_tree(species: list[str], tree: Tree, fewest: int) -> tuple[list[str], Tre
         raise InputError(
             f"The table and the tree share {len(kept)} species, and {fewest} are needed. "
             f"Names must match exactly: the table has {listed(species)}; "
-            f"the tree has {listed(tree.tip_names)}."
+            f"the tree has {listed(tree.tip_names)}. Rename them, or use “Assign samples”."
         )
-    notes = [f"Dropped because the tree lacks them: {listed(lost, 12)}."] * bool(lost)
+    notes = [f"Dropped because the tree lacks them: {listed(lost, 12)}."] if lost else []
     if unused := [name for name in tree.tip_names if name not in kept]:
         notes.append(f"Pruned from the tree for lack of data: {listed(unused, 12)}.")
     return kept, subset(tree, kept), notes
@@ -107,22 +143,61 @@ class TableModel(Model):
 
     data = p.data(
         "Expression table",
-        readers.read_expression,
+        read_expression_tables,
         kind="expression",
-        doc="Genes by samples named Species_Tissue_Replicate, or long form.",
+        doc="Genes by samples named Species_Tissue_Replicate, long form, or a folder or zip with "
+        "a file for each sample.",
     )
+    tree = species_tree("Its tips are looked for in the samples' names.")
     lengths = p.data(
         "Gene lengths",
         readers.read_lengths,
         kind="gene-lengths",
-        advanced=True,
+        describes="data",
         shown=has_data,
         doc="For counts: one length for each gene, or a column for each species.",
     )
-    scale = p.choice("auto", "Values are", SCALES, advanced=True, shown=has_data)
-    normalisation = p.choice(
-        "tpm", "Normalise counts by", NORMALISATIONS, advanced=True, shown=has_data
+    sample_sheet = p.data(
+        "Sample sheet",
+        read_sample_sheet,
+        kind="sample-sheet",
+        describes="data",
+        shown=has_data,
+        doc="A row for each sample, with columns species, tissue and individual.",
     )
+    orthologues = p.data(
+        "Orthologues",
+        readers.read_orthologues,
+        kind="orthologues",
+        describes="data",
+        shown=has_data,
+        doc="If species name their genes differently: a group's name, then its genes, in each row.",
+    )
+    scale = p.choice("auto", "Values are", SCALES, describes="data", shown=has_data)
+    normalisation = p.choice(
+        "tpm",
+        "Normalise counts by",
+        NORMALISATIONS,
+        describes="data",
+        shown=lambda model: has_data(model) and model.scale in ("auto", "counts"),
+    )
+    table = p.name(
+        "Table", describes="data", shown=has_data, doc="If the file or folder holds several."
+    )
+    gene_column = p.name("Gene column", describes="data", shown=has_data)
+    tissue_column = p.name(
+        "Tissue column", describes="data", shown=has_data, doc="If a gene has a row in each tissue."
+    )
+    ignored = p.names("Columns to leave out", describes="data", shown=has_data)
+    assignments = p.text(
+        "",
+        "Assign samples",
+        lines=2,
+        describes="data",
+        shown=has_data,
+        doc="Lines such as SRR01 = Pig, Liver, 1: species, tissue and individual. * is any text.",
+    )
+    omitted = p.names("Species to leave out", describes="data", shown=has_data)
     pseudocount = p.number(
         1,
         "Pseudocount",
@@ -143,35 +218,69 @@ class TableModel(Model):
         shown=has_data,
         doc="Genes that reach this in no species are dropped.",
     )
-    omitted = p.names("Species to leave out", advanced=True, shown=has_data)
+
+    @stage(
+        "table",
+        "gene_column",
+        "tissue_column",
+        "ignored",
+        "assignments",
+        cost=lambda model, data: 0.016 + 6e-8 * _cells(data),
+        when=lambda model, data: data is not None,
+        label="reading",
+    )
+    def arranged(
+        self,
+        data: Tables,
+        tree: Tree | None,
+        sample_sheet: list[Assignment] | None,
+        orthologues: dict[str, str] | None,
+    ) -> Output[Samples]:
+        assignments = [*(sample_sheet or ()), *parse_assignments(self.assignments)]
+        tips = () if tree is None else tree.tip_names
+        columns = self.gene_column, self.tissue_column, self.ignored
+        found = arrange(data, Corrections(self.table, *columns, assignments, tips, orthologues))
+        samples = found.samples
+        origins = {
+            "sample": samples.names,
+            "species": samples.species,
+            "tissue": samples.tissues,
+            "individual": samples.individuals,
+        }
+        return Output(
+            samples,
+            tables={"samples": origins},
+            choices={**found.choices, "omitted": distinct(samples.species)},
+            reading={"data": found.facts},
+        )
 
     @stage(
         "scale",
         "normalisation",
-        cost=lambda model, data: (
-            data.values.size * (4e-8 if model.normalisation == "tpm" else 4e-7)
+        "omitted",
+        cost=lambda model, arranged: (
+            arranged.values.size * (4e-8 if model.normalisation == "tpm" else 4e-7)
         ),
-        when=lambda model, data: data is not None,
+        when=lambda model, arranged: arranged,
     )
-    def normalised(
-        self, data: Samples, lengths: pd.DataFrame | None
-    ) -> Output[tuple[Samples, bool]]:
-        samples, logged = prepare(data, lengths, self.scale, self.normalisation)
-        species = [*dict.fromkeys(samples.species.tolist())]
-        return Output((samples, logged), notes=samples.notes, choices={"omitted": species})
-
-    @stage(
-        "omitted", "pseudocount", "minimum", cost=0.01, when=lambda model, normalised: normalised
-    )
-    def measured(self, normalised: tuple[Samples, bool]) -> Output[Measured]:
-        samples, logged = normalised
-        omitted = [choose(name, samples.species, "species") for name in self.omitted]
-        samples = keep_samples(samples, ~np.isin(samples.species, omitted))
+    def normalised(self, arranged: Samples, lengths: pd.DataFrame | None) -> Output[Prepared]:
+        omitted = [choose(name, arranged.species, "species") for name in self.omitted]
+        samples = arranged.keep(~np.isin(arranged.species, omitted))
         if not samples.names.size:
             raise InputError("Every species is left out. Keep some.")
-        tissues = [*filter(None, dict.fromkeys(samples.tissues.tolist()))]
+        prepared = prepare(samples, lengths, self.scale, self.normalisation)
+        reading = {"data": {"Scale": TAKEN_AS[prepared.scale]}}
+        return Output(prepared, notes=prepared.notes, reading=reading)
+
+    @stage("pseudocount", "minimum", cost=0.01, when=lambda model, normalised: normalised)
+    def measured(self, normalised: Prepared) -> Output[Measured]:
+        samples, scale = (
+            normalised.samples,
+            LogScale(normalised.scale == "logged", self.pseudocount),
+        )
+        tissues = [*filter(None, distinct(samples.tissues))]
         return Output(
-            Measured(samples, LogScale(logged, self.pseudocount), self.minimum),
+            Measured(samples, scale, self.minimum),
             choices={name: tissues for name in ("tissue", "other_tissue") if name in self.fields()},
         )
 
@@ -182,7 +291,7 @@ def one_tissue(measured: Measured, tissue: str | None) -> tuple[str, list[str], 
     tissue = choose(tissue, samples.tissues, "tissue")
     species = species_with(samples, tissue)
     absent = sorted(set(samples.species.tolist()) - set(species))
-    return tissue, species, [f"There is no {tissue} for {listed(absent, 12)}."] * bool(absent)
+    return tissue, species, [f"There is no {tissue} for {listed(absent, 12)}."] if absent else []
 
 
 def _study_seconds(model: SpeciesModel, measured: Measured | None) -> float:
@@ -191,15 +300,14 @@ def _study_seconds(model: SpeciesModel, measured: Measured | None) -> float:
     return 1e-7 * len(measured.samples.genes) * len(set(measured.samples.species))
 
 
+def _dated_seconds(model: SpeciesModel, study: Study) -> float:
+    return 0.002 + 6e-8 * study.values.size + 7e-4 * len(study.species)
+
+
 class SpeciesModel(TableModel):
     """A model of one tissue in many species, which gets π from a dated tree if it can."""
 
-    tree = p.data(
-        "Species tree",
-        readers.read_species_tree,
-        kind="expression-tree tree",
-        doc="Newick or NEXUS. With times as branch lengths it also gives π and the rate.",
-    )
+    tree = species_tree("Newick or NEXUS. With times as lengths it also gives π and the rate.")
     tissue = p.name("Tissue", shown=has_data)
     rate = controls.rate()
     optimum_share = controls.optimum_share()
@@ -228,13 +336,12 @@ class SpeciesModel(TableModel):
         if measured is None:
             rng, genome = np.random.default_rng(self.seed), genome_of(self)
             tree = tree or random_tree(self.tree_shape, self.species, rng, self.tree_age)
-            if not 3 <= tree.n_tips <= readers.MAX_SPECIES:
-                raise InputError(f"Simulate on a tree of 3 to {readers.MAX_SPECIES} species.")
+            if not 3 <= tree.n_tips <= MAX_SPECIES:
+                raise InputError(f"Simulate on a tree of 3 to {MAX_SPECIES} species.")
             truth = simulate_expression(tree, self.rate, rng, genome)
-            names = gene_names(self.genes)
-            study = Study(
-                names, tree.tip_names, truth.values, tree, LogScale(), truth, genome, self.rate
-            )
+            lone = Individuals.of_logs([*truth.values.T[:, :, None]])
+            observed = gene_names(self.genes), tree.tip_names, truth.values
+            study = Study(*observed, tree, LogScale(), lone, truth, genome, self.rate)
             return Output(study, trees={"species": tree})
         tissue, species, notes = one_tissue(measured, self.tissue)
         if tree is not None:
@@ -243,19 +350,21 @@ class SpeciesModel(TableModel):
         if len(species) < 3:
             raise InputError(
                 f"Three species are needed, but the table has only {listed(species)}. "
-                "Name columns as Species_Tissue_Replicate."
+                "Name columns as Species_Tissue_Replicate, add the tree, or use “Assign samples”."
             )
         columns = [(name, tissue) for name in species]
         found = profiles(measured.samples, columns, measured.scale, measured.minimum)
         return Output(
-            Study(found.genes, found.species, found.values, tree, measured.scale),
+            Study(
+                found.genes, found.species, found.values, tree, measured.scale, found.individuals
+            ),
             summary={"genes": Value(len(found.genes), "Genes used")},
             trees={"species": tree} if tree else {},
             notes=[*notes, *found.notes],
             chosen={"tissue": tissue or None},
         )
 
-    @stage("pi", cost=lambda model, study: 0.002 + 6e-8 * study.values.size, label="π")
+    @stage("pi", cost=_dated_seconds, label="π")
     def optima(self, study: Study) -> Output[Optima]:
         true_share = study.genome.optimum_share if study.genome else None
         unfitted = "π is assumed, so no rate is claimed."
@@ -277,24 +386,31 @@ class SpeciesModel(TableModel):
 def _dated(study: Study, tree: Tree, true_share: float | None) -> Output[Optima]:
     fit = fit_dated(study.values, tree)
     assert fit.rate is not None
-    on_share, on_signal, on_rate = fit.errors
+    on_share, on_signal, on_rate = map(fit.margin, np.eye(3), fit.errors)
     i, j = np.triu_indices(tree.n_tips, 1)
     ages, names = tree.distances()[i, j] / 2, np.array(study.species)
     times = np.linspace(0, ages.max(), 100)
 
-    def share(value: float, error: float, label: str, truth: float | None) -> Value:
-        low, high = np.clip(interval(value, error), 0, 1)
-        return Value(value, label, interval=(low, high), truth=truth)
+    def share(value: float, margin: float, label: str, truth: float | None) -> Value:
+        ends = max(value - margin, 0), min(value + margin, 1)
+        return Value(value, label, interval=ends, truth=truth, searched=(0, 1))
 
     true_noise = study.genome.noise_share if study.genome else None
-    slowest, fastest = fit.rate * np.exp(interval(0, min(on_rate, 20)))
+    slowest, fastest = fit.rate * np.exp(min(on_rate, 20) * np.array([-1, 1]))
     unit = "per My" if study.genome else "per unit of tree time"
     return Output(
         fit,
         summary={
             "pi": share(fit.share, on_share, "π, from the dates", true_share),
             "noise": share(1 - fit.signal, on_signal, "Share that is noise", true_noise),
-            "rate": Value(fit.rate, "Rate β", unit, (slowest, fastest), truth=study.rate),
+            "rate": Value(
+                fit.rate,
+                "Rate β",
+                unit,
+                (slowest, fastest),
+                truth=study.rate,
+                searched=fit.searched_rates,
+            ),
         },
         tables={
             "correlations": {
@@ -309,5 +425,4 @@ def _dated(study: Study, tree: Tree, true_share: float | None) -> Output[Optima]
                 "plateau": np.full(times.size, fit.signal * fit.share),
             },
         },
-        notes=["The dated fit lies at a bound: these splits say little about π."] * fit.at_bound,
     )

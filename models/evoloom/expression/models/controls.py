@@ -82,7 +82,7 @@ def strength_varies() -> bool:
     return p.switch(True, "W varies among genes", simulation=True, advanced=True)
 
 
-def noise_share(default: float = 0.0) -> float:
+def noise_share(default: float = 0.0, advanced: bool = True) -> float:
     return p.number(
         default,
         "Measurement noise",
@@ -91,7 +91,7 @@ def noise_share(default: float = 0.0) -> float:
         symbol="1 − h",
         simulation=True,
         truth=True,
-        advanced=True,
+        advanced=advanced,
         doc="The share of all variance that is noise.",
     )
 
@@ -128,4 +128,15 @@ def tree_age(default: float = 300) -> float:
         unit="My",
         simulation=True,
         advanced=True,
+    )
+
+
+def individuals(default: int = 4) -> int:
+    return p.integer(
+        default,
+        "Individuals",
+        bounds=(1, 50),
+        soft=(1, 10),
+        simulation=True,
+        doc="Sampled from each species.",
     )

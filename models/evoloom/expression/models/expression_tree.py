@@ -6,23 +6,25 @@ from contextlib import suppress
 import numpy as np
 
 from evoloom.core import parameters as p
-from evoloom.core.arrays import Bools
+from evoloom.core.arrays import Array, Bools, Floats
 from evoloom.core.errors import InputError, check_limit
 from evoloom.core.progress import Progress
 from evoloom.core.result import Output, Value
 from evoloom.core.stages import stage
-from evoloom.expression.bootstrap import bootstrap_tree, gene_weights, reweighted_correlations
+from evoloom.expression.bootstrap import REDRAWS, Variation, bootstrap_tree, reweighted_correlations
 from evoloom.expression.correlation import Correlations
 from evoloom.expression.distances import (
     DISTANCES,
     NON_NEGATIVE,
+    OU_DISTANCES,
     ExpressionDistances,
     distance_from,
     quartet_delta,
 )
-from evoloom.expression.minimum_evolution import compare_trees, length_coefficients
+from evoloom.expression.minimum_evolution import compare_trees, length_coefficients, widened
 from evoloom.expression.models.base import AMNIOTES, DATED_AMNIOTES, SpeciesModel, Study
 from evoloom.expression.optima import Optima, fit_dated, published_share
+from evoloom.expression.samples import listed
 from evoloom.expression.simulate import Transcriptome, simulate_expression
 from evoloom.expression.tree_search import (
     MAX_SEARCHED_SPECIES,
@@ -78,7 +80,29 @@ def _support_seconds(model: "ExpressionTree", study: Study) -> float:
     if model.method != "nj":
         return model.bootstraps * _search_seconds(model, study)
     per_value = 1e-8 if model.distance == "spearman" else 1e-9
-    return 0.02 + model.bootstraps * per_value * study.values.size * (1 + len(study.species) / 50)
+    seconds = model.bootstraps * per_value * study.values.size * (1 + len(study.species) / 50)
+    return 0.02 + seconds + min(model.bootstraps, REDRAWS) * _redraw_seconds(model, study)
+
+
+def _redraw_seconds(model: "ExpressionTree", study: Study) -> float:
+    """For the distances of one other sample of individuals."""
+    if study.individuals.counts.max() == 1:
+        return 0.0
+    correlated = model.distance in (*OU_DISTANCES, "pearson", "cosine")
+    return study.values.size * (2e-8 if correlated else 2e-8 * len(study.species))
+
+
+def _error_seconds(model: "ExpressionTree", study: Study) -> float:
+    return 0.016 + _pair_seconds(model, study) + REDRAWS * _redraw_seconds(model, study)
+
+
+def _pairs(study: Study, found: ExpressionDistances) -> dict[str, Array]:
+    i, j = np.triu_indices(found.species, 1)
+    names = np.array(study.species)
+    pairs = {"a": names[i], "b": names[j], "distance": found.matrix[i, j]}
+    if study.tree and study.rate:
+        pairs["true_distance"] = study.rate * study.tree.distances()[i, j]
+    return pairs
 
 
 class ExpressionTree(SpeciesModel):
@@ -104,6 +128,12 @@ class ExpressionTree(SpeciesModel):
         "joining, which then uses the constant-μ distance instead.",
     )
     bootstraps = p.integer(200, "Bootstraps", bounds=(0, 20_000), soft=(0, 2000), advanced=True)
+    resample = p.choice(
+        "individuals",
+        "Support and errors cover",
+        {"individuals": "Genes and individuals", "genes": "Genes alone, as published"},
+        advanced=True,
+    )
 
     presets = {
         "Amniote brains": {**DATED_AMNIOTES, "tissue": "Brain"},
@@ -113,13 +143,16 @@ class ExpressionTree(SpeciesModel):
         "Few genes": {"genes": 200},
     }
 
+    def chosen_distances(self, study: Study, optima: Optima) -> ExpressionDistances:
+        floored = study.truth and self.distance in NON_NEGATIVE  # as log2(TPM + 1) would be
+        values = np.maximum(study.values, 0) if floored else study.values
+        return ExpressionDistances(values, self.distance, optima)
+
     @stage("distance", cost=_pair_seconds)
     def distances(self, study: Study, optima: Optima) -> Output[ExpressionDistances]:
         """The chosen distances, and the nearest kind without saturation to build trees from."""
-        values, notes = study.values, []
-        if study.truth and self.distance in NON_NEGATIVE:
-            values = np.maximum(values, 0)  # as log2(TPM + 1) would be
-        found = usable = ExpressionDistances(values, self.distance, optima)
+        found = usable = self.chosen_distances(study, optima)
+        notes = []
         for fallback in ("constant-mu", "pearson"):
             if usable.saturated:
                 usable = ExpressionDistances(study.values, fallback)
@@ -132,9 +165,6 @@ class ExpressionTree(SpeciesModel):
             )
         if found.optima.signal < 1 and (close := int((distance == 0).sum())):
             notes.append(f"{close} of {i.size} pairs differ by no more than noise, and lie at 0.")
-        pairs = {"a": names[i], "b": names[j], "distance": distance, "se": found.errors[i, j]}
-        if study.tree and study.rate:
-            pairs["true_distance"] = study.rate * study.tree.distances()[i, j]
         order = (study.tree or midpoint_root(neighbor_joining(usable.matrix))).preorder()
         order = order[order < found.species]
         matrix = {
@@ -142,9 +172,10 @@ class ExpressionTree(SpeciesModel):
             "b": np.tile(names[order], order.size),
             "distance": found.matrix[np.ix_(order, order)].ravel(),
         }
-        holes = ("distances.distance", "distances.se", "matrix.distance") * found.saturated
-        gaps = dict.fromkeys(holes, _SATURATED)
-        return Output(usable, tables={"distances": pairs, "matrix": matrix}, notes=notes, gaps=gaps)
+        tables = {"distances": _pairs(study, found), "matrix": matrix}
+        holes = ("distances.distance", "distances.se", "matrix.distance")
+        gaps = dict.fromkeys(holes, _SATURATED) if found.saturated else {}
+        return Output(usable, tables=tables, notes=notes, gaps=gaps)
 
     @stage("guard_depth", "method", cost=lambda model, study: 2e-8 * study.values.size)
     def to_join(self, study: Study, distances: ExpressionDistances) -> Output[ExpressionDistances]:
@@ -157,8 +188,8 @@ class ExpressionTree(SpeciesModel):
         )
         return Output(ExpressionDistances(study.values), notes=[note])
 
-    def genes_on(self, study: Study) -> Bools:
-        return study.values >= study.scale.of_tpm(self.threshold)
+    def genes_on(self, values: Floats, study: Study) -> Bools:
+        return values >= study.scale.of_tpm(self.threshold)
 
     @stage("method", "threshold", cost=_search_seconds, label="tree")
     def best_tree(
@@ -177,7 +208,7 @@ class ExpressionTree(SpeciesModel):
                 given = likelihood.fit(study.tree)[1]
                 summary["reference_log_likelihood"] = Value(given, "On the species tree")
         elif self.method == "parsimony":
-            tree, changes = parsimony_tree(on := self.genes_on(study), starts)
+            tree, changes = parsimony_tree(on := self.genes_on(study.values, study), starts)
             summary["changes"] = Value(changes, "Switches")
             if study.tree:
                 given = parsimony_score(study.tree, on)
@@ -191,6 +222,20 @@ class ExpressionTree(SpeciesModel):
         elif study.tree:
             trees["scaled_species"] = study.tree
         return Output(tree, summary=summary, trees=trees)
+
+    @stage("resample", "seed", cost=lambda model, study: 0.016 + 2 * _pair_seconds(model, study))
+    def variation(self, study: Study, to_join: ExpressionDistances) -> Output[Variation]:
+        if self.resample == "genes":
+            return Output(Variation())
+        found = Variation.of(to_join, study.individuals, np.random.default_rng([self.seed, 4]))
+        lone, notes = np.array(study.species)[study.individuals.counts == 1], []
+        if lone.size and study.truth is None:
+            notes.append(
+                f"There is one sample of {listed(lone)}. How other individuals would differ is "
+                f"judged from the misfit of the tree, which widens variances {found.dispersion:.1f}"
+                "-fold. Replicates would measure it."
+            )
+        return Output(found, notes=notes)
 
     @stage(
         "method",
@@ -208,30 +253,45 @@ class ExpressionTree(SpeciesModel):
         optima: Optima,
         to_join: ExpressionDistances,
         best_tree: Tree,
+        variation: Variation,
         progress: Progress,
     ) -> Output[None]:
         rng, genes = np.random.default_rng([self.seed, 1]), len(study.genes)
 
         def searches() -> Iterator[Tree]:
-            scores, on = Correlations(study.values).scores, self.genes_on(study)
-            for done, weights in enumerate(
-                row for batch in gene_weights(genes, self.bootstraps, rng) for row in batch
-            ):
+            batches = variation.resamples(study.values, self.bootstraps, rng)
+            replicates = ((values, row) for values, batch in batches for row in batch)
+            for done, (values, weights) in enumerate(replicates):
                 progress(done / self.bootstraps, f"replicate {done + 1} of {self.bootstraps}")
-                r = reweighted_correlations(scores, weights[None])[0]
+                r = reweighted_correlations(Correlations(values).scores, weights[None])[0]
                 # Starting from the best tree would favour its splits wherever there is a tie.
                 start = [neighbor_joining(1 - r, study.species)]
                 if self.method == "likelihood":
                     yield TreeLikelihood(r, genes, optima).search(start)[0]
                 else:
                     with suppress(InputError):  # no gene varies, so no split is supported
-                        yield parsimony_tree(on.repeat(weights.astype(int), axis=0), start)[0]
+                        draws = (weights / weights[weights > 0].min()).round().astype(int)
+                        on = self.genes_on(values, study).repeat(draws, axis=0)
+                        yield parsimony_tree(on, start)[0]
 
         if self.method == "nj":
-            tree = bootstrap_tree(to_join, study.species, self.bootstraps, rng, progress)
+            tree = bootstrap_tree(to_join, study.species, self.bootstraps, rng, progress, variation)
         else:
             tree = with_support(best_tree, count_splits(searches(), study.species), self.bootstraps)
         return Output(trees={"estimate": rooted_like(tree, study.tree)})
+
+    @stage("distance", "seed", cost=_error_seconds, label="standard errors")
+    def errors(
+        self, study: Study, optima: Optima, distances: ExpressionDistances, variation: Variation
+    ) -> Output[Floats]:
+        """How the distances that are tested vary with the individuals."""
+        rng, found = np.random.default_rng([self.seed, 5]), self.chosen_distances(study, optima)
+        deviations = tested = variation.deviations(found, rng)
+        if found.saturated:
+            tested = variation.deviations(distances, rng)
+        errors = np.sqrt(variation.dispersion * found.errors**2 + (deviations**2).sum(axis=0))
+        table = _pairs(study, found) | {"se": errors[np.triu_indices(found.species, 1)]}
+        return Output(tested, tables={"distances": table})
 
     @stage(
         "seed",
@@ -239,14 +299,17 @@ class ExpressionTree(SpeciesModel):
         when=lambda model, study: len(study.species) > 3 and len(study.genes) >= 20,
         label="minimum evolution",
     )
-    def tests(self, study: Study, distances: ExpressionDistances) -> Output[None]:
+    def tests(
+        self, study: Study, distances: ExpressionDistances, variation: Variation, errors: Floats
+    ) -> Output[None]:
         rng = np.random.default_rng([self.seed, 2])
-        tests = compare_trees(distances, study.tree, rng)
+        tests = compare_trees(distances, study.tree, rng, variation.dispersion, errors)
         summary, trees = {"delta": Value(quartet_delta(distances.matrix, rng), "Quartet δ")}, {}
         if study.tree:
             fitted = LeastSquares(distances.matrix).fit(study.tree).tree
             free = LeastSquares(distances.matrix, nonnegative=False).fit(study.tree)
-            (length,), (error,) = distances.combine([length_coefficients(study.tree)])
+            (length,), over_genes = distances.combine(whole := [length_coefficients(study.tree)])
+            (error,) = widened(over_genes, whole, variation.dispersion, errors)
             summary["reference_length"] = Value(length, "Least-squares length", se=error)
             summary["residual"] = Value(free.residual, "Residual sum of squares")
             trees["least_squares"] = rooted_like(fitted, study.tree)

@@ -1,17 +1,19 @@
 """The `relative-rate` model: has expression changed faster in one lineage than in another?"""
 
-from itertools import product
+from dataclasses import dataclass, replace
+from itertools import combinations, islice, product
 
 import numpy as np
 
 from evoloom.core import parameters as p
-from evoloom.core.arrays import Floats
+from evoloom.core.arrays import Array, Floats
 from evoloom.core.errors import InputError
 from evoloom.core.progress import Progress
 from evoloom.core.result import Output, Value
 from evoloom.core.sources import Published
 from evoloom.core.stages import stage
 from evoloom.expression.correlation import MIN_GENES, Correlations
+from evoloom.expression.individuals import Estimate
 from evoloom.expression.models import controls
 from evoloom.expression.models.base import (
     AMNIOTES,
@@ -23,16 +25,37 @@ from evoloom.expression.models.base import (
     genome_of,
     has_data,
     one_tissue,
+    with_intervals,
 )
-from evoloom.expression.profiles import Profiles, choose, profiles
-from evoloom.expression.rates import null_statistics, published_rate_z, relative_rate_test
-from evoloom.expression.readers import listed, read_gene_sets
-from evoloom.expression.simulate import simulate_expression
+from evoloom.expression.profiles import Profiles, profiles
+from evoloom.expression.rates import (
+    null_statistics,
+    published_rate_z,
+    relative_rate_test,
+    replicated_rate_test,
+)
+from evoloom.expression.readers import read_gene_sets
+from evoloom.expression.samples import choose, listed
+from evoloom.expression.simulate import sample_individuals, simulate_expression
 from evoloom.numerics.normal import Z95
 from evoloom.trees import Tree
 
 ROLES = ("first", "second", "outgroup")
 _APES = {**AMNIOTES, "first": "Human", "second": "Chimpanzee", "outgroup": "Macaque"}
+HALVINGS = 10  # of each species
+
+
+@dataclass(frozen=True, eq=False)
+class Triplet:
+    """Two sisters and an outgroup, the π to use, and a simulation's true branch lengths."""
+
+    profiles: Profiles
+    share: float
+    true_lengths: Floats | None = None
+
+
+def _sample_seconds(triplet: Triplet) -> float:
+    return 0.003 + 1.5e-7 * sum(block.size for block in triplet.profiles.individuals.values)
 
 
 def _triplet(lengths: Floats, names: tuple[str, ...]) -> Tree:
@@ -55,10 +78,13 @@ class RelativeRate(TableModel):
         "Gene sets",
         read_gene_sets,
         kind="gene-sets",
+        describes="data",
         shown=has_data,
         doc="A list of genes, or genes with a 0/1 column for each set. By default, all genes.",
     )
-    gene_set = p.name("Set to test", shown=lambda model: model.gene_sets is not None)
+    gene_set = p.name(
+        "Set to test", describes="gene_sets", shown=lambda model: model.gene_sets is not None
+    )
     rate_ratio = p.number(
         1.5,
         "Rate of A over B",
@@ -68,6 +94,7 @@ class RelativeRate(TableModel):
         simulation=True,
         truth=True,
     )
+    individuals = controls.individuals()
     rate = controls.rate()
     split_time = p.number(
         29,
@@ -93,7 +120,7 @@ class RelativeRate(TableModel):
     strength = controls.strength()
     strength_varies = controls.strength_varies()
     strength_shape = controls.strength_shape()
-    noise_share = controls.noise_share()
+    noise_share = controls.noise_share(0.03)
     null_runs = p.integer(
         1000, "Null simulations", bounds=(0, 20_000), soft=(0, 2000), advanced=True
     )
@@ -109,6 +136,7 @@ class RelativeRate(TableModel):
             "gene_set": "nervous_system",
         },
         "Equal rates": {"rate_ratio": 1},
+        "One individual each": {"rate_ratio": 1, "individuals": 1},
     }
 
     @stage(
@@ -117,30 +145,34 @@ class RelativeRate(TableModel):
         "rate_ratio",
         "split_time",
         "outgroup_lead",
+        "individuals",
         "seed",
-        cost=lambda model: 4e-7 * model.genes,
+        cost=lambda model: 1.5e-7 * model.genes * (3 + model.individuals),
         when=lambda model, measured: measured is None,
     )
-    def simulated(self, measured: None) -> Output[tuple[Profiles, Floats, float]]:
+    def simulated(self, measured: None) -> Output[Triplet]:
         times = self.split_time * np.array([self.rate_ratio, 1, 1]) + [0, 0, 2 * self.outgroup_lead]
-        tree = _triplet(self.rate * times, ("A", "B", "C"))
-        values = simulate_expression(
-            tree, 1.0, np.random.default_rng(self.seed), genome_of(self)
-        ).values
-        found = Profiles(gene_names(self.genes), tree.tip_names, values)
-        return Output((found, self.rate * times, self.optimum_share))
+        tree, rng = _triplet(self.rate * times, ("A", "B", "C")), np.random.default_rng(self.seed)
+        means = simulate_expression(tree, 1.0, rng, replace(genome_of(self), noise_share=0)).values
+        values = sample_individuals(means, self.individuals, self.noise_share, rng)
+        found = Profiles.of_logs(gene_names(self.genes), tree.tip_names, values)
+        return Output(Triplet(found, self.optimum_share, self.rate * times))
 
     @stage(*ROLES, "tissue", "gene_set", cost=0.02, when=lambda model, measured: measured)
     def triplet(
-        self, measured: Measured, gene_sets: dict[str, frozenset[str]] | None
+        self, measured: Measured, tree: Tree | None, gene_sets: dict[str, frozenset[str]] | None
     ) -> Output[Profiles]:
         tissue, species, notes = one_tissue(measured, self.tissue)
         if len(species) < 3:
-            raise InputError(f"Three species are needed, but the table has only {listed(species)}.")
-        given = [getattr(self, role) for role in ROLES]
-        names = [name and choose(name, species, f"{tissue} sample of".strip()) for name in given]
+            raise InputError(
+                f"Three species are needed, but the table has only {listed(species)}. Name columns "
+                "as Species_Tissue_Replicate, add the tree, or use “Assign samples”."
+            )
+        choices, what = dict.fromkeys(ROLES, species), f"{tissue} sample of".strip()
+        given = {role: getattr(self, role) for role in ROLES}
+        names = [name and choose(name, species, what, role) for role, name in given.items()]
         if len({*filter(None, names)}) < 3 - names.count(None):
-            raise InputError("The two species and the outgroup must all differ.")
+            raise InputError("The two species and the outgroup must all differ.", choices=choices)
         if None in names:
             everyone = profiles(
                 measured.samples, [(name, tissue) for name in species], measured.scale
@@ -153,64 +185,100 @@ class RelativeRate(TableModel):
             measured.samples, [(name, tissue) for name in names], measured.scale, measured.minimum
         )
         chosen = {"tissue": tissue or None, **dict(zip(ROLES, names, strict=True))}
-        choices, notes = dict.fromkeys(ROLES, species), [*notes, *found.notes]
+        notes += found.notes
+        if tree is not None and tree.rooted and {*names} <= {*tree.tip_names}:
+            shared = tree.membership()[:, [*map(tree.index, names)]]
+            if (shared[:, 2] & (shared[:, 0] != shared[:, 1]) & (shared.sum(axis=1) == 2)).any():
+                notes.append(f"In the tree {names[2]} is no outgroup, so Δ is not one of rates.")
         if gene_sets:
             choices["gene_set"] = [*gene_sets]
-            chosen["gene_set"] = name = choose(self.gene_set, gene_sets, "gene set")
+            chosen["gene_set"] = name = choose(self.gene_set, gene_sets, "gene set", "gene_set")
             kept = np.isin(found.genes, [*gene_sets[name]])
             matched = (
                 f"{kept.sum():,} of the {len(gene_sets[name]):,} names in {name} are usable genes."
             )
             if kept.sum() < MIN_GENES:
                 raise InputError(f"{matched} {MIN_GENES} are needed; use the table's gene names.")
-            found = Profiles(found.genes[kept], found.species, found.values[kept])
+            found = found.of_genes(kept)
             notes.append(matched)
         return Output(found, notes=notes, choices=choices, chosen=chosen)
 
-    @stage("pi", cost=0.004)
-    def test(
-        self, simulated: tuple[Profiles, Floats, float] | None, triplet: Profiles
-    ) -> Output[tuple[Profiles, float]]:
-        found, truth, share = simulated or (triplet, None, self.pi)
-        test, published = (
-            relative_rate_test(found.values, share),
-            published_rate_z(found.values, share),
-        )
-        lengths, errors = np.array([test.estimates[role] for role in ROLES]).T
-        true_difference = None if truth is None else truth[0] - truth[1]
-        faster = found.species[0 if test.z > 0 else 1] if test.p_value < 0.05 else "Neither"
+    @stage("pi", cost=0.001)
+    def sisters(self, simulated: Triplet | None, triplet: Profiles) -> Output[Triplet]:
+        return Output(simulated or Triplet(triplet, self.pi))
+
+    @stage(cost=lambda model, sisters: 1e-6 * len(sisters.profiles.genes), label="test over genes")
+    def over_genes(self, sisters: Triplet) -> Output[dict[str, Estimate]]:
+        values = sisters.profiles.values
+        test = relative_rate_test(values, sisters.share)
+        published = published_rate_z(values, sisters.share)
         summary = {
-            "z": Value(test.z, "Z"),
-            "p_value": Value(test.p_value, "p, two-sided"),
-            "difference": estimate(*test.estimates["difference"], "Difference Δ", true_difference),
-            "faster": Value(faster, "Faster, at 5%"),
+            "z_genes": Value(test.z, "Z over genes alone"),
             "z_as_published": Value(None if np.isnan(published) else published, "Z as published"),
-            "genes": Value(len(found.genes), "Genes used"),
+            "genes": Value(len(values), "Genes used"),
         }
-        notes = ["The published variance is negative here, so it gives no Z."] * bool(
-            np.isnan(published)
-        )
-        if np.isnan(lengths).any():
-            notes.append("A correlation is at or below π, so the lengths are saturated. Z stands.")
-            return Output((found, share), summary=summary, notes=notes)
-        if lengths[2] < min(lengths[:2]):
+        notes = []
+        if np.isnan(published):
+            notes.append("The published variance is negative here, so it gives no Z.")
+        lengths = {name: Estimate(value, np.nan) for name, (value, _) in test.estimates.items()}
+        return Output(lengths, summary=summary, notes=notes)
+
+    @stage(cost=lambda model, sisters: _sample_seconds(sisters))
+    def test(self, sisters: Triplet, over_genes: dict[str, Estimate]) -> Output[None]:
+        found, truth = sisters.profiles, sisters.true_lengths
+        logs, estimates, notes, gaps = found.individuals.logs(), over_genes, [], {}
+        z = p_value = faster = None
+        if lone := [found.species[i] for i in (0, 1) if found.individuals.counts[i] == 1]:
             notes.append(
-                "The outgroup's branch is the shortest. Is it really outside the other two?"
+                f"There is no verdict: with one sample of {' and of '.join(lone)}, its own noise "
+                "cannot be told from its rate. Two individuals of each sister allow a test, and "
+                "four a good one. Z over genes compares only these samples."
             )
-        margins = Z95 * errors
-        branches = {
-            "species": found.species,
-            "length": lengths,
-            "low": lengths - margins,
-            "high": lengths + margins,
+            gaps = dict.fromkeys(("branches.low", "branches.high"), "Intervals need replicates.")
+        else:
+            tested = replicated_rate_test(logs[0], logs[1], logs[2], sisters.share)
+            z, p_value, estimates = tested.test.z, tested.test.p_value, tested.estimates
+            faster = found.species[0 if z > 0 else 1] if p_value < 0.05 else "Neither"
+        true_difference = None if truth is None else truth[0] - truth[1]
+        summary = {
+            "z": Value(z, "Z"),
+            "p_value": Value(p_value, "p, two-sided"),
+            "difference": estimate(estimates["difference"], "Difference Δ", true_difference),
+            "faster": Value(faster, "Faster, at 5%"),
         }
-        return Output(
-            (found, share),
-            summary=summary,
-            tables={"branches": branches | ({} if truth is None else {"true_length": truth})},
-            trees={"estimate": _triplet(np.maximum(lengths, 0), found.species)},
-            notes=notes,
-        )
+        tables, trees = {"individuals": _individuals(found, logs)}, {}
+        branches = with_intervals([estimates[role] for role in ROLES])
+        if np.isnan(lengths := branches["length"]).any():
+            notes.append("A correlation is at or below π, so the lengths are saturated.")
+            return Output(summary=summary, tables=tables, notes=notes)
+        if lengths[2] < min(lengths[:2]):
+            notes.append("The outgroup's branch is the shortest. Is it really outside the others?")
+        tables["branches"] = {"species": np.array(found.species), **branches}
+        if truth is not None:
+            tables["branches"]["true_length"] = truth
+        trees["estimate"] = _triplet(np.maximum(lengths, 0), found.species)
+        return Output(summary=summary, tables=tables, trees=trees, notes=notes, gaps=gaps)
+
+    @stage(
+        cost=lambda model, sisters: 0.016 + HALVINGS * _sample_seconds(sisters),
+        when=lambda model, sisters: sisters.profiles.individuals.counts[:2].max() >= 4,
+        label="halves of one species",
+    )
+    def halves(self, sisters: Triplet) -> Output[None]:
+        """A negative control from the data: the two halves of one species evolved as one."""
+        found, rows = sisters.profiles, []
+        *both, outgroup = found.individuals.logs()
+        for species, values in zip(found.species, both, strict=False):
+            count = values.shape[1]
+            others = combinations(range(1, count), count // 2 - 1) if count >= 4 else ()
+            for rest in islice(others, HALVINGS):
+                half = np.isin(range(count), [0, *rest])
+                parts = values[:, half], values[:, ~half], outgroup
+                medians = Profiles.of_logs(found.genes, ROLES, parts).values
+                rows.append((species, "Individuals", replicated_rate_test(*parts).test.z))
+                rows.append((species, "Genes alone", relative_rate_test(medians).z))
+        columns = zip(("species", "unit", "z"), zip(*rows, strict=True), strict=True)
+        return Output(tables={"halves": dict(columns)})
 
     @stage(
         "null_runs",
@@ -219,11 +287,11 @@ class RelativeRate(TableModel):
         when=lambda model: model.null_runs > 0,
         label="null distribution",
     )
-    def null(self, test: tuple[Profiles, float], progress: Progress) -> Output[None]:
-        found, share = test
+    def null(self, sisters: Triplet, progress: Progress) -> Output[None]:
+        found, share = sisters.profiles, sisters.share
         rng = np.random.default_rng([self.seed, 1])
         statistics = null_statistics(found.values, share, self.null_runs, rng, progress)
-        edges, names = np.linspace(-6, 6, 31), ("Corrected", "As published")
+        edges, names = np.linspace(-6, 6, 31), ("Over genes", "As published")
         counts = [np.histogram(z[~np.isnan(z)].clip(-5.99, 5.99), edges)[0] for z in statistics]
         z, rejected = np.linspace(-6, 6, 121), (np.abs(statistics) > Z95).mean(axis=1)
         margin = Z95 * np.sqrt(rejected * (1 - rejected) / self.null_runs)
@@ -245,6 +313,16 @@ class RelativeRate(TableModel):
                 },
             }
         )
+
+
+def _individuals(found: Profiles, logs: list[Floats]) -> dict[str, Array]:
+    """How far each individual of the two sisters is from the outgroup."""
+    r = Correlations(np.c_[found.values[:, 2], logs[0], logs[1]]).matrix[0, 1:]
+    return {
+        "species": np.repeat(found.species[:2], found.individuals.counts[:2]),
+        "individual": np.concatenate(found.individuals.labels[:2]),
+        "distance": 1 - r,
+    }
 
 
 def _fill_roles(names: list[str], species: list[str], r: Floats) -> list[str]:

@@ -19,13 +19,14 @@ from evoloom.expression.models.base import (
     has_data,
     on_tree,
     one_tissue,
+    species_tree,
 )
 from evoloom.expression.models.shift_tables import Genes, discoveries, observed_genes, three_models
-from evoloom.expression.profiles import choose
-from evoloom.expression.readers import MAX_SPECIES, read_expression, read_species_tree
+from evoloom.expression.samples import MAX_SPECIES, choose
 from evoloom.expression.shift import Replicated, ShiftDesign, ShiftFits
 from evoloom.expression.shift_tests import ShiftTests
 from evoloom.expression.simulate import MAX_VALUES
+from evoloom.expression.sources import read_expression_tables
 from evoloom.trees import Tree, midpoint_root, random_tree
 
 FEWEST_SPECIES = 4
@@ -35,8 +36,8 @@ def _size(design: ShiftDesign) -> float:
     return design.tree.n_tips * (1 + design.tree.n_tips / 100)
 
 
-def _fit_seconds(model: "ExpressionShift", design: ShiftDesign, samples: Genes) -> float:
-    counts = samples.replicated.counts
+def _fit_seconds(model: "ExpressionShift", design: ShiftDesign, all_genes: Genes) -> float:
+    counts = all_genes.replicated.counts
     patterns = 1 + int((counts != counts.max(axis=0)).any(axis=1).sum())
     return (0.001 * patterns + 2e-6 * len(counts)) * _size(design)
 
@@ -46,16 +47,11 @@ class ExpressionShift(TableModel):
 
     data = p.data(
         "Expression table",
-        read_expression,
+        read_expression_tables,
         kind="expression replicated-expression",
         doc="Genes by samples, or one gene as species (rows) by replicates (columns).",
     )
-    tree = p.data(
-        "Species tree",
-        read_species_tree,
-        kind="expression-tree tree",
-        doc="Rooted, with branch lengths. Real data need one.",
-    )
+    tree = species_tree("Rooted, with branch lengths. Real data need one.")
     tissue = p.name("Tissue", shown=has_data)
     shifted = p.names(
         "Shifted species", doc="Branches that lead only to these shift. Click a branch."
@@ -202,7 +198,7 @@ class ExpressionShift(TableModel):
             1e-7 * measured.samples.values.size if measured else 5e-6 * model.genes
         ),
     )
-    def samples(
+    def all_genes(
         self, measured: Measured | None, species_tree: tuple[Tree, str], design: ShiftDesign
     ) -> Output[Genes]:
         genes, notes = (
@@ -236,27 +232,27 @@ class ExpressionShift(TableModel):
         )
 
     @stage("gene", cost=0.002)
-    def one_gene(self, design: ShiftDesign, samples: Genes) -> Output[int]:
-        row, tree = find_gene(self.gene, samples.names), design.tree
-        place = np.argsort(tree.preorder())[samples.tips]
+    def one_gene(self, design: ShiftDesign, all_genes: Genes) -> Output[int]:
+        row, tree = find_gene(self.gene, all_genes.names), design.tree
+        place = np.argsort(tree.preorder())[all_genes.tips]
         columns = [
-            c for c in np.argsort(place, kind="stable") if not np.isnan(samples.values[row, c])
+            c for c in np.argsort(place, kind="stable") if not np.isnan(all_genes.values[row, c])
         ]
-        tips = samples.tips[columns]
+        tips = all_genes.tips[columns]
         table = {
             "species": np.array(tree.tip_names)[tips],
-            "expression": samples.values[row, columns],
+            "expression": all_genes.values[row, columns],
             "regime": np.where(design.branches[tips], "New optimum", "Old optimum"),
         }
-        return Output(row, tables={"replicates": table}, chosen={"gene": str(samples.names[row])})
+        return Output(row, tables={"replicates": table}, chosen={"gene": str(all_genes.names[row])})
 
     @stage(cost=lambda model, design: 0.03 + 0.002 * _size(design), label="three models")
-    def gene_fit(self, design: ShiftDesign, samples: Genes, one_gene: int) -> Output[None]:
-        return three_models(design, samples.replicated[np.array([one_gene])])
+    def gene_fit(self, design: ShiftDesign, all_genes: Genes, one_gene: int) -> Output[None]:
+        return three_models(design, all_genes.replicated[np.array([one_gene])])
 
     @stage(cost=_fit_seconds, label="all genes")
-    def fits(self, design: ShiftDesign, samples: Genes, progress: Progress) -> Output[ShiftFits]:
-        return Output(design.fit(samples.replicated, progress))
+    def fits(self, design: ShiftDesign, all_genes: Genes, progress: Progress) -> Output[ShiftFits]:
+        return Output(design.fit(all_genes.replicated, progress))
 
     @stage("replicates", cost=0.002)
     def counts(self, measured: Measured | None, species_tree: tuple[Tree, str]) -> Output[Ints]:
@@ -273,8 +269,10 @@ class ExpressionShift(TableModel):
     ) -> Output[ShiftTests]:
         return Output(ShiftTests(design, counts, np.random.default_rng([self.seed, 2]), progress))
 
-    @stage("discovery_rate", cost=lambda model, samples: 0.003 + 2e-6 * len(samples.names))
+    @stage("discovery_rate", cost=lambda model, all_genes: 0.003 + 2e-6 * len(all_genes.names))
     def tests(
-        self, samples: Genes, fits: ShiftFits, calibration: ShiftTests, one_gene: int
+        self, all_genes: Genes, fits: ShiftFits, calibration: ShiftTests, one_gene: int
     ) -> Output[None]:
-        return discoveries(samples, fits, calibration.p_values(fits), self.discovery_rate, one_gene)
+        return discoveries(
+            all_genes, fits, calibration.p_values(fits), self.discovery_rate, one_gene
+        )

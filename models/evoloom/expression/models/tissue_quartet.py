@@ -1,6 +1,7 @@
 """The `tissue-quartet` model: do samples group by tissue, or by species?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from evoloom.core.arrays import Floats
 from evoloom.core.errors import InputError
 from evoloom.core.result import Output, Value
 from evoloom.core.stages import stage
+from evoloom.expression.individuals import Estimate
 from evoloom.expression.models import controls
 from evoloom.expression.models.base import (
     DATED_AMNIOTES,
@@ -16,29 +18,32 @@ from evoloom.expression.models.base import (
     Measured,
     TableModel,
     estimate,
+    gene_names,
     genome_of,
     has_data,
+    species_tree,
+    with_intervals,
 )
-from evoloom.expression.profiles import choose, profiles, species_with
-from evoloom.expression.rates import QUARTET_CONTRASTS, Estimates, tissue_quartet
-from evoloom.expression.readers import read_species_tree
-from evoloom.expression.simulate import simulate_at_distances
-from evoloom.numerics.normal import Z95
+from evoloom.expression.profiles import Profiles, profiles, species_with
+from evoloom.expression.rates import QUARTET_CONTRASTS, replicated_quartet, tissue_quartet
+from evoloom.expression.samples import choose, listed
+from evoloom.expression.simulate import sample_individuals, simulate_at_distances
 from evoloom.trees import Tree
 
 SPLITS = {"development": "Between tissues, γD", "evolution": "Between species, γE"}
+TIPS = ("a1", "a2", "b1", "b2")
 SIMULATED_SPLITS = np.array([0, 10, 30, 90, 180, 300.0])
 _SATURATED = "a correlation is at or below π, so the distance is saturated"
 
 
 @dataclass(frozen=True, eq=False)
 class Quartets:
-    """For each partner of the species `first`, the (genes, 4) columns A1, A2, B1 and B2."""
+    """For each partner of the species `first`, the profiles of A1, A2, B1 and B2."""
 
     first: str
     second: str
     tissues: tuple[str, str]
-    values: dict[str, Floats]
+    values: dict[str, Profiles]
     split_times: dict[str, float]
     share: float
     true_distances: Floats | None = None
@@ -47,14 +52,7 @@ class Quartets:
 class TissueQuartet(TableModel):
     """Is a tissue more like the same tissue in another species, or another tissue of its own?"""
 
-    tree = p.data(
-        "Species tree",
-        read_species_tree,
-        kind="expression-tree tree",
-        advanced=True,
-        shown=has_data,
-        doc="Dated. It only places the other species along a time axis.",
-    )
+    tree = species_tree("Dated. It places the other species along a time axis.")
     first = p.name("First species", shown=has_data)
     second = p.name("Second species")
     tissue = p.name("First tissue", shown=has_data)
@@ -77,14 +75,15 @@ class TissueQuartet(TableModel):
         truth=True,
         doc="The share of a lineage's change in expression that affects both tissues alike.",
     )
+    individuals = controls.individuals(3)
     rate = controls.rate(0.001)
-    genes = controls.genes(advanced=False)
+    genes = controls.genes()
     optimum_share = controls.optimum_share(advanced=True, truth=False)
     pi = controls.assumed_share()
     strength = controls.strength()
     strength_varies = controls.strength_varies()
     strength_shape = controls.strength_shape()
-    noise_share = controls.noise_share()
+    noise_share = controls.noise_share(0.03)
     seed = p.seed()
 
     presets = {
@@ -104,8 +103,9 @@ class TissueQuartet(TableModel):
         "tissue_divergence",
         "concerted",
         "second",
+        "individuals",
         "seed",
-        cost=lambda model: 1e-6 * model.genes,
+        cost=lambda model: 7e-7 * model.genes * (1 + model.individuals),
         when=lambda model, measured: measured is None,
     )
     def simulated(self, measured: None) -> Output[Quartets]:
@@ -117,14 +117,19 @@ class TissueQuartet(TableModel):
             self.concerted * paths + (1 - self.concerted) * 2 * ages.max()
         )
         distances = np.where(tissue == tissue[:, None], self.rate * paths, across)
-        values = simulate_at_distances(distances, np.random.default_rng(self.seed), genome_of(self))
+        rng, genes = np.random.default_rng(self.seed), gene_names(self.genes)
+        means = simulate_at_distances(distances, rng, replace(genome_of(self), noise_share=0))
+        values = sample_individuals(means, self.individuals, self.noise_share, rng)
         columns = {name: [0, 1, 2 * k, 2 * k + 1] for k, name in enumerate(names, 1)}
-        second = choose(self.second or "D", names, "species")
+        second = choose(self.second or "D", names, "species", "second")
         quartets = Quartets(
             "A",
             second,
             ("tissue 1", "tissue 2"),
-            {name: values[:, four] for name, four in columns.items()},
+            {
+                name: Profiles.of_logs(genes, ("A", "A", name, name), [values[i] for i in four])
+                for name, four in columns.items()
+            },
             dict(zip(names, SIMULATED_SPLITS[1:], strict=True)),
             self.optimum_share,
             distances[np.ix_(columns[second], columns[second])],
@@ -150,14 +155,14 @@ class TissueQuartet(TableModel):
             raise InputError(
                 f"Fewer than two species have both {' and '.join(tissues)}. Change one."
             )
-        first = choose(self.first, species, "species with both tissues called")
+        first = choose(self.first, species, "species with both tissues called", "first")
         partners = [name for name in species if name != first]
-        second = choose(self.second, partners, "second species with both tissues called")
+        second = choose(self.second, partners, "second species with both tissues called", "second")
         values, times, notes = {}, {}, tuple[str, ...]()
         for partner in partners:
             columns = [(name, organ) for name in (first, partner) for organ in tissues]
             found = profiles(samples, columns, measured.scale, measured.minimum)
-            values[partner], notes = found.values, found.notes if partner == second else notes
+            values[partner], notes = found, found.notes if partner == second else notes
         if tree and tree.has_lengths and set(species) <= set(tree.tip_names):
             paths = tree.distances()[tree.index(first)]
             times = {name: paths[tree.index(name)] / 2 for name in partners}
@@ -168,60 +173,69 @@ class TissueQuartet(TableModel):
             chosen={"first": first, "second": second, "tissue": tissue, "other_tissue": tissues[1]},
         )
 
-    @stage(
-        cost=lambda model, simulated, observed: (
-            1e-7 * sum(v.size for v in (simulated or observed).values.values())
-        )
-    )
+    @stage(cost=lambda model, simulated, observed: _quartet_seconds(simulated or observed))
     def quartet(self, simulated: Quartets | None, observed: Quartets) -> Output[None]:
         data = simulated or observed
-        fits = {name: tissue_quartet(values, data.share) for name, values in data.values.items()}
+        fits = {name: _lengths(found, data.share) for name, found in data.values.items()}
         fit, truths = fits[data.second], data.true_distances
         summary = {
             name: estimate(
-                *fit[name],
+                fit[name],
                 label,
                 None if truths is None else float(np.vdot(QUARTET_CONTRASTS[name], truths)),
             )
             for name, label in SPLITS.items()
         }
-        rows = [(name, split) for split in SPLITS for name in fits]
-        length, error = np.array([fits[name][split] for name, split in rows]).T
-        names = [name for name, _ in rows]
-        partners = {
-            "species": names,
-            "split": [SPLITS[split] for _, split in rows],
-            "length": length,
-            "low": length - Z95 * error,
-            "high": length + Z95 * error,
-        }
-        if data.split_times:
-            partners["split_time"] = [data.split_times[name] for name in names]
-        gaps = {f"partners.{column}": _SATURATED for column in ("length", "low", "high")}
-        if np.isnan(fit["development"][0]):
+        tables = {"partners": _partners(fits, data.split_times)}
+        why = f"Either {_SATURATED}, or a species has one sample of a tissue and so no interval."
+        gaps = {f"partners.{column}": why for column in ("length", "low", "high")}
+        if np.isnan(fit["development"].value):
             notes = [f"For this quartet {_SATURATED}."]
-            return Output(summary=summary, tables={"partners": partners}, notes=notes, gaps=gaps)
-        difference, error = fit["excess"]
-        verdict = (
-            "Unclear"
-            if abs(difference) < Z95 * error
-            else "Tissue"
-            if difference > 0
-            else "Species"
-        )
+            return Output(summary=summary, tables=tables, notes=notes, gaps=gaps)
+        labels = [f"{name} {organ}" for name in (data.first, data.second) for organ in data.tissues]
+        verdict, p_value, notes = None, None, []
+        if lone := np.array(labels)[data.values[data.second].individuals.counts == 1].tolist():
+            notes.append(
+                f"There is no verdict and no interval: with one sample of {listed(lone)}, what is "
+                "peculiar to an animal cannot be told from evolution. Two individuals of each "
+                "species in each tissue allow a test."
+            )
+            gaps["tips.se"] = "Errors need replicates."
+        else:
+            p_value, wider = fit["excess"].p_value, fit["excess"].value > 0
+            verdict = "Unclear" if p_value >= 0.05 else "Tissue" if wider else "Species"
         summary["grouping"] = Value(verdict, "Samples group by")
-        labels = [
-            f"{name} {tissue}" for name in (data.first, data.second) for tissue in data.tissues
-        ]
-        return Output(
-            summary=summary, tables={"partners": partners, **_box(fit, labels)}, gaps=gaps
-        )
+        summary["p_value"] = Value(p_value, "γD against γE, p")
+        return Output(summary=summary, tables=tables | _box(fit, labels), notes=notes, gaps=gaps)
 
 
-def _box(fit: Estimates, labels: list[str]) -> dict[str, dict[str, Floats | list[str]]]:
+def _quartet_seconds(data: Quartets) -> float:
+    blocks = (block for found in data.values.values() for block in found.individuals.values)
+    return 2e-7 * sum(block.size for block in blocks)
+
+
+def _lengths(found: Profiles, share: float) -> dict[str, Estimate]:
+    """With errors only if all four samples have replicates."""
+    if found.individuals.counts.min() > 1:
+        return replicated_quartet(found.individuals.logs(), found.individuals.labels, share)
+    lengths = tissue_quartet(found.values, share)
+    return {name: Estimate(value, np.nan) for name, (value, _) in lengths.items()}
+
+
+def _partners(fits: dict[str, dict[str, Estimate]], times: dict[str, float]) -> dict[str, Any]:
+    rows = [(name, split) for split in SPLITS for name in fits]
+    table = {
+        "species": [name for name, _ in rows],
+        "split": [SPLITS[split] for _, split in rows],
+        **with_intervals([fits[name][split] for name, split in rows]),
+    }
+    return table | ({"split_time": [times[name] for name, _ in rows]} if times else {})
+
+
+def _box(fit: dict[str, Estimate], labels: list[str]) -> dict[str, dict[str, Any]]:
     """The quartet drawn to scale: tissues left and right, species above and below."""
-    width, height = (max(fit[name][0], 0) for name in SPLITS)
-    lengths, errors = np.array([fit[tip] for tip in ("a1", "a2", "b1", "b2")]).T
+    width, height = (max(fit[name].value, 0) for name in SPLITS)
+    lengths, errors = np.array([(fit[tip].value, fit[tip].error) for tip in TIPS]).T
     outward = np.array([[-1, 1], [1, 1], [-1, -1], [1, -1]])
     corners = outward * [width, height] / 2
     tips = corners + outward * np.maximum(lengths, 0)[:, None] / np.sqrt(2)
