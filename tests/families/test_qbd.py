@@ -146,8 +146,8 @@ def test_the_duplication_rate_is_recovered_from_a_users_table():
     assert any("1 families were left out" in note for note in result.notes)
 
 
-def test_a_rate_beyond_those_tried_is_not_reported():
+def test_a_rate_beyond_those_tried_is_only_a_limit():
     counts = pd.DataFrame({"A": [1] * 50, "B": [1] * 50})
     result = FamilyQbd(data=counts, newick="(A:1,B:0.7):0.5;").run()
-    assert result.summary["fitted_duplication_rate"] is None
+    assert result.details["fitted_duplication_rate"].status == "at most"
     assert any("below 0.267" in note for note in result.notes)

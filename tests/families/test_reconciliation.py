@@ -172,12 +172,12 @@ def test_rates_are_recovered_from_families_large_enough_to_have_trees(transfer, 
     trees = [
         map_gene_tree(run[i].observed().tree, POLYPLOID) for i in np.flatnonzero(run.sizes() >= 4)
     ]
-    fit = estimate_rates(GeneTreeSet(POLYPLOID, trees), transfer=bool(transfer))
+    fit = estimate_rates(GeneTreeSet(POLYPLOID, trees), transfer=bool(transfer), uneven=False)
     for name, (low, high) in fit.intervals.items():
         reach = (high - low) / 4  # three standard errors in all, as there are several
         assert low - reach < getattr(Rates(0.4, 0.5, transfer, 0.4), name) < high + reach
     if not transfer:
-        ignoring_the_cut = estimate_rates(GeneTreeSet(POLYPLOID, trees), smallest=1)
+        ignoring_the_cut = estimate_rates(GeneTreeSet(POLYPLOID, trees), smallest=1, uneven=False)
         assert ignoring_the_cut.intervals["death"][1] < 0.5
 
 
@@ -240,5 +240,5 @@ def test_the_model_reads_users_files(tmp_path):
     assert result.tables["families"][["duplications", "losses"]].values.tolist() == [[0, 0], [2, 1]]
     assert "Gene trees rooted by fewest events: 1." in result.notes
     model.gene_map = None
-    with pytest.raises(InputError, match=r"Gene tree 2: .*'g1' fits no species"):
+    with pytest.raises(InputError, match=r"Gene tree .*2.*: .*'g1' fits no species"):
         model.run()

@@ -3,7 +3,8 @@
 from evoloom.families.birth_death import AgeDependentProcess, kendall, linear_sizes
 from evoloom.families.birth_death_model import BirthDeath
 from evoloom.families.dated_likelihood import dated_log_likelihood
-from evoloom.families.gene_trees import MappedTree, map_gene_tree, read_gene_map, species_finder
+from evoloom.families.gene_names import read_gene_map, species_finder
+from evoloom.families.gene_trees import MappedTree, map_gene_tree
 from evoloom.families.history import (
     EVENTS,
     DatedGeneTree,
@@ -24,6 +25,7 @@ from evoloom.families.parsimony import count_events, reconcile, with_losses
 from evoloom.families.qbd import Qbd, exact_qbd, fitted_qbd
 from evoloom.families.qbd_model import FamilyQbd
 from evoloom.families.rate_fit import RateFit, estimate_rates
+from evoloom.families.rearrangement import Doubt
 from evoloom.families.reconciliation_model import Reconciliation
 from evoloom.families.sampling import sample_reconciliations
 from evoloom.families.species import SpeciesTree, Wgd, single_lineage, species_tree
@@ -33,6 +35,7 @@ __all__ = [
     "AgeDependentProcess",
     "BirthDeath",
     "DatedGeneTree",
+    "Doubt",
     "FamilyQbd",
     "GeneFamily",
     "GeneHistory",

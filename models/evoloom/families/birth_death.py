@@ -14,7 +14,7 @@ _POINTS, _RADIUS = 128, 0.88  # of the circle on which the generating function i
 LARGEST_SIZE = 60
 
 
-def kendall(birth: float, death: float, time: ArrayLike) -> tuple[Floats, Floats]:
+def kendall(birth: float | Floats, death: float | Floats, time: ArrayLike) -> tuple[Floats, Floats]:
     """Kendall's (1948) P and u: Pr(0) = 1 − P and Pr(n) = P(1 − u)uⁿ⁻¹, from one gene."""
     time = np.asarray(time, float)
     net = np.maximum((birth - death) * time, -600)

@@ -1,24 +1,22 @@
-"""Users' gene trees made ready for reconciliation: species found, nodes resolved, a root chosen."""
+"""Users' gene trees made ready for reconciliation: rooted, resolved and allowed their errors."""
 
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
-from typing import Any
 
 import numpy as np
 
 from evoloom.core.arrays import Bools, Ints
 from evoloom.core.errors import InputError, check_limit
+from evoloom.families._rearrangement_kernels import DUPLICATION_COST
+from evoloom.families.gene_names import species_finder
+from evoloom.families.rearrangement import REBUILT, Doubt, rearranged
 from evoloom.families.species import SpeciesTree
-from evoloom.io.tables import read_table
-from evoloom.trees import Tree, reroot
+from evoloom.trees import Tree, reroot, resolve
 from evoloom.trees.edit import without_knuckles
 
 MAX_GENES = 2000
-MAX_POLYTOMY = 200
-_BREAK = re.compile(r"[\W_]|(?<=[^\W\d_])(?=\d)")
+_MOST_ROUNDS = 6  # of rooting and rearranging, each of which lowers the number of events
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +28,7 @@ class MappedTree:
     lca: Ints
     rerooted: bool = False
     resolved: bool = False
+    rearranged: bool = False
 
     @cached_property
     def twins(self) -> Bools:
@@ -41,62 +40,6 @@ class MappedTree:
             shape.append(shapes.setdefault((a, b) if a < b else (b, a), len(shapes)))
             twins.append(a == b)
         return np.array(twins)
-
-
-def read_gene_map(source: Any) -> list[tuple[str, str]]:
-    """Two columns, gene and species, in either order and with or without a header."""
-    if isinstance(source, Mapping):
-        return [(str(gene), str(species)) for gene, species in source.items()]
-    table = read_table(source, header=False, min_columns=2)
-    return list(zip(table.text(0), table.text(1), strict=True))
-
-
-def species_finder(
-    species: SpeciesTree, gene_map: Sequence[tuple[str, str]] | None = None
-) -> Callable[[str], int]:
-    """From a gene's name to its species' tip. Without a map, the species' name must be the gene's,
-    or begin or end it next to a separator or a number: `Homo_BRCA1`, `BRCA1|Homo`, `Homo2`.
-    """
-    tips = {name: tip for tip, name in enumerate(species.tree.tip_names)}
-    tips = {name.casefold(): tip for name, tip in tips.items()} | tips
-    listed: dict[str, str] = {}
-    if gene_map:
-        known = [
-            sum(name.casefold() in tips for name in side) for side in zip(*gene_map, strict=True)
-        ]
-        for gene, name in gene_map if known[1] >= known[0] else (row[::-1] for row in gene_map):
-            if listed.setdefault(gene, name) != name:
-                raise InputError(
-                    f"The map puts {gene!r} in both {listed[gene]} and {name}. Keep one."
-                )
-
-    def tip_of(name: str) -> int | None:
-        return tips.get(name, tips.get(name.casefold()))
-
-    def find(gene: str) -> int:
-        if gene_map:
-            if gene not in listed:
-                raise InputError(f"The gene {gene!r} is not in the gene-to-species map. Add it.")
-            if (tip := tip_of(listed[gene])) is None:
-                raise InputError(
-                    f"The species tree has no {listed[gene]!r}, the species of {gene!r}."
-                )
-            return tip
-        if (tip := tip_of(gene)) is not None:
-            return tip
-        breaks = list(_BREAK.finditer(gene))
-        ends = [gene[: b.start()] for b in reversed(breaks)], [gene[b.end() :] for b in breaks]
-        found = {next((t for t in map(tip_of, parts) if t is not None), -1) for parts in ends}
-        found.discard(-1)
-        if len(found) != 1:
-            raise InputError(
-                f"The name of the gene {gene!r} fits {'two' if found else 'no'} species of the "
-                "species tree. Give a gene-to-species map, or start each name with its species "
-                "and _."
-            )
-        return found.pop()
-
-    return find
 
 
 def join(species: SpeciesTree, first: int, second: int) -> tuple[int, bool, int]:
@@ -113,12 +56,13 @@ def map_gene_tree(
     *,
     root: bool | None = None,
     polytomies: str = "resolve",
+    doubt: Doubt | None = None,
 ) -> MappedTree:
     """Map a gene tree onto the species tree.
 
     An unrooted tree, or any if `root` is True, is rooted where it needs the fewest duplications
-    and losses. Polytomies are resolved by joining the closest species first, or if `polytomies`
-    is "refuse", refused.
+    and losses. Polytomies are resolved likewise, or if `polytomies` is "refuse", refused.
+    Give a `Doubt` for a tree that was estimated: without one, its errors count as events.
     """
     check_limit(tree.n_tips, MAX_GENES, "Genes in one tree", "Split the family.")
     at_tips = [*map(find_species or species_finder(species), tree.tip_names)]
@@ -133,50 +77,63 @@ def map_gene_tree(
             f"The gene tree is not resolved at the ancestor of {', '.join(genes[:6])}"
             f"{' and others' * (len(genes) > 6)}. Resolve it, or allow polytomies to be resolved."
         )
-    if tree.n_nodes < 2 * tree.n_tips - 1:
-        tree = _resolve(tree, species, at_tips)
-    children, lca = _map(tree, species, at_tips)
-    if rooting and tree.parent[node := _best_root(species, children, lca)] != tree.root:
-        tree = reroot(tree, node)
-        children, lca = _map(tree, species, at_tips)
-    return MappedTree(
-        tree.replace(rooted=True) if rooting else tree,
-        np.array(children),
-        np.array(lca),
-        rooting,
-        unresolved,
-    )
+    scale = doubt.scale_of(tree) if doubt else "none"
+    if tree.n_tips < 3 or (scale == "none" and not tree.has_lengths):
+        doubt = None
+    genes = _map(_binary(tree, rooting), species, at_tips)
+    genes = _settled(genes, species, rooting, None, scale)
+    corrected = _settled(genes, species, rooting, doubt, scale) if doubt else genes
+    support = np.where(corrected.tree.support == REBUILT, np.nan, corrected.tree.support)
+    tree = corrected.tree.replace(rooted=True, support=support)
+    changes = rooting, unresolved, corrected is not genes
+    return MappedTree(tree, corrected.children, corrected.lca, *changes)
 
 
-def _map(tree: Tree, species: SpeciesTree, at_tips: list[int]) -> tuple[list[list[int]], list[int]]:
+def _binary(tree: Tree, rooting: bool) -> Tree:
+    """Polytomies resolved anyhow, on branches that are marked as ours."""
+    if tree.n_nodes == 2 * tree.n_tips - 1:
+        return tree
+    marked = resolve(tree.replace(support=np.nan_to_num(tree.support, nan=np.inf)))
+    support = np.nan_to_num(marked.support, nan=REBUILT, posinf=np.nan)
+    if rooting:  # the two branches at the base are then one, which the tree did have
+        base = np.flatnonzero(marked.parent == marked.root)
+        support[base] = (
+            np.nan
+            if base[0] < tree.n_tips
+            else np.where(support[base] == REBUILT, support[base[::-1]], support[base])
+        )
+    return marked.replace(support=support)
+
+
+def _settled(
+    genes: MappedTree, species: SpeciesTree, rooting: bool, doubt: Doubt | None, scale: str
+) -> MappedTree:
+    """Root and rearrange in turn, until neither saves an event."""
+    at_tips, n_species = genes.lca[: genes.tree.n_tips].tolist(), species.tree.n_tips
+    for _ in range(_MOST_ROUNDS):
+        if rooting or (
+            doubt and doubt.doubts_root(genes.tree, genes.children, genes.lca, n_species)
+        ):
+            node = _best_root(species, genes.children.tolist(), genes.lca.tolist())
+            if genes.tree.parent[node] != genes.tree.root:
+                genes = _map(reroot(genes.tree, node), species, at_tips)
+        loose = genes.tree.support == REBUILT
+        if doubt:
+            loose |= doubt.loose(genes.tree, scale, genes.children, genes.lca, n_species)
+        tree = rearranged(genes.tree, species, genes.children, genes.lca, loose)
+        if tree is genes.tree:
+            break
+        genes = _map(tree, species, at_tips)
+    return genes
+
+
+def _map(tree: Tree, species: SpeciesTree, at_tips: list[int]) -> MappedTree:
     children, lca = [[-1, -1] for _ in range(tree.n_nodes)], list(at_tips)
     for node, above in enumerate(tree.parent[:-1].tolist()):
         children[above][children[above][0] >= 0] = node
     for left, right in children[tree.n_tips :]:
         lca.append(species.ancestor[lca[left]][lca[right]])
-    return children, lca
-
-
-def _resolve(tree: Tree, species: SpeciesTree, at_tips: list[int]) -> Tree:
-    parent, lca = tree.parent.tolist(), dict(enumerate(at_tips))
-
-    def closeness(pair: tuple[int, int]) -> tuple[int, int]:
-        node, duplication, losses = join(species, lca[pair[0]], lca[pair[1]])
-        return -species.splits_above[node], duplication + losses
-
-    for node in range(tree.n_tips, tree.n_nodes):
-        loose = list(tree.children[node])
-        check_limit(len(loose), MAX_POLYTOMY, "Branches at one node of a gene tree", "Resolve it.")
-        while len(loose) > 2:
-            a, b = min(combinations(loose, 2), key=closeness)
-            parent[a] = parent[b] = new = len(parent)
-            parent.append(node)
-            lca[new] = species.ancestor[lca[a]][lca[b]]
-            loose = [*(other for other in loose if other not in (a, b)), new]
-        lca[node] = species.ancestor[lca[loose[0]]][lca[loose[1]]]
-    added = len(parent) - tree.n_nodes
-    length = np.append(tree.length, np.full(added, 0.0 if tree.has_lengths else np.nan))
-    return Tree.from_parents(parent, length, tree.names + ("",) * added)
+    return MappedTree(tree, np.array(children), np.array(lca))
 
 
 def _best_root(species: SpeciesTree, children: list[list[int]], lca: list[int]) -> int:
@@ -184,7 +141,7 @@ def _best_root(species: SpeciesTree, children: list[list[int]], lca: list[int]) 
 
     def merged(a: tuple[int, float], b: tuple[int, float]) -> tuple[int, float]:
         node, duplication, losses = join(species, a[0], b[0])
-        return node, a[1] + b[1] + 1.0001 * duplication + losses  # ties go to fewer duplications
+        return node, a[1] + b[1] + DUPLICATION_COST * duplication + losses
 
     down: list[tuple[int, float]] = []
     for node, (left, right) in enumerate(children):

@@ -66,6 +66,7 @@ class GeneHistory:
             "parent": self.parent,
             "event": np.array(EVENTS)[self.event],
             "branch": self.branch,
+            "branch_name": np.array(self.species.labels)[self.branch],
             "time": self.time,
             "gene": np.where(self.event == GENE, self.names, ""),
         }

@@ -18,6 +18,7 @@ from evoloom.families._likelihood_kernels import (
 from evoloom.families.birth_death import kendall
 from evoloom.families.gene_trees import MappedTree
 from evoloom.families.species import SpeciesTree
+from evoloom.numerics.markov import gamma_rates
 
 MAX_CELLS = 40_000_000
 STEPS = 40  # Runge–Kutta steps from the tips to the top of the stem, at least
@@ -25,12 +26,39 @@ _POINTS, _RADIUS = 16, 0.2  # of the circle on which the law of a family's size 
 
 
 class Rates(NamedTuple):
-    """Per gene and unit of the species tree's time. `retention` overrides that of every WGD."""
+    """Per gene and unit of the species tree's time. `retention` overrides that of every WGD.
+
+    `local_birth` and `local_death` replace the others on the branches that bear a WGD, where there
+    is no transfer. With a `shape`, these are means: each family multiplies them by a factor of its
+    own, from a gamma law in four classes.
+    """
 
     birth: float
     death: float
     transfer: float = 0.0
     retention: float | None = None
+    local_birth: float | None = None
+    local_death: float | None = None
+    shape: float | None = None
+
+    def classes(self) -> list["Rates"]:
+        """The equally likely rates that a family can have."""
+        if self.shape is None:
+            return [self]
+        names = ("birth", "death", "transfer", "local_birth", "local_death")
+        given = {name: rate for name in names if (rate := getattr(self, name))}
+        return [
+            self._replace(shape=None, **{name: rate * factor for name, rate in given.items()})
+            for factor in gamma_rates(self.shape).tolist()
+        ]
+
+    def by_branch(self, species: SpeciesTree) -> tuple[Floats, Floats]:
+        """The rates of duplication and of loss on each branch."""
+        local = species.is_wgd | np.append(species.is_wgd[species.tree.parent[:-1]], False)
+        return (
+            np.where(local, self.local_birth or self.birth, self.birth),
+            np.where(local, self.local_death or self.death, self.death),
+        )
 
     def kept(self, species: SpeciesTree) -> Floats:
         return (
@@ -89,7 +117,7 @@ class GeneTreeSet:
         check_limit(
             depth * self._lineages, MAX_CELLS, "Terms for one gene tree", "Split the family."
         )
-        survives, grows = kendall(rates.birth, rates.death, species.tree.length)
+        survives, grows = kendall(*rates.by_branch(species), species.tree.length)
         grows = np.minimum(grows, 1 - 1e-15)
         doomed, extinct = (
             column[:, 0].real.copy() for column in _generating(species, rates, np.zeros(1))
@@ -124,10 +152,13 @@ class GeneTreeSet:
 
     def log_likelihoods(self, rates: Rates, smallest: int = 1) -> Floats:
         """For each family, given that it has at least `smallest` genes (0 for no condition)."""
-        scores = self.integrate(rates) if rates.transfer else self.recursion(rates).scores
+        classes = rates.classes()
+        each = [self.integrate(r) if r.transfer else self.recursion(r).scores for r in classes]
+        scores: Floats = np.logaddexp.reduce(each) - np.log(len(classes))
         if not smallest:
             return scores
-        return scores - np.log(max(1 - size_law(self.species, rates)[:smallest].sum(), 1e-12))
+        too_small = np.mean([size_law(self.species, r)[:smallest].sum() for r in classes])
+        return scores - np.log(max(1 - too_small, 1e-12))
 
 
 def size_law(species: SpeciesTree, rates: Rates) -> Floats:
@@ -162,7 +193,7 @@ def speciation_posteriors(genes: MappedTree, species: SpeciesTree, rates: Rates)
 
 def _generating(species: SpeciesTree, rates: Rates, points: Array) -> tuple[Array, Array]:
     """E[sⁿ] for the n descendants of a gene at each branch's two ends; s = 0 gives extinction."""
-    survives, grows = kendall(rates.birth, rates.death, species.tree.length)
+    survives, grows = kendall(*rates.by_branch(species), species.tree.length)
     lower, top = np.empty((2, species.size, points.size), points.dtype)
     kept, grows = rates.kept(species), np.minimum(grows, 1 - 1e-15)
     for node, (y, z) in enumerate(species.children.tolist()):

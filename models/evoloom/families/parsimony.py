@@ -40,15 +40,18 @@ def reconcile(genes: MappedTree, species: SpeciesTree) -> DatedGeneTree:
     return DatedGeneTree(genes.tree, event, lca, time)
 
 
-def with_losses(dated: DatedGeneTree, species: SpeciesTree) -> GeneHistory:
-    """Add the speciations that a transfer-free reconciliation passes, each with its loss."""
+def with_losses(dated: DatedGeneTree, species: SpeciesTree, stem: bool = True) -> GeneHistory:
+    """Add the speciations that a transfer-free reconciliation passes, each with its loss.
+
+    The family starts at the top of the `stem`, or else on the branch of its own root.
+    """
     above, tree = species.tree.parent.tolist(), dated.tree
     rows: list[tuple[int, int, int, float, str]] = []
     segment_of = {-1: -1}
     for node in range(tree.root, -1, -1):
         older = int(tree.parent[node])
         parent, path = segment_of[older], [int(dated.branch[node])]
-        start = species.tree.root if older < 0 else dated.branch[older]
+        start = dated.branch[older] if older >= 0 else species.tree.root if stem else path[0]
         while path[-1] != start:
             path.append(above[path[-1]])
         if older >= 0 and dated.event[older] != DUPLICATION:

@@ -12,6 +12,8 @@ from evoloom.core.model import Model
 from evoloom.core.progress import Progress
 from evoloom.core.result import Output, Value
 from evoloom.core.stages import stage
+from evoloom.core.values import Status
+from evoloom.families.copy_numbers import copy_numbers
 from evoloom.families.matrix import DELETE, MatrixRates, MatrixRuns, simulate_matrices
 from evoloom.families.qbd import Qbd, exact_qbd, exact_states, fitted_qbd
 from evoloom.families.species import SpeciesTree, species_tree
@@ -22,6 +24,7 @@ from evoloom.trees import Tree, parse_newick
 
 _PROCESS = ("functions", "duplication_rate", "coding_rate", "regulatory_rate", "max_genes")
 _RATE: dict[str, Any] = {"soft": (0.05, 3), "bounds": (0.01, 20)}
+_EXAMPLE_SPECIES = "((A:1,B:1):1,C:2):0.5;"
 _SETTLED = 60  # the length of each simulation, in mean times to a gene's loss
 _RATE_FACTORS = np.geomspace(1 / 3, 3, 7)
 
@@ -30,6 +33,7 @@ _RATE_FACTORS = np.geomspace(1 / 3, 3, 7)
 class _Counts:
     species: SpeciesTree
     counts: Ints
+    names: Any
 
 
 def _span(rates: MatrixRates) -> float:
@@ -104,13 +108,16 @@ class FamilyQbd(Model):
         advanced=True,
     )
     newick = p.text(
-        "((A:1,B:1):1,C:2):0.5;",
+        _EXAMPLE_SPECIES,
         "Species tree",
         lines=2,
         advanced=True,
         shown=lambda model: model.tree is None,
     )
-    tree = p.data("Species tree file", read_tree, kind="tree", advanced=True)
+    tree = p.data("Species tree file", read_tree, kind="tree", describes="data")
+    family_column = p.name(
+        "Column of family names", describes="data", shown=lambda model: model.data is not None
+    )
     families = p.integer(
         40,
         "Families on the tree",
@@ -215,6 +222,7 @@ class FamilyQbd(Model):
 
     @stage(
         "newick",
+        "family_column",
         "families",
         "seed",
         cost=lambda model: 0.02 + 1e-3 * model.families,
@@ -226,8 +234,12 @@ class FamilyQbd(Model):
         species, qbd = species_tree(tree or parse_newick(self.newick)), exact or fitted
         names = species.tree.tip_names
         if data is not None:
-            counts, notes = _copy_numbers(data, names, int(qbd.level.max()))
-            return Output(_Counts(species, counts), notes=notes)
+            if tree is None and self.newick == _EXAMPLE_SPECIES and not all(map(data.find, names)):
+                raise InputError(
+                    "These copy numbers need their species tree. Give it as “Species tree file” "
+                    "(tree), or type it as “Species tree” (newick)."
+                )
+            return _usable_counts(data, species, self.family_column, int(qbd.level.max()))
         events = qbd.chain.exit_rates.max() * species.tree.length.sum() * self.families
         check_limit(events, 3e6, "Events to simulate", "Shorten the species tree's branches.")
         rng = np.random.default_rng([self.seed, 2])
@@ -241,7 +253,7 @@ class FamilyQbd(Model):
             labels[tip] = f"({count}) {labels[tip]}"
         nodes = {"node": np.arange(species.size), "label": labels}
         return Output(
-            _Counts(species, counts),
+            _Counts(species, counts, np.arange(1, len(counts) + 1)),
             summary={
                 "history_log_density": Value(
                     qbd.history_likelihood(species, history), "ln density of this history"
@@ -269,8 +281,6 @@ class FamilyQbd(Model):
         label="likelihood on the tree",
     )
     def likelihood(self, counts: _Counts, progress: Progress) -> Output[None]:
-        from scipy.interpolate import CubicSpline
-
         rates, scores = self.duplication_rate * _RATE_FACTORS, []
         # Families far larger than any seen add much cost and next to no probability.
         largest = self.max_genes or min(self.largest, int(counts.counts.max()) + 7)
@@ -283,51 +293,69 @@ class FamilyQbd(Model):
                 else self._fitted(trial)
             )
             scores.append(qbd.copy_number_likelihoods(counts.species, counts.counts))
-        totals, fine = (
-            np.sum(scores, axis=1),
-            np.linspace(np.log(rates[0]), np.log(rates[-1]), 400),
-        )
-        smooth = CubicSpline(np.log(rates), totals)(fine)
-        best, here = int(smooth.argmax()), rates.size // 2
-        beyond = best in (0, fine.size - 1)
-        estimate = Value(
-            None if beyond else np.exp(fine[best]),
-            "Estimated duplication",
-            interval=None if beyond else tuple(np.exp(likelihood_interval(fine, smooth))),
-            truth=self.duplication_rate if self.data is None else None,
-        )
-        names = counts.species.tree.tip_names
-        edge = (
-            f"The best duplication rate is {'above' if best else 'below'} "
-            f"{np.exp(fine[best]):.3g}, beyond those tried. Move the slider towards it."
-        )
+        truth = self.duplication_rate if self.data is None else None
+        estimate, totals = _estimate(rates, np.array(scores), truth), np.sum(scores, axis=1)
+        columns = zip(counts.species.tree.tip_names, counts.counts.T, strict=True)
+        families = {"family": counts.names} | {f"in {name}": column for name, column in columns}
+        notes = []
+        if estimate.status in ("at least", "at most"):
+            notes.append(
+                "The best duplication rate is beyond those tried. Move the slider towards it."
+            )
         return Output(
             summary={
-                "log_likelihood": Value(totals[here], "Log-likelihood"),
+                "log_likelihood": Value(totals[rates.size // 2], "Log-likelihood"),
                 "fitted_duplication_rate": estimate,
             },
             tables={
                 "rate_profile": {"duplication_rate": rates, "log_likelihood": totals},
-                "families": {
-                    **{
-                        f"in {name}": column
-                        for name, column in zip(names, counts.counts.T, strict=True)
-                    },
-                    "log_likelihood": scores[here],
-                },
+                "families": families | {"log_likelihood": scores[rates.size // 2]},
             },
-            notes=[edge] * beyond,
+            notes=notes,
         )
 
 
-def _copy_numbers(table: Table, species: tuple[str, ...], largest: int) -> tuple[Ints, list[str]]:
-    counts = table.matrix(species, missing=False)
-    if (odd := (counts < 0) | (counts != np.rint(counts))).any():
-        row, column = np.argwhere(odd)[0]
-        table.refuse(row, species[column], "is not a number of genes. Use whole numbers from 0.")
-    usable = ((counts >= 1) & (counts <= largest)).all(axis=1)
+def _usable_counts(
+    table: Table, species: SpeciesTree, family_column: str | None, largest: int
+) -> Output[_Counts]:
+    read = copy_numbers(table, species.tree.tip_names, family_column)
+    usable = ((read.counts >= 1) & (read.counts <= largest)).all(axis=1)
     need = f"from 1 to {largest} genes in every species, as this model never loses a function"
     if not usable.any():
         raise InputError(f"No family in {table.name} has {need}.")
-    note = f"{np.count_nonzero(~usable):,} families were left out: each needs {need}."
-    return counts[usable].astype(np.int64), [note] * (not usable.all())
+    tables, notes = {}, []
+    if not usable.all():
+        tables["left_out"] = {"family": read.families[~usable]}
+        notes.append(f"{np.count_nonzero(~usable):,} families were left out: each needs {need}.")
+    facts = {
+        "Families": f"{np.count_nonzero(usable):,} used of {usable.size:,}",
+        "Named by": read.named_by,
+        "Species": ", ".join(species.tree.tip_names),
+    }
+    return Output(
+        _Counts(species, read.counts[usable].astype(np.int64), read.families[usable]),
+        tables=tables,
+        notes=notes,
+        choices={"family_column": [column for column in read.others if column]},
+        reading={"data": facts},
+    )
+
+
+def _estimate(rates: Floats, scores: Floats, truth: float | None) -> Value:
+    """The duplication rate from each family's (rates, families) log-likelihoods.
+
+    The interval widens if families disagree more than one shared rate would have them (Huber 1967).
+    """
+    from scipy.interpolate import CubicSpline
+
+    fine, curves = np.linspace(*np.log(rates[[0, -1]]), 400), CubicSpline(np.log(rates), scores)
+    smooth = CubicSpline(np.log(rates), scores.sum(1))(fine)
+    best, label = int(smooth.argmax()), "Estimated duplication"
+    if best in (0, fine.size - 1):
+        status: Status = "at least" if best else "at most"
+        return Value(np.exp(fine[best]), label, truth=truth, status=status)
+    misfit = (curves(fine[best], 1) ** 2).sum() / -curves(fine[best], 2).sum()
+    interval = tuple(np.exp(likelihood_interval(fine, smooth / max(misfit, 1))))
+    return Value(
+        np.exp(fine[best]), label, interval=interval, truth=truth, searched=(rates[0], rates[-1])
+    )

@@ -1,26 +1,39 @@
-"""Rates of duplication, loss and transfer from many gene trees."""
+"""Rates of duplication, loss and transfer from many gene trees, and the test of a WGD."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtrc
 
-from evoloom.core.arrays import Floats
+from evoloom.core.arrays import Bools, Floats
 from evoloom.core.progress import Progress, silent
 from evoloom.families.likelihood import GeneTreeSet, Rates
-from evoloom.numerics.multistart import maximize
+from evoloom.numerics.multistart import DROP_95, Optimum, maximize
 from evoloom.numerics.normal import Z95
 
-_EVENTS = (1e-3, 20.0)  # per lineage, from the top of the stem to the tips
+_EVENTS = (1e-3, 50.0)  # per lineage, from the top of the stem to the tips
+_SHAPES = (0.2, 50.0)
+_STARTS = np.array([[0.2, 0.2, 0.1], [0.7, 0.5, 0.2], [2, 1.5, 0.5]])  # birth, death, transfer
 _USUAL_CUT = 4
+_STEP = 2e-3  # for derivatives, in a log rate or in retention
+_LEAST_INFORMATION = 1e-3  # in any direction, so that a flat one has a huge error and not none
 
 
 @dataclass(frozen=True, eq=False)
 class RateFit:
+    """`intervals` (95%; None at a bound) and `searched` have an entry for each fitted rate.
+
+    `wgd_p_value` tests for no retention, if the species tree has a WGD.
+    """
+
     rates: Rates
-    intervals: dict[str, tuple[float, float] | None]  # 95%; None for an estimate at a bound
+    intervals: dict[str, tuple[float, float] | None]
     log_likelihood: float
     smallest: int
     converged: bool
+    searched: dict[str, tuple[float, float]]
+    wgd_p_value: float | None = None
 
 
 def estimate_rates(
@@ -28,57 +41,108 @@ def estimate_rates(
     *,
     transfer: bool = False,
     smallest: int | None = None,
+    uneven: bool = True,
     progress: Progress = silent,
 ) -> RateFit:
-    """Maximum-likelihood rates shared by all families, with one retention for all the WGDs.
+    """Maximum-likelihood rates of all the families, with one retention for all the WGDs.
 
     Families too small to have a tree are missing from most collections, and ignoring that biases
     both rates. So the likelihood is conditional on at least `smallest` genes: by default the
-    size of the smallest family given, up to four. Intervals come from the curvature. Gene trees
-    are taken as true; errors in them read as extra duplications and losses.
+    size of the smallest family given, up to four.
+
+    With `uneven` and no `transfer`, rates follow a gamma law among families if that fits clearly
+    better, and a WGD's branch has rates of its own. Without these, a busy branch passes for a WGD
+    and a few restless families hide a real one. Intervals and the test allow for misfit that is
+    left, by the spread of the families' scores (Huber 1967). Gene trees are taken as they come, so
+    map estimated ones with a `Doubt`.
     """
     if smallest is None:
         smallest = min(_USUAL_CUT, *(genes.tree.n_tips for genes in families.trees))
-    names = ["birth", "death", *["transfer"] * transfer]
-    unit, count, calls = 1 / families.species.duration, len(names), 0
-    lower, upper = ([np.log(end * unit)] * count for end in _EVENTS)
-    starts = np.log(unit * np.array([[0.2, 0.2, 0.1], [0.7, 0.5, 0.2], [2, 1.5, 0.5]]))[:, :count]
-    if families.species.is_wgd.any():
-        names, lower, upper = [*names, "retention"], [*lower, 0.0], [*upper, 1.0]
-        starts = np.column_stack([starts, np.full(3, 0.3)])
+    uneven, has_wgd = uneven and not transfer, bool(families.species.is_wgd.any())
+    names = ["birth", "death", "transfer"] if transfer else ["birth", "death"]
+    starts = np.log(_STARTS / families.species.duration)[:, : len(names)]
+    if has_wgd and uneven:
+        names, starts = [*names, "local_birth", "local_death"], np.tile(starts, 2)
+    if has_wgd:
+        names, starts = [*names, "retention"], np.column_stack([starts, np.full(3, 0.3)])
+    problem = _Problem(families, names, smallest, progress)
+    best = problem.maximize(starts)
+    if uneven:
+        varied = _Problem(families, [*names, "shape"], smallest, progress)
+        better = varied.maximize(np.append(best.point, 1.0))
+        if (better.value - best.value) * len(families.trees) > DROP_95:
+            problem, best = varied, better
+    return problem.described(best)
 
-    def natural(point: Floats) -> Floats:
-        return np.append(np.exp(point[:count]), point[count:])
 
-    def heights(points: Floats) -> Floats:
-        """Per family, which keeps the first step of the search modest."""
-        nonlocal calls
-        calls += 1
-        progress(calls / (calls + 10))
-        trials = [
-            Rates(**dict(zip(names, natural(point).tolist(), strict=True))) for point in points
-        ]
-        return np.array([families.log_likelihoods(rates, smallest).mean() for rates in trials])
+class _Problem:
+    """The likelihood over the named rates: the logarithm of each, but retention as it is."""
 
-    best = maximize(heights, starts, lower, upper, keep=1)
-    step = 2e-3
-    free = np.flatnonzero(
-        (best.point > np.add(lower, step)) & (best.point < np.subtract(upper, step))
-    )
-    moves, curvature = step * np.eye(len(names))[free], np.zeros((free.size, free.size))
-    for i, j in zip(*np.triu_indices(free.size), strict=True):
-        move = moves[i] + moves[j] * (i != j)
-        curvature[i, j] = curvature[j, i] = (
-            heights(best.point + np.array([move, -move])).sum() - 2 * best.value
+    def __init__(
+        self, families: GeneTreeSet, names: Sequence[str], smallest: int, progress: Progress
+    ) -> None:
+        self.families, self.names, self.smallest = families, names, smallest
+        self.progress, self.calls = progress, 0
+        self.logged = np.array(names) != "retention"
+        ends = {"retention": np.array([0.0, 1.0]), "shape": np.log(_SHAPES)}
+        per_time = np.log(np.divide(_EVENTS, families.species.duration))
+        self.lower, self.upper = np.transpose([ends.get(name, per_time) for name in names])
+
+    def natural(self, point: Floats) -> dict[str, float]:
+        values = np.where(self.logged, np.exp(point), point)
+        return dict(zip(self.names, values.tolist(), strict=True))
+
+    def scores(self, point: Floats) -> Floats:
+        self.calls += 1
+        self.progress(self.calls / (self.calls + 50))
+        return self.families.log_likelihoods(Rates(**self.natural(point)), self.smallest)
+
+    def maximize(self, starts: Floats, upper: Floats | None = None) -> Optimum:
+        def heights(points: Floats) -> Floats:
+            """Per family, which keeps the first step of the search modest."""
+            return np.array([self.scores(point).mean() for point in points])
+
+        return maximize(heights, starts, self.lower, self.upper if upper is None else upper, keep=1)
+
+    def variances(self, point: Floats, free: Bools) -> tuple[Floats, Floats]:
+        """Of the `free` estimates: from the curvature alone, and allowing for misfit."""
+        moves, top = _STEP * np.eye(point.size)[free], self.scores(point).sum()
+        curvature, slopes = np.zeros((len(moves), len(moves))), []
+        for i, j in zip(*np.triu_indices(len(moves)), strict=True):
+            move = moves[i] + moves[j] * (i != j)
+            ahead, behind = self.scores(point + move), self.scores(point - move)
+            curvature[i, j] = curvature[j, i] = ahead.sum() + behind.sum() - 2 * top
+            if i == j:
+                slopes.append((ahead - behind) / (2 * _STEP))
+        own = curvature.diagonal().copy()
+        curvature = np.where(np.eye(len(moves)), curvature, (curvature - own - own[:, None]) / 2)
+        sizes, axes = np.linalg.eigh(-curvature / _STEP**2)
+        covariance = axes / np.maximum(sizes, _LEAST_INFORMATION) @ axes.T
+        influences = covariance @ np.reshape(slopes, (len(moves), len(self.families.trees)))
+        return covariance.diagonal(), np.maximum(covariance.diagonal(), (influences**2).sum(1))
+
+    def described(self, best: Optimum) -> RateFit:
+        count, point = len(self.families.trees), best.point
+        free = (point > self.lower + _STEP) & (point < self.upper - _STEP)
+        modelled, robust = np.ones((2, point.size))
+        modelled[free], robust[free] = self.variances(point, free)
+        low, high = (
+            self.natural(np.clip(point + side * np.sqrt(robust), self.lower, self.upper))
+            for side in (-Z95, Z95)
         )
-    own = curvature.diagonal().copy()
-    curvature = np.where(np.eye(free.size), curvature, (curvature - own - own[:, None]) / 2)
-    information = -len(families.trees) * curvature / step**2
-    intervals: dict[str, tuple[float, float] | None] = dict.fromkeys(names)
-    if (np.linalg.eigvalsh(information) > 0).all():
-        margin = np.zeros(len(names))
-        margin[free] = Z95 * np.sqrt(np.linalg.inv(information).diagonal())
-        low, high = (natural(np.clip(best.point + side * margin, lower, upper)) for side in (-1, 1))
-        intervals |= {names[i]: (float(low[i]), float(high[i])) for i in free}
-    rates = Rates(**dict(zip(names, natural(best.point).tolist(), strict=True)))
-    return RateFit(rates, intervals, best.value * len(families.trees), smallest, best.converged)
+        p_value = None
+        if "retention" in self.names:
+            without = self.maximize(point, np.where(self.logged, self.upper, 0.0))
+            gain = 2 * count * (best.value - without.value) * (modelled / robust)[~self.logged][0]
+            # No retention is the edge of the range, which halves the χ² tail.
+            p_value = float(chdtrc(1, gain) / 2) if gain > 0 and point[~self.logged][0] else 1.0
+        least, most = self.natural(self.lower), self.natural(self.upper)
+        return RateFit(
+            Rates(**self.natural(point)),
+            {n: (low[n], high[n]) if ok else None for n, ok in zip(self.names, free, strict=True)},
+            best.value * count,
+            self.smallest,
+            best.converged,
+            {name: (least[name], most[name]) for name in self.names},
+            p_value,
+        )

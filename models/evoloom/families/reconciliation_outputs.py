@@ -1,7 +1,9 @@
 """Reconciliations, rates and dated histories as parts of a result."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from evoloom.core.progress import Progress
 from evoloom.core.result import Output, Playback, Step, Value
 from evoloom.families.dated_likelihood import dated_log_likelihood, in_units
 from evoloom.families.gene_trees import MappedTree
-from evoloom.families.history import DUPLICATION, EVENTS, SPECIATION, DatedGeneTree
+from evoloom.families.history import DUPLICATION, EVENTS, SPECIATION, DatedGeneTree, GeneHistory
 from evoloom.families.likelihood import GeneTreeSet, Rates, speciation_posteriors
 from evoloom.families.parsimony import count_events, reconcile, with_losses
 from evoloom.families.rate_fit import RateFit
@@ -24,6 +26,9 @@ _LABELS = {
     "death": "Loss rate",
     "transfer": "Transfer rate",
     "retention": "Kept after the WGD",
+    "local_birth": "Duplication on the WGD's branch",
+    "local_death": "Loss on the WGD's branch",
+    "shape": "Gamma shape among families",
 }
 
 
@@ -35,42 +40,94 @@ class Shown:
     truth: DatedGeneTree | None
 
 
-def collection_output(trees: list[MappedTree], species: SpeciesTree) -> Output[GeneTreeSet]:
+def shown_output(
+    name: str, genes: MappedTree, species: SpeciesTree, history: GeneHistory | None = None
+) -> Output[Shown]:
+    """One family's fewest events, as numbers and as a drawing that starts at its own root."""
+    duplications, losses = count_events(genes, species)
+    true = history.event_counts() if history else (None, None)
+    tables = {"parsimony": with_losses(reconcile(genes, species), species, stem=False).table()}
+    if history:
+        tables["true_history"] = history.table()
+    summary = {
+        "family_name": Value(name, "Family shown"),
+        "family_duplications": Value(duplications, "Duplications, this family", truth=true[0]),
+        "family_losses": Value(losses, "Losses, this family", truth=true[1]),
+    }
+    truth = history.observed() if history else None
+    return Output(Shown(genes, truth), summary, tables, {"genes": genes.tree})
+
+
+def collection_output(
+    mapped: Mapping[int, MappedTree | str],
+    names: Sequence[str],
+    species: SpeciesTree,
+    histories: Sequence[GeneHistory] = (),
+) -> Output[GeneTreeSet]:
+    """Totals and a row for each family. `mapped` has each one's tree, or why it has none."""
+    used = {place: genes for place, genes in mapped.items() if not isinstance(genes, str)}
+    failed = {place: why for place, why in mapped.items() if isinstance(why, str)}
+    trees = list(used.values())
     duplications, losses = np.array([count_events(genes, species) for genes in trees]).T
+    true = np.sum([one.event_counts() for one in histories], 0) if histories else (None, None)
     changes = {
         "rooted by fewest events": sum(genes.rerooted for genes in trees),
-        "had polytomies resolved, closest species first": sum(genes.resolved for genes in trees),
+        "whose polytomies were resolved by fewest events": sum(genes.resolved for genes in trees),
+        "whose doubtful branches gave way to fewer events": sum(g.rearranged for g in trees),
     }
-    table = {
-        "family": np.arange(len(trees)) + 1,
-        "genes": [genes.tree.n_tips for genes in trees],
-        "duplications": duplications,
-        "losses": losses,
+    notes = [f"Gene trees {what}: {count:,}." for what, count in changes.items() if count]
+    tables: dict[str, Any] = {
+        "families": {
+            "family": np.add(list(used), 1),
+            "name": [names[place] for place in used],
+            "genes": [genes.tree.n_tips for genes in trees],
+            "duplications": duplications,
+            "losses": losses,
+            "rearranged": [genes.rearranged for genes in trees],
+        }
     }
-    return Output(
-        GeneTreeSet(species, trees),
-        tables={"families": table},
-        notes=[f"Gene trees {what}: {count:,}." for what, count in changes.items() if count],
-    )
+    if failed:
+        tables["left_out"] = {"name": [names[p] for p in failed], "reason": list(failed.values())}
+        notes.append(
+            f"Families left out of the totals and rates: {len(failed):,} of {len(mapped):,}, "
+            f"listed under Tables. The first is {names[min(failed)]}. {failed[min(failed)]}"
+        )
+    summary = {
+        "families": Value(len(trees), "Families"),
+        "duplications": Value(duplications.sum(), "Fewest duplications, in all", truth=true[0]),
+        "losses": Value(losses.sum(), "Fewest losses, in all", truth=true[1]),
+    }
+    return Output(GeneTreeSet(species, trees), summary, tables, notes=notes)
 
 
 def rates_output(fit: RateFit, truth: Rates | None) -> Output[RateFit]:
     summary = {
         f"fitted_{name}": Value(
-            getattr(fit.rates, name), _LABELS[name], "", interval, truth=getattr(truth, name, None)
+            getattr(fit.rates, name),
+            _LABELS[name],
+            interval=interval,
+            truth=getattr(truth, name, None),
+            searched=fit.searched[name],
         )
         for name, interval in fit.intervals.items()
     }
     summary["log_likelihood"] = Value(fit.log_likelihood, "Log-likelihood")
-    notes = [
-        f"{_LABELS[name]}: no interval, as it is at a bound or not fixed by these trees."
-        for name, interval in fit.intervals.items()
-        if interval is None
-    ]
-    if truth is None:
+    if fit.wgd_p_value is not None:
+        summary["wgd_p_value"] = Value(fit.wgd_p_value, "p of no WGD")
+    notes = []
+    if truth is None and fit.smallest > 1:
         notes.append(f"Rates allow for families of under {fit.smallest} genes being left out.")
-    notes += ["The search for the rates did not converge."] * (not fit.converged)
+    if fit.rates.shape is not None:
+        notes.append("Families differ in their rates, so those given are means.")
+    if not fit.converged:
+        notes.append("The search for the rates did not converge.")
     return Output(fit, summary, notes=notes)
+
+
+def own_rates(genes: MappedTree, species: SpeciesTree, rates: Rates) -> Rates:
+    """Of the rates that a family can have, those under which this one is most probable."""
+    alone = GeneTreeSet(species, [genes])
+    return max(rates.classes(), key=lambda one: alone.log_likelihoods(one, 0)[0])
 
 
 def surface_output(families: GeneTreeSet, fit: RateFit, progress: Progress) -> Output[None]:
@@ -88,9 +145,8 @@ def surface_output(families: GeneTreeSet, fit: RateFit, progress: Progress) -> O
         progress(done / births.size)
         rates = fit.rates._replace(birth=min(birth, limit), death=min(death, limit))
         heights.append(families.log_likelihoods(rates, fit.smallest).sum() - fit.log_likelihood)
-    return Output(
-        tables={"surface": {"birth": births, "death": deaths, "log_likelihood_change": heights}}
-    )
+    table = {"birth": births, "death": deaths, "log_likelihood_change": heights}
+    return Output(tables={"surface": table})
 
 
 def posterior_output(

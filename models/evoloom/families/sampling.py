@@ -18,7 +18,8 @@ def sample_reconciliations(
     level, daughters = species.level.tolist(), species.children.tolist()
     # Given their number, duplications on a branch are independent, with `growth` as their CDF.
     lags = species.tree.length[:, None] * np.linspace(0, 1, 65)
-    grows = kendall(rates.birth, rates.death, lags)[1]
+    births, deaths = rates.by_branch(species)
+    grows = kendall(births[:, None], deaths[:, None], lags)[1]
     shares = grows / (1 - grows * terms.doomed[:, None]) / np.maximum(terms.growth, 1e-300)[:, None]
 
     def weights(node: int, branch: int) -> list[float]:

@@ -1,7 +1,7 @@
 """A dated species tree with a stem, and whole-genome duplications on its branches."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -31,6 +31,7 @@ class SpeciesTree:
 
     tree: Tree
     retention: Floats  # at each node: the chance that a WGD there keeps a gene's extra copy
+    dated: bool = True  # if not, its lengths only space the nodes out
 
     @property
     def size(self) -> int:
@@ -100,12 +101,26 @@ class SpeciesTree:
             )
 
 
+def is_dated(tree: Tree) -> bool:
+    """Whether every branch has a length above 0, as rates need."""
+    return bool((tree.length[:-1] > 0).all())
+
+
+def undated_species_tree(tree: Tree, wgds: Iterable[Wgd] = ()) -> SpeciesTree:
+    """A species tree for parsimony alone: each node lies one step above its oldest child."""
+    steps = np.zeros(tree.n_nodes)
+    for node, above in enumerate(tree.parent[:-1].tolist()):
+        steps[above] = max(steps[above], steps[node] + 1)
+    spaced = tree.replace(length=steps[tree.parent] - steps)
+    return replace(species_tree(spaced, None, wgds), dated=False)
+
+
 def species_tree(tree: Tree, stem: float | None = None, wgds: Iterable[Wgd] = ()) -> SpeciesTree:
     """Date a rooted tree for reconciliation. Without a `stem`, the root's own branch is used, or
     else a quarter of the tree's height: duplications older than the root need somewhere to lie.
     """
     check_limit(tree.n_tips, MAX_SPECIES, "Species", "Prune the species tree.")
-    if not tree.has_lengths or (tree.length[:-1] <= 0).any():
+    if not is_dated(tree):
         raise InputError("Every branch of the species tree needs a length above 0. Date the tree.")
     if tree.n_tips < 2 or len(set(tree.tip_names)) < tree.n_tips:
         raise InputError("The species tree needs at least two tips, each with its own name.")

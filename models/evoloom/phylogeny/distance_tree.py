@@ -46,7 +46,9 @@ def _uses_moments(model: Any) -> bool:
 
 def _counting_seconds(sample: Sample, correction: str | Correction) -> float:
     if isinstance(correction, str):
-        per_pair = {"GTR": 4e-6, "K80": 2e-7, "F84": 2e-7, "TN93": 2e-7}.get(correction, 4e-8)
+        per_pair = {"GTR": 4e-6, "LogDet": 6e-6, "K80": 2e-7, "F84": 2e-7, "TN93": 2e-7}.get(
+            correction, 4e-8
+        )
     else:
         per_pair = 4e-8 if correction.by_differences else 4e-7
     counting = sample.cells * (2e-8 + 3e-10 * sample.taxa) + per_pair * sample.taxa**2

@@ -21,9 +21,11 @@ CORRECTIONS = {
     "F84": "Felsenstein (F84, close to HKY)",
     "TN93": "Tamura–Nei (TN93)",
     "GTR": "General time-reversible",
+    "LogDet": "LogDet (unequal compositions)",
     "Poisson": "Poisson (protein)",
 }
 ANY_ALPHABET = ("p", "JC", "F81", "Poisson")
+_FULL_TABLE = ("GTR", "LogDet")
 MAX_CELLS = 40_000_000
 # Each pair of bases as the same, an A–G transition, a C–T transition or a transversion.
 _KINDS = np.eye(4, dtype=np.float32)[[0, 3, 1, 3, 3, 0, 3, 2, 1, 3, 0, 3, 3, 2, 3, 0]]
@@ -65,7 +67,7 @@ class Correction:
             same = np.trace(pairs, axis1=-2, axis2=-1)
             return np.stack([same, pairs.sum((-2, -1)) - same], -1)
         flat = pairs.reshape(*pairs.shape[:-2], 16)
-        return flat if self.name == "GTR" else flat @ _KINDS
+        return flat if self.name in _FULL_TABLE else flat @ _KINDS
 
     def distance(self, counts: Floats) -> Floats:
         """The distance for each (…, classes) tally."""
@@ -78,7 +80,8 @@ class Correction:
         shares = classes / sites
         if self.name == "p":
             return shares[1].reshape(shape), np.zeros(shape, bool)
-        weights, x = self._general_terms(shares) if self.name == "GTR" else self._terms(shares)
+        by_name = {"GTR": self._general_terms, "LogDet": self._paralinear_terms}
+        weights, x = by_name.get(self.name, self._terms)(shares)
         floor = 1 / np.sqrt(3 * sites)
         decay = -np.log(np.maximum(x, floor))
         if self.gamma_shape is not None:
@@ -136,6 +139,13 @@ class Correction:
         margin = joint.sum(-1, keepdims=True)
         x, vectors = np.linalg.eigh(joint / np.sqrt(margin * margin.swapaxes(-1, -2)))
         return (margin * vectors**2).sum(-2).T, x.T
+
+    def _paralinear_terms(self, shares: Floats) -> tuple[Floats, Floats]:
+        """Lake's (1994) determinant, through its singular values so that rates can vary."""
+        joint = shares.T.reshape(-1, 4, 4) + 1e-12 * np.eye(4)
+        margins = joint.sum(-1, keepdims=True) * joint.sum(-2, keepdims=True)
+        x = np.linalg.svd(joint / np.sqrt(margins), compute_uv=False)
+        return np.full((4, 1), (1 - (self.frequencies**2).sum()) / 3), x.T
 
 
 class PairwiseDistances:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import chdtrc, softmax
 
 from evoloom.core.arrays import Array, Floats
 from evoloom.core.progress import Progress, silent
@@ -29,6 +29,7 @@ MOST_TAXA, MOST_CELLS, MOST_PROTEIN_CELLS = 48, 200_000, 20_000
 FARTHEST = 10.0  # substitutions per site, for a pair that looks unrelated
 PROTEIN_SHAPES = (0.1, 50.0)
 _TIMES = np.append(0, np.geomspace(1e-6, FARTHEST, 1023))
+_LOGDET_CHANCE = 0.25  # among the rivals, where compositions differ
 _GAIN = 0.05  # in lnL: how closely each candidate is fitted
 _SHAPE_STEP = 0.2  # in ln α, over which the curvature of its profile is measured
 _WIDEST_SHAPE_ERROR = 1.0  # in ln α
@@ -95,14 +96,30 @@ def choose_correction(
     gamma shape that makes its own tree most likely.
 
     A given `gamma_shape` is used as it is. Otherwise the result's `rivals` carry the doubt about
-    the law and its shape into intervals and the bootstrap. Alignments of more than 48 sequences
-    or 200,000 characters (protein: 20,000) are sampled, the same way every time.
+    the law and its shape into intervals and the bootstrap. Where base compositions differ, LogDet
+    is a rival too, so that a clade which only composition makes loses support. Alignments of more
+    than 48 sequences or 200,000 characters (protein: 20,000) are sampled, alike every time.
     """
     if alignment.is_dna:
-        return _for_dna(_sampled(alignment, MOST_CELLS), gamma_shape, progress)
+        found = _for_dna(_sampled(alignment, MOST_CELLS), gamma_shape, progress)
+        if gamma_shape is not None or found.by_differences or not odd_compositions(alignment):
+            return found
+        rivals = [(c * (1 - _LOGDET_CHANCE), rival) for c, rival in found.rivals or [(1, found)]]
+        logdet = Correction("LogDet", found.frequencies, found.gamma_shape)
+        return replace(found, rivals=(*rivals, (_LOGDET_CHANCE, logdet)))
     if gamma_shape is not None:
         return PairwiseDistances(alignment, "F81", gamma_shape).correction
     return _for_protein(_sampled(alignment, MOST_PROTEIN_CELLS), progress)
+
+
+def odd_compositions(alignment: Alignment) -> list[str]:
+    """The sequences whose composition a χ² test sets apart, at 5% for all of them together."""
+    states, size = alignment.states(), len(alignment.alphabet)
+    counts = np.array([np.bincount(row, minlength=size + 1)[:size] for row in states])
+    expected = np.outer(counts.sum(1), counts.sum(0)) / max(counts.sum(), 1)
+    scores = ((counts - expected) ** 2 / np.maximum(expected, 1)).sum(1)
+    odd = chdtrc(size - 1, scores) < 0.05 / len(counts)
+    return [name for name, is_odd in zip(alignment.names, odd, strict=True) if is_odd]
 
 
 def choice_seconds(alignment: Alignment) -> float:

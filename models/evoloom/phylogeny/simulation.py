@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc
 
 from evoloom import Model, Output, Value
 from evoloom import parameters as p
@@ -20,6 +19,7 @@ from evoloom.phylogeny.fitted_distances import (
     LikelihoodDistance,
     choice_seconds,
     choose_correction,
+    odd_compositions,
     shape_range,
 )
 from evoloom.phylogeny.substitution import SubstitutionModel, simulate_alignment
@@ -91,7 +91,7 @@ def fitted_correction(
         return Output(LikelihoodDistance.under("HKY", model))
     correction = choose_correction(sample.data, gamma_shape, progress)
     summary = {"correction": Value(correction.label, "Distance fitted")}
-    if correction.rivals:
+    if gamma_shape is None and correction.gamma_shape is not None:
         summary["gamma_shape"] = Value(
             correction.gamma_shape, "Shape of rates α", searched=shape_range(sample.data)
         )
@@ -193,18 +193,12 @@ def saturation_notes(estimate: Estimate) -> list[str]:
 
 
 def composition_notes(alignment: Alignment) -> list[str]:
-    """Name the sequences whose composition a χ² test, corrected for their number, sets apart."""
-    states, size = alignment.states(), len(alignment.alphabet)
-    counts = np.array([np.bincount(row, minlength=size + 1)[:size] for row in states])
-    expected = np.outer(counts.sum(1), counts.sum(0)) / max(counts.sum(), 1)
-    scores = ((counts - expected) ** 2 / np.maximum(expected, 1)).sum(1)
-    odd = np.array(alignment.names)[chdtrc(size - 1, scores) < 0.05 / len(counts)]
-    if not odd.size:
+    if not (odd := odd_compositions(alignment)):
         return []
+    others = " and others" if len(odd) > 8 else ""
     return [
-        f"Sequences of unusual composition: {', '.join(odd[:8])}{' and others' * (odd.size > 8)}. "
-        "Every model here has one composition, so such sequences can be drawn together, with high "
-        "support."
+        f"Sequences of unusual composition: {', '.join(odd[:8])}{others}. The model has one "
+        "composition for all, so it can draw such sequences together. Compare the LogDet distance."
     ]
 
 

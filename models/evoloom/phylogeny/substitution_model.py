@@ -153,7 +153,10 @@ class Substitution(Model):
             errors = np.sqrt(correction.variance(counts) * 1e15 / self.sites)
             parts.append((np.full(len(times), label), times, correction.distance(counts), errors))
         columns = map(np.concatenate, zip(*parts, strict=True))
-        counts = right.tally(drawn.reshape(4, 4).astype(float))
+        pair = drawn.reshape(4, 4).astype(float)
+        if right.distance_and_saturation(right.tally(pair))[1]:  # the formula has no answer
+            right = LikelihoodDistance.under(self.family, process)
+        counts = right.tally(pair)
         distance, capped = right.distance_and_saturation(counts)
         error = float(np.sqrt(right.variance(counts)))
         # The error grows with the distance, so the interval is even about its logarithm.

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from evoloom.core.arrays import Array, Bools
 from evoloom.core.errors import InputError
@@ -31,11 +32,16 @@ def subset(tree: Tree, names: Iterable[str]) -> Tree:
     tips = [tree.index(name) for name in names]
     if len(tips) < 2 or max(tips) >= tree.n_tips:
         raise InputError("Name at least two tips of the tree, and no inner nodes.")
+    return reorder_tips(keep_tips(tree, tips), names)
+
+
+def keep_tips(tree: Tree, tips: ArrayLike) -> Tree:
+    """The tree that joins the tips with these numbers, whatever their names."""
     kept = np.zeros(tree.n_nodes, bool)
-    kept[tips] = True
+    kept[np.asarray(tips)] = True
     for node, above in enumerate(tree.parent[:-1].tolist()):
         kept[above] |= kept[node]
-    return reorder_tips(without_knuckles(_select(tree, kept)), names)
+    return without_knuckles(_select(tree, kept))
 
 
 def without_knuckles(tree: Tree) -> Tree:

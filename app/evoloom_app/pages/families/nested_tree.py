@@ -140,7 +140,10 @@ def _lineages(scene: Scene, tubes: _Tubes, history: Columns) -> Floats:
         history["time"],
         _lanes(history),
     )
-    start, first_lane = np.append(time, 0)[parent], np.append(lanes, lanes[0])[parent]
+    start, first_lane = (
+        np.append(time, tubes.top[branch[0]])[parent],
+        np.append(lanes, lanes[0])[parent],
+    )
     moved = (np.append(history["event"], "")[parent] == "Transfer") & (branch != branch[parent])
     first_lane[moved] = lanes[moved]
     turn = np.maximum(np.minimum(time - start, 0.05 * tubes.bottom.max()), 1e-12)[:, None]

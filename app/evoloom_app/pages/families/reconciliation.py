@@ -5,7 +5,8 @@ from evoloom_app.pages.families.nested_tree import NestedTree
 
 def estimate(scene: Scene, result: Result) -> None:
     birth, death = result.details["fitted_birth"], result.details["fitted_death"]
-    scene.points(birth.value, death.value, label="Estimate", color="ink", size=13)
+    if birth.value and death.value:
+        scene.points(birth.value, death.value, label="Estimate", color="ink", size=13)
     if birth.truth and death.truth:
         scene.points(
             birth.truth, death.truth, label="Truth", color="alert", marker="diamond", size=16
@@ -18,6 +19,14 @@ def densities(scene: Scene, result: Result) -> None:
     scene.points(table["log_density"], table["hazard"], size=13)
 
 
+def fewest(result: Result) -> str:
+    name, duplications, losses = (
+        result.summary[f"family_{key}"] for key in ("name", "duplications", "losses")
+    )
+    return f"Fewest events in family {name}. Duplications: {duplications}, losses: {losses}"
+
+
+UNDATED = "This needs a species tree with a length above 0 on every branch."
 surface = HeatMap(
     "Likelihood of all the families",
     "surface",
@@ -45,7 +54,9 @@ PAGE = Page(
     Tab(
         "Reconciliation",
         NestedTree("What happened", "true_history", click="wgd"),
-        NestedTree("Fewest events", "parsimony", click="wgd"),
+        NestedTree(fewest, "parsimony", click="wgd"),
+        caption="The numbers above are for all the families, and the drawing is of one. The fewest "
+        "events start where its oldest surviving split lies.",
     ),
     Tab(
         "Uncertainty",
@@ -53,6 +64,7 @@ PAGE = Page(
         posterior,
         caption="Press play for other histories, drawn in proportion to their probability at "
         "the estimated rates.",
+        absent=UNDATED,
     ),
     Tab("Rates", surface, table="families", click="family"),
     Tab(
@@ -61,6 +73,7 @@ PAGE = Page(
         caption="The history is the true one in a simulation, and otherwise the first "
         "sampled one. Hazards have the survival page's default settings. One family "
         "says little: sum over many before choosing.",
+        absent="This needs a dated species tree, and no transfer.",
     ),
     numbers=[
         "duplications",
@@ -69,5 +82,6 @@ PAGE = Page(
         "fitted_death",
         "fitted_transfer",
         "fitted_retention",
+        "wgd_p_value",
     ],
 )

@@ -1,0 +1,201 @@
+"""Which species each gene belongs to: from a map as other programs write it, or from its name."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+from evoloom.core.errors import InputError
+from evoloom.core.reading import leave_out, tell
+from evoloom.families.species import SpeciesTree
+from evoloom.io import binary_tables, files
+from evoloom.io.tables import read_table
+
+GeneMap = Sequence[Sequence[str]]
+NAME_ENDS = {"auto": "Either end", "start": "The start", "end": "The end"}
+_BREAK = re.compile(r"[\W_]|(?<=[^\W\d_])(?=\d)")
+_SEPARATOR = re.compile(r"\W")
+_LINK_LINE = re.compile(r"([^:;,\t]+):([^\t,]*)")
+
+
+def read_gene_map(source: Any) -> list[tuple[str, ...]]:
+    """Rows that name a gene and its species, from one file or a folder or zip of them.
+
+    It takes a table with the two among its columns, in any order and with or without a header;
+    GeneRax's `species:gene;gene` lines; OrthoFinder's `Orthogroups.tsv` and `N0.tsv`, with a column
+    of genes for each species; or a dict from genes to species.
+    """
+    if isinstance(source, Mapping):
+        return [(str(gene), str(species)) for gene, species in source.items()]
+    members = files.members(source)
+    rows = [row for member in members for row in _map_rows(member)]
+    if len({len(row) for row in rows}) > 1:
+        raise InputError("The files of the map have different numbers of columns. Use one layout.")
+    if len(members) > 1:
+        tell("Files", len(members))
+    tell("Entries", len(rows))
+    return rows
+
+
+def _map_rows(source: Any) -> list[tuple[str, ...]]:
+    if files.is_file(source) and (links := _linked_genes(source)):
+        tell("Format", "species:gene;gene lines")
+        return links
+    table = read_table(source, header=False, min_columns=2)
+    columns = [table.text(place) for place in range(len(table.columns))]
+    titles = [column[0] for column in columns]
+    leading = {"Orthogroup": 1, "HOG": 3}.get(titles[0], 0)
+    if not leading or {"gene", "species"} & {title.casefold() for title in titles}:
+        tell("Format", f"table of {len(columns)} columns")
+        return list(zip(*columns, strict=True))
+    tell("Format", "OrthoFinder's orthogroups")
+    return [
+        (name, species)
+        for species, *cells in columns[leading:]
+        for cell in cells
+        for gene in filter(None, cell.split(", "))
+        for name in (gene, f"{species}_{gene}")  # its trees put the species first
+    ]
+
+
+def _linked_genes(source: Any) -> list[tuple[str, ...]]:
+    """The pairs of a file in GeneRax's format, or none if it is in another."""
+    raw = files.read_bytes(source)
+    if binary_tables.is_spreadsheet(raw) or binary_tables.is_r_data(raw):
+        return []
+    lines = map(str.strip, files.decode(raw, files.source_name(source)).splitlines())
+    pairs: list[tuple[str, ...]] = []
+    for line in (line for line in lines if line and not line.startswith("#")):
+        # "chr1:5 Homo" is a gene with a colon, and "Homo sapiens:g1" a species with a space.
+        if not (link := _LINK_LINE.fullmatch(line)) or re.search(r"[^;\s]\s+[^;\s]", link[2]):
+            return []
+        pairs += [(gene.strip(), link[1].strip()) for gene in link[2].split(";") if gene.strip()]
+    return pairs
+
+
+def _plain(name: str) -> str:
+    """Programs turn a name's dots, spaces and the like into underscores, each in its own way."""
+    return _SEPARATOR.sub("_", name)
+
+
+class SpeciesFinder:
+    """From a gene's name to its species' tip. `species_finder` makes one."""
+
+    def __init__(self, species: SpeciesTree) -> None:
+        names = species.tree.tip_names
+        self.names, self.end, self.rule = names, "auto", ""
+        self.listed: dict[str, set[str]] = {}
+        self.patterns: list[str] = []
+        self.tagged: Mapping[str, str] = {}
+        self._tips: dict[str, int] = {}
+        for form in (lambda name: _plain(name).casefold(), _plain, str):
+            shared = Counter(map(form, names))
+            self._tips |= {form(n): tip for tip, n in enumerate(names) if shared[form(n)] == 1}
+        self._longest = max(map(len, names))
+
+    def tip_of(self, name: str) -> int | None:
+        if name in self._tips:
+            return self._tips[name]
+        return self._tips.get(plain := _plain(name), self._tips.get(plain.casefold()))
+
+    def at_end(self, gene: str, end: str) -> int | None:
+        """The species with the longest name that starts or ends the gene's."""
+        if end == "start":
+            breaks = _BREAK.finditer(gene, 0, self._longest + 1)
+            parts = [gene[: found.start()] for found in breaks][::-1]
+        else:
+            breaks = _BREAK.finditer(gene, max(len(gene) - self._longest - 1, 0))
+            parts = [gene[found.end() :] for found in breaks]
+        return next((tip for tip in map(self.tip_of, (gene, *parts)) if tip is not None), None)
+
+    def __call__(self, gene: str) -> int:
+        if self.listed:
+            return self._named(gene, self._from_map(gene))
+        if gene in self.tagged:
+            return self._named(gene, self.tagged[gene])
+        ends = ("start", "end") if self.end == "auto" else (self.end,)
+        found = {tip for end in ends if (tip := self.at_end(gene, end)) is not None}
+        if len(found) > 1:
+            raise InputError(
+                f"The name of the gene {gene!r} fits two species of the species tree. Say which "
+                "end names the species, or give a gene-to-species map."
+            )
+        if not found:
+            raise InputError(
+                f"The name of the gene {gene!r} fits no species of the species tree "
+                f"({', '.join(self.names[:5])}{', …' * (len(self.names) > 5)}). Check that tree, "
+                "give a gene-to-species map, or start each name with its species and _."
+            )
+        return found.pop()
+
+    def _from_map(self, gene: str) -> str:
+        matches = (pattern for pattern in self.patterns if fnmatchcase(gene, pattern))
+        names = self.listed.get(_plain(gene)) or self.listed.get(_plain(next(matches, "")))
+        if not names:
+            raise InputError(f"The gene {gene!r} is not in the gene-to-species map. Add it.")
+        if len(names) > 1:
+            raise InputError(f"The map puts {gene!r} in {' and '.join(sorted(names))}. Keep one.")
+        return min(names)
+
+    def _named(self, gene: str, name: str) -> int:
+        if (tip := self.tip_of(name)) is None:
+            raise InputError(f"The species tree has no {name!r}, the species of {gene!r}. Add it.")
+        return tip
+
+
+def species_finder(
+    species: SpeciesTree,
+    gene_map: GeneMap | None = None,
+    genes: Collection[str] = (),
+    *,
+    end: str = "auto",
+    tagged: Mapping[str, str] | None = None,
+) -> SpeciesFinder:
+    """A function from a gene's name to its species' tip, which raises InputError if it has none.
+
+    It looks in `gene_map`, where `ENSG*` stands for any gene that starts so. Without a map it takes
+    the species that a file `tagged` the gene with, and else the one whose name is the gene's, or
+    begins or ends it next to a separator or a number: `Homo_BRCA1`, `BRCA1|Homo`, `Homo2`. Case and
+    punctuation do not matter. A sample of the `genes` settles which of a map's columns holds them
+    and, if `end` is "auto", which end of a name holds the species.
+    """
+    find = SpeciesFinder(species)
+    if gene_map:
+        gene_column, species_column = _map_columns(gene_map, find.tip_of, genes)
+        find.listed = defaultdict(set)
+        for row in gene_map:
+            find.listed[_plain(row[gene_column])].add(row[species_column])
+        find.patterns = [row[gene_column] for row in gene_map if "*" in row[gene_column]]
+        find.rule = f"the map (genes in column {gene_column + 1}, species in {species_column + 1})"
+        if len(gene_map[0]) > 2:
+            leave_out(
+                f"Of the map's {len(gene_map[0])} columns, two are used: see how it was read."
+            )
+        return find
+    if end == "auto" and genes:
+        at = {e: sum(find.at_end(gene, e) is not None for gene in genes) for e in ("start", "end")}
+        # An end that fits only a few genes does so by chance, as the "a" of Human_a does.
+        best = max(at, key=at.__getitem__)
+        end = best if 2 * min(at.values()) < at[best] else "auto"
+    find.end, find.tagged = end, tagged or {}
+    find.rule = "the trees' S= tags" if tagged else f"{NAME_ENDS[end].lower()} of each gene's name"
+    return find
+
+
+def _map_columns(
+    gene_map: GeneMap, tip_of: Callable[[str], int | None], genes: Iterable[str]
+) -> tuple[int, int]:
+    columns, wanted = list(zip(*gene_map, strict=True)), set(map(_plain, genes))
+    known = [
+        sum(count for name, count in Counter(column).items() if tip_of(name) is not None)
+        for column in columns
+    ]
+    if not any(known):
+        raise InputError(
+            "No column of the gene-to-species map names a species of the species tree. Check that "
+            "tree, or write the species as it does."
+        )
+    species = max(range(len(columns)), key=lambda place: (known[place], place))
+    others = [place for place in range(len(columns)) if place != species]
+    return max(others, key=lambda at: len(wanted.intersection(map(_plain, columns[at])))), species
