@@ -151,12 +151,32 @@ def test_dates_rate_adjustment_and_overlay():
         bootstraps=40,
     ).run()
     wgds = result.tables["wgds"]
-    assert wgds["million_years"].tolist() == pytest.approx((wgds["mode"] * 100).tolist())
-    assert (wgds["youngest"] < wgds["mode"] / 0.012).all()
-    assert (wgds["oldest"] > wgds["mode"] / 0.008).all()
+    assert wgds["million_years"].tolist() == pytest.approx((wgds["median"] * 100).tolist())
+    assert (wgds["youngest"] < wgds["median"] / 0.012).all()
+    assert (wgds["oldest"] > wgds["median"] / 0.008).all()
     assert result.summary["divergence"] == pytest.approx(0.6, abs=0.02)
     assert wgds["shared_with_sister"].tolist() == [False, True]
     assert result.tables["species"]["wgd_count"].tolist() == [2, 0]
+
+
+def test_only_a_bootstrap_at_one_rate_is_called_a_95_percent_interval():
+    def date(rates, bootstraps):
+        model = KsMixture(synonymous_rates=rates, bootstraps=bootstraps)
+        return model.run_with(model.values(), model.read_data(), only=["events"]).details[
+            "wgd_1_age"
+        ]
+
+    assert date((6.5e-9,), 0).interval is None
+    assert date((6.5e-9,), 20).interval and not date((6.5e-9,), 20).interval_label
+    assert date((5e-9, 7e-9), 20).interval_label == "range over the rates"
+
+
+def test_the_age_shown_is_the_sliders_unless_the_mode_is_asked_for():
+    age = KsMixture(bootstraps=0).run().details["wgd_1_ks"]
+    assert (age.truth, age.value) == (0.7, pytest.approx(0.7, rel=0.04))
+    result = KsMixture(bootstraps=0, dating="mode").run()
+    assert result.details["wgd_1_ks"].truth == pytest.approx(0.7 * np.exp(-(0.25**2)))
+    assert result.summary["wgd_1_ks"] == result.tables["components"]["mode"][0]
 
 
 def test_the_pairs_of_a_peak_are_those_that_it_made():

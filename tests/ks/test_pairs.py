@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.cluster.hierarchy import cophenet, linkage
 
-from evoloom import InputError
 from evoloom.ks import KsMixture, read_ks, select_duplications
 from evoloom.ks.nodes import cluster_nodes
 
@@ -112,8 +111,3 @@ def test_clustering_is_scipys_average_linkage(seed, sizes):
     ks, heights, *numbers = rng.permutation(np.hstack(rows), axis=1)
     nodes = cluster_nodes(ks, *np.array(numbers, int))
     assert np.array_equal(nodes, pd.factorize(heights)[0])
-
-
-def test_a_table_with_no_clear_ks_column_is_refused():
-    with pytest.raises(InputError, match="no column called 'Ks'"):
-        read_ks(pd.DataFrame({"gene": ["a", "b"], "Ka/Ks": [0.1, 0.2]}))

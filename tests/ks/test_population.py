@@ -51,6 +51,14 @@ def test_recovers_a_simulated_history():
         assert low < value < high
 
 
+def test_the_number_of_genes_narrows_the_birth_rate():
+    truth = Population(0.02, 0.8, (Polyploidy(9, 0.9),))
+    counts = np.random.default_rng(0).poisson(1e4 * truth.measured().sum(axis=0)[1:40]) * 1.0
+    genes = 1e4 * (1 + truth.retained().sum())
+    free, told = (fit_population(counts, [1], genes=known).interval(0) for known in (None, genes))
+    assert told[0] < 0.02 < told[1] and np.ptp(told) < np.ptp(free) / 2
+
+
 def test_each_class_of_genes_gets_its_own_decay():
     rng, parts = np.random.default_rng(0), []
     for name, decay in (("kinases", 0.4), ("enzymes", 1.2)):

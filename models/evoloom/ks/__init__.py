@@ -5,6 +5,7 @@ from evoloom.ks.gaussian import fit_gaussian_mixtures
 from evoloom.ks.histogram import Histogram, ks_histogram, observed_window
 from evoloom.ks.inference import (
     adjusted_divergence,
+    age_intervals,
     bootstrap_mixture,
     extra_peak_p_value,
     million_years,
@@ -13,9 +14,10 @@ from evoloom.ks.inference import (
 )
 from evoloom.ks.mixture import Mixture, fit_mixtures
 from evoloom.ks.mixture_model import KsMixture
-from evoloom.ks.pairs import Duplications, KsPairs, read_ks, select_duplications
+from evoloom.ks.pairs import Duplications, KsPairs, Roles, select_duplications
 from evoloom.ks.population import Polyploidy, Population, class_counts, fit_population
 from evoloom.ks.population_model import KsPopulation
+from evoloom.ks.readers import read_ks
 from evoloom.ks.simulate import Peak, observe_ks, simulate_ks
 
 __all__ = [
@@ -30,7 +32,9 @@ __all__ = [
     "Peak",
     "Polyploidy",
     "Population",
+    "Roles",
     "adjusted_divergence",
+    "age_intervals",
     "bootstrap_mixture",
     "choose_mixture",
     "class_counts",

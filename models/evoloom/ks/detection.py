@@ -11,8 +11,9 @@ from evoloom.ks.histogram import Histogram
 from evoloom.ks.mixture import BROADEST_PEAK, Mixture, growing_mixtures
 
 OLDEST = 1.7  # beyond this, saturation alone can raise a peak
-YOUNGEST = 0.035  # below this, alleles and isoforms can
+YOUNGEST = 0.07  # below this, alleles, isoforms and the haplotypes of a hybrid can
 WGD = "WGD"
+TOO_OLD, TOO_YOUNG = "too old to tell from saturation", "too young to tell from alleles"
 
 _BACKGROUND_RATES = 3
 _MOST_COMPONENTS = 6
@@ -20,9 +21,11 @@ _LEAST_HEIGHT = 0.18  # in ln density: a fifth above the baseline
 _LEAST_FLANK = 0.1
 _LEAST_SHARE = 0.015
 _OLDEST_SHOULDER = 1.3  # an older peak must be a true maximum
+_LEAST_BEYOND = 0.005  # the share of the counts after a shoulder that is not the last of them
 _SIGMAS = (0.12, 2.0)  # sampling of sites alone spreads a peak's ln Ks by the lower one
 _PLATEAU_GAIN = 4.0
 _WORTH_A_COMPONENT = 0.002  # ln likelihood per count
+_SAME_EVENT = 0.3  # in ln Ks; a component that peaks further off is another event, or background
 _VISIBLE_SHIFT = 0.05  # of a peak, in ln Ks
 
 
@@ -36,15 +39,26 @@ class Bump:
     height: float  # the greatest ratio of density to baseline
     share: float  # of all counts, above the baseline
     verdict: str  # WGD, or why it is not counted as one
+    median: float  # of its own pairs, apart from the background: the age of an event
+    trailing: bool  # a shoulder with nothing after it, which a filter on identity also leaves
 
     def holds(self, fit: Mixture) -> Bools:
         """Which of a mixture's lognormals are part of this bump."""
         return (fit.sigmas <= BROADEST_PEAK) & (fit.modes >= self.start) & (fit.modes <= self.end)
 
+    def dated_by(self, fit: Mixture) -> Bools:
+        """Which of a mixture's lognormals make this bump's peak, and not just a shoulder of it."""
+        return _peaking_near(self.mode, fit, self.holds(fit))
+
     def component(self, fit: Mixture) -> int | None:
         """The heaviest of a mixture's lognormals that peaks where this bump does."""
         near = self.holds(fit) & (np.abs(np.log(fit.modes / self.mode)) < 0.2)
         return int(np.argmax(fit.weights * near)) if near.any() else None
+
+
+def _peaking_near(mode: float, fit: Mixture, among: Bools) -> Bools:
+    near = among & (np.abs(np.log(fit.modes / mode)) < _SAME_EVENT)
+    return near if near.any() else among
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +74,9 @@ class Detection:
         return tuple(bump for bump in self.bumps if bump.verdict == WGD)
 
 
-def detect_wgds(histogram: Histogram, oldest: float = OLDEST) -> Detection:
+def detect_wgds(
+    histogram: Histogram, oldest: float = OLDEST, youngest: float = YOUNGEST
+) -> Detection:
     """Find the peaks that small-scale duplication cannot explain.
 
     If duplicates arise steadily and their risk of loss does not rise with age, the logarithm of
@@ -74,8 +90,10 @@ def detect_wgds(histogram: Histogram, oldest: float = OLDEST) -> Detection:
        those that stand a fifth above it and hold 1.5% of the counts, so that a large sample
        does not turn slight misfit into events.
     3. Count a bump as a WGD unless it is too broad, has no significant young flank (a plateau,
-       which delayed loss also gives), is cut by the window, or is as young as alleles or older than
-       `oldest`, where saturation raises peaks of its own.
+       which delayed loss also gives), is cut by the window, peaks below `youngest`, as alleles
+       do, or above `oldest`, where saturation raises peaks of its own.
+    4. Date it by the median of its lognormals. The mode of a skewed peak is too young, and so is
+       the median over a single exponential, which leaves the peak to make up for its misfit.
 
     The histogram must end where its data do; see `observed_window`. Collinearity remains the
     independent check on any peak.
@@ -96,10 +114,11 @@ def detect_wgds(histogram: Histogram, oldest: float = OLDEST) -> Detection:
         body = log_density[stretch.start : stretch.end]
         rise = np.max(body - np.minimum.accumulate(body))
         sag = _sag(ks, log_density, stretch.before, stretch.top) if mode < _OLDEST_SHOULDER else 0
+        beyond = histogram.counts[histogram.centres > end].sum() / histogram.total
+        trailing = bool(rise < _LEAST_FLANK and beyond < _LEAST_BEYOND)
+        median = smooth.median_of(_peaking_near(mode, smooth, inside)) if inside.any() else mode
         if mode > oldest:
-            verdict = "too old to tell from saturation"
-        elif mode < YOUNGEST:
-            verdict = "too young to tell from alleles"
+            verdict = TOO_OLD
         elif not 1.15 * ks[0] < mode < 0.85 * ks[-1]:
             verdict = "cut by the window"
         elif not inside.any():
@@ -109,9 +128,12 @@ def detect_wgds(histogram: Histogram, oldest: float = OLDEST) -> Detection:
             or _gain_over_plateau(smooth, ks[stretch.before], end) < _PLATEAU_GAIN * dispersion
         ):
             verdict = "a plateau, not a peak"
+        elif mode < youngest:
+            verdict = TOO_YOUNG
         else:
             verdict = WGD
-        bumps.append(Bump(mode, start, end, float(np.exp(stretch.height)), stretch.share, verdict))
+        height = float(np.exp(stretch.height))
+        bumps.append(Bump(mode, start, end, height, stretch.share, verdict, median, trailing))
     return Detection(tuple(bumps), smooth, dispersion)
 
 
@@ -129,9 +151,15 @@ def _smooth(bins: Histogram) -> tuple[Mixture, float]:
 
 
 def _dispersion(fit: Mixture) -> float:
-    """Pairs that share a node vary together. Differences of residuals ignore smooth misfit."""
-    expected = fit.expected().sum(axis=0)
-    residuals = ((fit.histogram.counts - expected) / np.sqrt(expected + 1e-9))[expected > 1]
+    return count_dispersion(fit.histogram.counts, fit.expected().sum(axis=0))
+
+
+def count_dispersion(counts: Floats, expected: Floats) -> float:
+    """The variance of counts in successive bins over a Poisson count's, and at least 1.
+
+    Pairs that share a node vary together. Differences of residuals ignore smooth misfit.
+    """
+    residuals = ((counts - expected) / np.sqrt(expected + 1e-9))[expected > 1]
     return max(1.0, float(np.mean(np.diff(residuals) ** 2)) / 2) if residuals.size > 10 else 1.0
 
 

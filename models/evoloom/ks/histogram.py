@@ -14,6 +14,10 @@ from evoloom.numerics.grids import equal_bin_counts
 WINDOW = (0.01, 3.0)
 BIN_WIDTH = 0.01
 MAX_BINS = 2000
+_FEWEST_BINS = 5
+# A file was cut at its last value if so many values lie within this share of it.
+_CROWDED = ((4, 0.05), (10, 0.15))
+_SLIGHT_GAP = 0.02  # as a share of its Ks, between a cut and the edge of a bin
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +41,7 @@ class Histogram:
 
     def locate(self, ks: Floats) -> Ints:
         """The bin of each value, which must lie in the window."""
-        return np.minimum(np.searchsorted(self.edges, ks, "right"), self.counts.size) - 1
+        return np.clip(np.searchsorted(self.edges, ks, "right"), 1, self.counts.size) - 1
 
     def merged(self, starts: Ints) -> "Histogram":
         """Wider bins that begin at the given ones."""
@@ -58,11 +62,9 @@ def ks_histogram(
 ) -> Histogram:
     """Count the values inside `window`, in equal bins of about `width`."""
     low, high = window
-    if not 0 < low <= high - 5 * width + 1e-9:
-        raise InputError(
-            f"The Ks window {low:g} to {high:g} must start above 0 and span at least "
-            f"{5 * width:g}. Widen it."
-        )
+    if not 0 < low < high:
+        raise InputError(f"The Ks window {low:g} to {high:g} is empty or starts at 0. Widen it.")
+    width = min(width, (high - low) / _FEWEST_BINS)
     check_limit((high - low) / width, MAX_BINS, "Bins in the Ks window", "Narrow the window.")
     edges = np.linspace(low, high, round((high - low) / width) + 1).round(10)
     return Histogram(edges, equal_bin_counts(ks, weights, edges))
@@ -71,15 +73,21 @@ def ks_histogram(
 def observed_window(ks: Floats, window: tuple[float, float] = WINDOW) -> tuple[float, float]:
     """The part of `window` that a file covers, if its values stop abruptly inside it.
 
-    Many files have already been cut, at 2 say. The empty bins beyond would read as a peak.
+    Many files have already been cut, at 2 say. The empty bins beyond would read as a peak, or as
+    sudden loss. An end is rounded outwards to whole hundredths where that adds next to nothing.
     """
-    ks = ks[ks > 0]
+    ks = ks[(ks > 0) & np.isfinite(ks)]
     if not ks.size:
         return window
     low, high = window
     least, most = float(ks.min()), float(ks.max())
-    if np.count_nonzero(ks <= 1.1 * least) >= 4:
-        low += BIN_WIDTH * max(math.floor((least - low) / BIN_WIDTH + 1e-6), 0)
-    if most < high and np.count_nonzero(ks >= 0.95 * most) >= 4:
-        high -= BIN_WIDTH * math.floor((high - most) / BIN_WIDTH + 1e-6)
-    return (round(low, 10), round(high, 10)) if high - low >= 10 * BIN_WIDTH else window
+
+    def outwards(cut: float, end: float) -> float:
+        edge = end + math.copysign(BIN_WIDTH, cut - end) * int(abs(cut - end) / BIN_WIDTH + 1e-6)
+        return round(edge if abs(edge - cut) <= max(_SLIGHT_GAP * cut, BIN_WIDTH / 10) else cut, 10)
+
+    if least > low and np.count_nonzero(ks <= 1.1 * least) >= 4:
+        low = outwards(least, low)
+    if most < high and any(np.count_nonzero(ks >= (1 - gap) * most) >= n for n, gap in _CROWDED):
+        high = outwards(most, high)
+    return (low, high) if low < high else window

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from evoloom.core.arrays import Array, Floats
 from evoloom.core.errors import InputError
 from evoloom.core.progress import Progress, silent
+from evoloom.ks.detection import Detection
 from evoloom.ks.histogram import Histogram
 from evoloom.ks.mixture import Mixture, add_peak, growing_mixtures, refit
 from evoloom.ks.pairs import Duplications
@@ -21,20 +22,24 @@ def bootstrap_mixture(
     replicates: int,
     rng: np.random.Generator,
     progress: Progress = silent,
+    dispersion: float = 1.0,
 ) -> list[Mixture]:
     """Refit to resampled data: whole families where they are known, else single values.
 
-    Each replicate climbs from `fit` and keeps its components in the same order.
+    Each replicate climbs from `fit` and keeps its components in the same order. Single values
+    are drawn `dispersion` at a time, which stands in for families that the file does not name.
     """
     bins, family = fit.histogram, duplications.pairs.family
     if family is not None:
         families, member = np.unique(family[duplications.rows], return_inverse=True)
         where = bins.locate(duplications.ks)
     fits = []
+    counts: Array
     for replicate in range(replicates):
         progress(replicate / replicates)
         if family is None:
-            counts = rng.multinomial(round(bins.total), bins.counts / bins.total).astype(float)
+            draws = max(round(bins.total / dispersion), 1)
+            counts = rng.multinomial(draws, bins.counts / bins.total) * (bins.total / draws)
         else:
             drawn = np.bincount(
                 rng.integers(families.size, size=families.size), None, families.size
@@ -42,6 +47,29 @@ def bootstrap_mixture(
             counts = np.bincount(where, drawn[member] * duplications.weights, bins.counts.size)
         fits.append(refit(fit, Histogram(bins.edges, counts)))
     return fits
+
+
+def age_intervals(
+    detection: Detection,
+    duplications: Duplications,
+    replicates: int,
+    rng: np.random.Generator,
+    progress: Progress = silent,
+) -> Floats:
+    """Bootstrap intervals for the ages of the WGDs.
+
+    `detection` is of the histogram of `duplications`. Background and peaks are refitted to each
+    of the `replicates`. Returns (WGDs, 2): the ends of a 95% interval for each median, in Ks.
+    """
+    if not detection.wgds:
+        return np.empty((0, 2))
+    smooth = detection.smooth
+    parts = [wgd.dated_by(smooth) for wgd in detection.wgds]
+    refits = bootstrap_mixture(
+        smooth, duplications, replicates, rng, progress, detection.dispersion
+    )
+    medians = [[fit.median_of(own) for fit in refits] for own in parts]
+    return np.quantile(medians, [0.025, 0.975], axis=1, method="weibull").T
 
 
 def extra_peak_p_value(
@@ -77,11 +105,10 @@ def peak_members(fit: Mixture, duplications: Duplications, peak: int) -> dict[st
     own = fit.responsibilities(duplications.ks)[fit.exponentials + peak]
     probability = np.bincount(duplications.node, own * duplications.weights)[duplications.node]
     order = np.argsort(-probability, kind="stable")[: np.count_nonzero(probability > 0.5)]
-    rows, genes = duplications.rows[order], duplications.pairs.genes
-    names = {} if genes is None else {"first": genes[0][rows], "second": genes[1][rows]}
+    rows = duplications.rows[order]
     return {
         "row": rows + 1,
-        **names,
+        **duplications.pairs.names(rows),
         "ks": duplications.pair_ks[order],
         "probability": probability[order],
     }

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from scipy.special import ndtr
 
-from evoloom.core.arrays import Floats
+from evoloom.core.arrays import Bools, Floats
 from evoloom.core.errors import InputError, check_limit
 from evoloom.ks._mixture_kernels import climb, shapes
 from evoloom.ks.histogram import Histogram
@@ -51,6 +52,14 @@ class Mixture:
     @property
     def modes(self) -> Floats:
         return self.medians * np.exp(-(self.sigmas**2))
+
+    def median_of(self, own: Bools) -> float:
+        """The median Ks of some lognormals together, with their tails beyond the window."""
+        centres, sigmas = np.log(self.medians[own, None]), self.sigmas[own, None]
+        inside = np.diff(ndtr((self.histogram.log_edges[[0, -1]] - centres) / sigmas))
+        logs = np.linspace(centres.min(), centres.max(), 50)
+        below = self.weights[own] / (inside[:, 0] + 1e-12) @ (ndtr((logs - centres) / sigmas) - 0.5)
+        return float(np.exp(np.interp(0, below, logs)))
 
     @property
     def bic(self) -> float:

@@ -1,5 +1,6 @@
 """The `ks-mixture` model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,27 +8,41 @@ import numpy as np
 
 from evoloom.core import parameters as p
 from evoloom.core.errors import InputError
-from evoloom.core.model import Model
-from evoloom.core.progress import Progress
+from evoloom.core.progress import Progress, portion
 from evoloom.core.result import Output, Value
 from evoloom.core.stages import LIVE, stage
+from evoloom.core.values import Status
 from evoloom.ks import inference, tables
-from evoloom.ks.detection import OLDEST, WGD, Detection, choose_mixture, detect_wgds
-from evoloom.ks.events import events_output, place_events, species_output
+from evoloom.ks.data import KsData, has_data
+from evoloom.ks.detection import OLDEST, YOUNGEST, Detection, choose_mixture, detect_wgds
+from evoloom.ks.events import (
+    DATINGS,
+    Spreads,
+    bump_notes,
+    events_output,
+    place_events,
+    species_output,
+    wgd_count,
+)
 from evoloom.ks.gaussian import fit_gaussian_mixtures
-from evoloom.ks.mixture import BROADEST_PEAK, MAX_PEAKS, Mixture, fit_mixtures
-from evoloom.ks.pairs import WEIGHTINGS, Duplications, KsPairs, read_ks, select_duplications
+from evoloom.ks.mixture import BROADEST_PEAK, MAX_PEAKS, RATE_RANGE, Mixture, fit_mixtures
+from evoloom.ks.pairs import WEIGHTINGS, Duplications, KsPairs, select_duplications
+from evoloom.ks.readers import read_ks
 from evoloom.ks.simulate import Peak, simulate_ks
 
 _TRUTH: dict[str, Any] = {"simulation": True, "truth": True}
 _MORE_TRUTH: dict[str, Any] = {**_TRUTH, "advanced": True}
 _FILTERS = ("min_ks", "max_ks", "weighting", "shortest_alignment")
 _PEAKS = ("wgd_ks", "wgd_share", "wgd_sigma", "second_ks", "second_share")
+_OF_THE_DATA: dict[str, Any] = {"describes": "data", "advanced": True}
+_COUNTED = ("oldest_wgd", "youngest_wgd")
+_FEWEST_BOOTSTRAPS = 20
 _SHARE, _SPAN = (0, 1), (0.02, 5)
 
 
-def _has_data(model: Any) -> bool:
-    return model.data is not None
+def _without(*shares: str) -> Callable[[Any], str]:
+    why = "No effect while no pairs come from this WGD."
+    return lambda model: "" if any(getattr(model, share) for share in shares) else why
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,19 +52,17 @@ class _Fit:
     names: list[str]
 
 
-class KsMixture(Model):
+class KsMixture(KsData):
     """How many whole-genome duplications does a Ks distribution record, and how old are they?"""
 
-    data = p.data(
-        "Ks values", read_ks, kind="ks", doc="A wgd, ksrates or WGDI table, or one Ks a line."
-    )
     wgd_ks = p.number(
         0.7,
         "Age of the WGD",
-        soft=(0.05, 2.5),
+        soft=(0.1, 2.5),
         bounds=_SPAN,
         unit="Ks",
         doc="The median Ks of its pairs.",
+        idle=_without("wgd_share"),
         **_TRUTH,
     )
     wgd_share = p.number(0.25, "Its share of pairs", soft=(0, 0.7), bounds=_SHARE, **_TRUTH)
@@ -80,10 +93,17 @@ class KsMixture(Model):
         soft=(0.1, 0.6),
         bounds=(0.05, 1),
         symbol="σ",
+        idle=_without("wgd_share", "second_share"),
         **_MORE_TRUTH,
     )
     second_ks = p.number(
-        0.2, "Age of a second WGD", soft=(0.05, 2.5), bounds=_SPAN, unit="Ks", **_MORE_TRUTH
+        0.2,
+        "Age of a second WGD",
+        soft=(0.1, 2.5),
+        bounds=_SPAN,
+        unit="Ks",
+        idle=_without("second_share"),
+        **_MORE_TRUTH,
     )
     second_share = p.number(
         0, "Share from the second WGD", soft=(0, 0.5), bounds=_SHARE, **_MORE_TRUTH
@@ -117,9 +137,8 @@ class KsMixture(Model):
     )
 
     min_ks = p.number(0.01, "Smallest Ks", soft=(0.005, 0.15), bounds=(0.001, 2), advanced=True)
-    column = p.name("Ks column", advanced=True, shown=_has_data)
     weighting = p.choice(
-        "weighted", "Pairs of one duplication", WEIGHTINGS, advanced=True, shown=_has_data
+        "weighted", "Pairs of one duplication", WEIGHTINGS, advanced=True, shown=has_data
     )
     shortest_alignment = p.integer(
         0,
@@ -128,10 +147,10 @@ class KsMixture(Model):
         soft=(0, 900),
         unit="sites",
         advanced=True,
-        shown=_has_data,
+        shown=has_data,
     )
     background = p.switch(
-        True, "Exponential background", advanced=True, doc="Anchor (collinear) pairs may need none."
+        True, "Exponential background", doc="Anchor (collinear) pairs may need none.", advanced=True
     )
     oldest_wgd = p.number(
         OLDEST,
@@ -142,6 +161,18 @@ class KsMixture(Model):
         advanced=True,
         doc="Saturation alone can raise an older one.",
     )
+    youngest_wgd = p.number(
+        YOUNGEST,
+        "Youngest peak to count",
+        soft=(0.02, 0.2),
+        bounds=(0, 10),
+        unit="Ks",
+        advanced=True,
+        doc="Alleles that were assembled as paralogs can raise a younger one.",
+    )
+    dating = p.choice(
+        "median", "Age of a peak", DATINGS, advanced=True, doc="The mode is too young."
+    )
     bootstraps = p.integer(
         200, "Bootstrap replicates", bounds=(0, 10_000), soft=(0, 1000), advanced=True
     )
@@ -151,24 +182,25 @@ class KsMixture(Model):
         bounds=(1e-12, 1e-5),
         unit="per site per year",
         symbol="r",
-        advanced=True,
         doc="One rate, such as 6.5e-9, or its lowest and highest.",
+        **_OF_THE_DATA,
     )
-    others = p.data("Other species to overlay", read_ks, kind="ks", many=True, advanced=True)
+    others = p.data("Other species to overlay", read_ks, kind="ks", many=True, **_OF_THE_DATA)
     ortholog_modes = p.numbers(
         (),
         "Ortholog Ks modes",
         bounds=(0, 20),
-        advanced=True,
         doc="For rate adjustment: focal–sister, focal–outgroup, sister–outgroup.",
+        idle=lambda model: "No effect while ortholog files are given." if model.orthologs else "",
+        **_OF_THE_DATA,
     )
     orthologs = p.data(
         "Ortholog Ks files",
         read_ks,
         kind="ks",
         many=True,
-        advanced=True,
         doc="Three files, in place of the typed modes and in the same order.",
+        **_OF_THE_DATA,
     )
     seed = p.seed()
 
@@ -184,12 +216,11 @@ class KsMixture(Model):
         "Arabidopsis anchors": {"data": "arabidopsis-anchors"},
     }
 
-    def _select(self, pairs: KsPairs, column: str | None = None) -> Duplications:
+    def _select(self, pairs: KsPairs) -> Duplications:
         return select_duplications(
             pairs,
             (self.min_ks, self.max_ks),
             self.weighting,
-            column=column,
             shortest_alignment=self.shortest_alignment,
         )
 
@@ -198,15 +229,15 @@ class KsMixture(Model):
         return sorted(Peak(ks, self.wgd_sigma, share) for ks, share in events if share)
 
     @stage(
-        *_FILTERS, *_PEAKS, "column", "loss", "loss_rate", "power", "saturation", "pairs", "seed",
-        cost=lambda model, data: 1e-7 * (model.pairs if data is None else len(data)),
+        *_FILTERS, *_PEAKS, "loss", "loss_rate", "power", "saturation", "pairs", "seed",
+        cost=lambda model, table: 1e-7 * (model.pairs if table is None else len(table)),
         label="histogram",
     )  # fmt: skip
-    def duplications(self, data: KsPairs | None) -> Output[Duplications]:
+    def duplications(self, table: KsPairs | None) -> Output[Duplications]:
         if self.max_ks < self.min_ks + 0.05:
             raise InputError("The largest Ks must be at least 0.05 above the smallest. Raise it.")
         truth = {}
-        if data is None:
+        if table is None:
             peaks = self._true_peaks()
             ks = simulate_ks(
                 self.pairs,
@@ -217,12 +248,15 @@ class KsMixture(Model):
                 window=(self.min_ks, self.max_ks),
                 rng=np.random.default_rng(self.seed),
             )
-            modes = [peak.mode for peak in peaks]
-            truth = {"true_peaks": {"mode": modes, "weight": [peak.share for peak in peaks]}}
+            truth["true_peaks"] = {
+                "median": [peak.median for peak in peaks],
+                "mode": [peak.mode for peak in peaks],
+                "weight": [peak.share for peak in peaks],
+            }
             found = self._select(KsPairs("Simulated", {"Ks": ks}))
             found = replace(found, window=(self.min_ks, self.max_ks))
         else:
-            found = self._select(data, self.column)
+            found = self._select(table)
         notes, bins = found.notes, found.histogram
         if found.window != (self.min_ks, self.max_ks):
             notes.append(
@@ -239,15 +273,14 @@ class KsMixture(Model):
                 **truth,
             },
             notes=notes,
-            choices={"column": list(found.pairs.estimates)},
-            chosen={"column": self.column or next(iter(found.pairs.estimates))},
+            reading={} if table is None else {"data": found.reading},
         )
 
-    @stage("peaks", "background", "oldest_wgd", cost=0.1)
+    @stage("peaks", "background", *_COUNTED, cost=0.1)
     def fit(self, duplications: Duplications) -> Output[_Fit]:
         if self.peaks == 0 and not self.background:
             raise InputError("With no background a mixture needs a lognormal component. Add one.")
-        detection = detect_wgds(duplications.histogram, self.oldest_wgd)
+        detection = detect_wgds(duplications.histogram, self.oldest_wgd, self.youngest_wgd)
         most = max(4, self.peaks or 0, len(detection.bumps) + 1)
         fits = fit_mixtures(duplications.histogram, most, background=self.background)
         fit = choose_mixture(fits, detection) if self.peaks is None else fits[self.peaks]
@@ -259,12 +292,10 @@ class KsMixture(Model):
             "bic": Value(fit.bic, "BIC"),
         }
         if self.background:
-            summary["background_rate"] = Value(fit.rates[0], "Background decay", "per Ks")
-        notes = [
-            f"The bump at Ks {bump.mode:.2f} is not counted as a WGD: {bump.verdict}."
-            for bump in detection.bumps
-            if bump.verdict != WGD
-        ]
+            summary["background_rate"] = Value(
+                fit.rates[0], "Background decay", "per Ks", searched=RATE_RANGE
+            )
+        notes = bump_notes(detection)
         members = {
             f"pairs_of_{name.lower().replace(' ', '_')}": inference.peak_members(
                 fit, duplications, k
@@ -293,43 +324,51 @@ class KsMixture(Model):
 
     @stage(
         "bootstraps", "seed",
-        cost=lambda model, duplications: model.bootstraps * (5e-4 + 1e-8 * duplications.ks.size),
+        cost=lambda model, duplications: model.bootstraps * (1e-3 + 2e-8 * duplications.ks.size),
     )  # fmt: skip
-    def intervals(self, duplications: Duplications, fit: _Fit, progress: Progress) -> Output[Any]:
-        if self.bootstraps < 20:
+    def intervals(
+        self, duplications: Duplications, fit: _Fit, progress: Progress
+    ) -> Output[Spreads]:
+        if self.bootstraps < _FEWEST_BOOTSTRAPS:
             return Output(notes=["Intervals need 20 or more bootstrap replicates."])
-        rng = np.random.default_rng([self.seed, 1])
+        draws = duplications, self.bootstraps, np.random.default_rng([self.seed, 1])
         refits = inference.bootstrap_mixture(
-            fit.mixture, duplications, self.bootstraps, rng, progress
+            fit.mixture, *draws, portion(progress, 0, 0.5), fit.detection.dispersion
         )
+        ages = inference.age_intervals(fit.detection, *draws, portion(progress, 0.5, 1))
         table = tables.components(fit.mixture, fit.names)
         for name in ("mode", "sigma", "weight"):
-            draws = np.array([getattr(refit, f"{name}s") for refit in refits])
-            table[f"{name}_low"], table[f"{name}_high"] = np.quantile(draws, [0.025, 0.975], axis=0)
-        return Output(table, tables={"components": table})
+            found = np.array([getattr(refit, f"{name}s") for refit in refits])
+            table[f"{name}_low"], table[f"{name}_high"] = np.quantile(found, [0.025, 0.975], axis=0)
+        return Output(Spreads(table, ages), tables={"components": table})
 
     @stage(
-        "synonymous_rates", "ortholog_modes", "data", *_PEAKS,
+        "dating", "synonymous_rates", "ortholog_modes", "column", "data", *_PEAKS,
         cost=lambda model, orthologs: LIVE + sum(0.02 + 2e-7 * len(one) for one in orthologs),
         label="dates",
     )  # fmt: skip
-    def events(self, fit: _Fit, intervals: Any, orthologs: tuple[KsPairs, ...]) -> Output[None]:
+    def events(
+        self, fit: _Fit, intervals: Spreads | None, orthologs: tuple[KsPairs, ...]
+    ) -> Output[None]:
         splits = [
             inference.ortholog_mode(select_duplications(one, (0.005, 5), "pairs").histogram)
-            for one in orthologs
+            for one in map(self.alike, orthologs)
         ] or self.ortholog_modes
-        truth = [peak.mode for peak in self._true_peaks()] if self.data is None else None
+        truth = self._true_peaks() if self.data is None else None
         events = place_events(fit.mixture, fit.detection, intervals)
-        return events_output(events, truth, self.synonymous_rates, splits)
+        output = events_output(events, truth, self.dating, self.synonymous_rates, splits)
+        count = wgd_count(fit.detection, None if truth is None else len(truth))
+        return replace(output, summary={"wgd_count": count, **output.summary})
 
     @stage(
-        *_FILTERS, "oldest_wgd",
+        *_FILTERS, *_COUNTED, "column",
         when=lambda model, others: bool(others),
         cost=lambda model, others: sum(0.1 + 2e-7 * len(one) for one in others),
         label="other species",
     )  # fmt: skip
     def overlay(self, duplications: Duplications, others: tuple[KsPairs, ...]) -> Output[None]:
-        return species_output([duplications, *map(self._select, others)], self.oldest_wgd)
+        species = [duplications, *(self._select(self.alike(one)) for one in others)]
+        return species_output(species, self.oldest_wgd, self.youngest_wgd)
 
     @stage(
         cost=lambda model, duplications: 0.05 + 1e-6 * duplications.ks.size,
@@ -350,11 +389,14 @@ class KsMixture(Model):
 
     @stage(
         "bootstraps", "seed",
-        when=lambda model: model.bootstraps >= 20,
+        when=lambda model: model.bootstraps >= _FEWEST_BOOTSTRAPS,
         cost=lambda model: 4e-3 * model.bootstraps,
         label="test of one more component",
     )  # fmt: skip
     def evidence(self, fit: _Fit, progress: Progress) -> Output[None]:
         rng = np.random.default_rng([self.seed, 2])
-        chance = inference.extra_peak_p_value(fit.mixture, self.bootstraps // 2, rng, progress)
-        return Output(summary={"p_extra_component": Value(chance, "p for one more component")})
+        replicates = self.bootstraps // 2
+        chance = inference.extra_peak_p_value(fit.mixture, replicates, rng, progress)
+        status: Status = "at most" if chance <= 1 / (replicates + 1) else ""
+        found = Value(chance, "p for one more component", status=status)
+        return Output(summary={"p_extra_component": found})

@@ -1,22 +1,31 @@
 """Gene pairs with their Ks, and the duplications that they stand for."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from evoloom.core.arrays import Array, Floats, Ints
 from evoloom.core.errors import InputError
 from evoloom.core.frames import pd
-from evoloom.io.tables import Table, read_table
 from evoloom.ks.histogram import WINDOW, Histogram, ks_histogram, observed_window
 from evoloom.ks.nodes import cluster_nodes, combined, linked_families
 
 WEIGHTINGS = {"weighted": "Node-weighted", "averaged": "Node-averaged", "pairs": "Every pair"}
-_KS_COLUMNS = ("Ks", "dS", "ks_NG86", "ks_YN00", "Ks_value", "age")
-_GENE_COLUMNS = ("Paralog", "gene", "id", "dup", "g", "Ortholog", "seq")
+_PAIR_MARKS = ("__", "_vs_", "-vs-", "&", ";", "-")  # between the two genes in a pair's name
+_UNNAMED = ("", "NA", "NaN", "N/A")
+
+
+class Roles(NamedTuple):
+    """The columns that hold each thing. `genes` is two columns, or one of pairs' names."""
+
+    ks: str | None = None
+    genes: tuple[str, ...] = ()
+    family: str | None = None
+    node: str | None = None
+    gene_class: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +33,7 @@ class KsPairs:
     """One row a gene pair. `node` numbers duplications across all families."""
 
     name: str
-    estimates: Mapping[str, Floats]  # by column; the first is the default
+    estimates: Mapping[str, Floats]  # every column of numbers
     genes: tuple[Array, Array] | None = None
     pair: Ints | None = None  # equal for rows that name the same two genes
     family: Ints | None = None
@@ -32,16 +41,111 @@ class KsPairs:
     alignment_length: Floats | None = None
     gene_class: Array | None = None
     notes: tuple[str, ...] = ()
+    labels: Mapping[str, Array] = field(default_factory=dict)  # the columns of names, as written
+    roles: Roles | None = None  # None takes the first of `estimates` as Ks
+    rows_are: str = "pairs"  # or "duplications", or "linked pairs" if they are to be clustered
 
     def __len__(self) -> int:
-        return len(self.ks())
+        return len(next(iter(self.estimates.values())))
 
     def ks(self, column: str | None = None) -> Floats:
-        if column is not None and column not in self.estimates:
+        """The values in `column`, or else in the one that was taken to hold Ks."""
+        column = column or (self.roles.ks if self.roles else next(iter(self.estimates)))
+        if column is None or column not in self.estimates:
+            missing = "called Ks or dS" if column is None else f"of numbers called {column!r}"
             raise InputError(
-                f"{self.name} has no Ks column {column!r}. Choose {' or '.join(self.estimates)}."
+                f"{self.name} has no column {missing}. Choose the Ks column: "
+                f"{_listed(self.estimates)}.",
+                choices={"column": list(self.estimates)},
             )
-        return self.estimates[column or next(iter(self.estimates))]
+        return self.estimates[column]
+
+    def text(self, column: str) -> Array:
+        """Any column, as names."""
+        if column in self.labels:
+            return self.labels[column]
+        if column not in self.estimates:
+            raise InputError(
+                f"{self.name} has no column called {column!r}. Its columns are: "
+                f"{_listed({**self.labels, **self.estimates})}."
+            )
+        values = self.estimates[column].tolist()
+        return np.array(["" if np.isnan(value) else f"{value:.15g}" for value in values], object)
+
+    def names(self, rows: Ints) -> dict[str, Array]:
+        """Columns with the file's own names for these rows: their genes or pair, and family."""
+        found, roles = {}, self.roles or Roles()
+        if self.genes is not None:
+            found["first"], found["second"] = (genes[rows] for genes in self.genes)
+        elif roles.genes:
+            found["pair"] = self.text(roles.genes[0])[rows]
+        if roles.family:
+            found["family"] = self.text(roles.family)[rows]
+        return found
+
+    def with_roles(self, roles: Roles) -> "KsPairs":
+        """The same table, grouped into pairs, families and nodes by the columns in `roles`.
+
+        With families and gene names but no nodes, nodes come from average-linkage clustering.
+        """
+        if len(roles.genes) > 2:
+            raise InputError("Choose two columns of genes, or one that names each pair.")
+        named = [self.text(column) for column in roles.genes]
+        genes = (named[0], named[1]) if len(named) == 2 else _halves(named[0]) if named else None
+        pair, ends = None, None
+        if genes is not None:
+            ends = np.sort(_codes(np.concatenate(genes)).reshape(2, -1), axis=0)
+            pair = combined(*ends)
+        family, node, note = self._grouped(roles, ends)
+        if pair is not None and family is not None:
+            pair = combined(pair, family)  # every alignment may call its genes seq1 and seq2
+        return replace(
+            self,
+            genes=genes,
+            pair=pair,
+            family=family,
+            node=node,
+            gene_class=self.text(roles.gene_class) if roles.gene_class else None,
+            notes=(note,) if note else (),
+            roles=roles,
+        )
+
+    def _grouped(self, roles: Roles, ends: Ints | None) -> tuple[Ints | None, Ints | None, str]:
+        """Each row's family and node, and what the user should know of them."""
+        family = _codes(self.text(roles.family)) if roles.family else None
+        if family is not None and roles.node:
+            return family, combined(family, _codes(self.text(roles.node))), ""
+        if self.rows_are == "duplications":
+            return family, None, ""
+        if ends is not None and roles.ks:
+            note = f"{self.name} has no nodes, so they come from clustering Ks in each family."
+            if family is None and self.rows_are == "linked pairs":
+                family = linked_families(*ends)
+                note = (
+                    f"{self.name} can list one duplication many times over, so linked genes were "
+                    "clustered by Ks to count each once."
+                )
+            if family is not None:
+                return family, cluster_nodes(self.ks(roles.ks), family, *ends), note
+        note = (
+            f"{self.name} does not group pairs by family and node, so each row counts once. "
+            "If the rows are all pairs of large families, old duplications are overcounted."
+        )
+        return family, None, note
+
+
+def _listed(columns: Mapping[str, Array]) -> str:
+    names = [name[:40] for name in columns]
+    return ", ".join(names if len(names) <= 20 else [*names[:20], "..."])
+
+
+def _halves(pairs: Array) -> tuple[Array, Array] | None:
+    """The two genes in each pair's name, if one mark splits every name in two."""
+    for mark in _PAIR_MARKS:
+        if all(name.count(mark) == 1 for name in pairs):
+            names = np.array([name.split(mark) for name in pairs], object)
+            return names[:, 0], names[:, 1]
+    return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,95 +172,20 @@ class Duplications:
         twentieths = 20 * self.pair_ks
         coarse = self.ks.size > 20 and bool(np.abs(twentieths - np.rint(twentieths)).max() < 1e-4)
         rounded = "These Ks are rounded so coarsely that peaks can be missed. Use more decimals."
-        return [left_out] * bool(removed) + list(self.pairs.notes) + [rounded] * coarse
+        notes = [left_out, *self.pairs.notes] if removed else list(self.pairs.notes)
+        return [*notes, rounded] if coarse else notes
 
-
-def read_ks(source: Any) -> KsPairs:
-    """Read a wgd (v1 or v2), ksrates, WGDI or doubletrouble table, or a plain list of Ks.
-
-    Stored weights are ignored, since they belong to other filters than ours. A table with
-    families and gene names but no nodes gets them from average-linkage clustering. So does
-    WGDI's, whose families are the genes that its pairs link: it aligns each tandem array with
-    itself, and so lists one duplication there many times over.
-    """
-    if isinstance(source, KsPairs):
-        return source
-    table = read_table(source)
-    estimates = {name: table.numbers(name, infinite=True) for name in _ks_columns(table)}
-    ks = next(iter(estimates.values()))
-
-    def text(*names: str) -> Array | None:
-        column = table.find(*names)
-        return None if column is None else np.array(table.text(column), object)
-
-    genes, pair, numbered = _gene_names(table), None, None
-    if genes is not None:
-        numbered = np.sort(_codes(np.concatenate(genes)).reshape(2, -1), axis=0)
-        pair = combined(*numbered)
-    labels, nodes = text("Family", "gene_family", "Orthogroup"), text("Node")
-    family, node, notes = None if labels is None else _codes(labels), None, []
-    if family is not None and nodes is not None:
-        node = combined(family, _codes(nodes))
-    elif family is not None and numbered is not None:
-        node = cluster_nodes(ks, family, *numbered)
-        notes.append(f"{table.name} has no nodes, so they come from clustering Ks in each family.")
-    elif (
-        numbered is not None
-        and table.find("ks_NG86", "ks_YN00")
-        and (family := linked_families(*numbered)) is not None
-    ):
-        node = cluster_nodes(ks, family, *numbered)
-        notes.append(
-            f"{table.name} lists the duplications in tandem arrays many times over, so linked "
-            "genes were clustered by Ks to count each once."
-        )
-    else:
-        notes.append(
-            f"{table.name} does not group pairs by family and node, so each row counts once. "
-            "If the rows are all pairs of large families, old duplications are overcounted."
-        )
-    length = table.find("AlignmentLength")
-    return KsPairs(
-        table.name,
-        estimates,
-        genes,
-        pair,
-        family,
-        node,
-        None if length is None else table.numbers(length),
-        text("class", "gene_class", "category", "function", "type"),
-        tuple(notes),
-    )
-
-
-def _ks_columns(table: Table) -> list[str]:
-    if named := [column for column in map(table.find, _KS_COLUMNS) if column is not None]:
-        return list(dict.fromkeys(named))
-    if len(table.columns) == 1:
-        return table.columns
-    numeric = [name for i, name in enumerate(table.columns) if name and table.is_numeric(i)]
-    unnamed = not table.has_header or table.columns[0] == "" == "".join(table.columns[2:])
-    return numeric if unnamed and len(numeric) == 1 else [table.require(*_KS_COLUMNS[:4])]
-
-
-def _gene_names(table: Table) -> tuple[Array, Array] | None:
-    for stem in _GENE_COLUMNS:
-        for suffixes in ("12", "ab"):
-            first, second = (table.find(stem + suffix) for suffix in suffixes)
-            if first and second:
-                return np.array(table.text(first), object), np.array(table.text(second), object)
-    if len(table.columns) > 1 and (table.columns[0] == "" or table.find("pair")):
-        halves = [name.split("__") for name in table.text(table.find("pair") or 0)]
-        if all(len(half) == 2 for half in halves):
-            names = np.array(halves, object)
-            return names[:, 0], names[:, 1]
-    return None
+    @property
+    def reading(self) -> dict[str, str]:
+        """What became of the file's rows, as facts to show beside it."""
+        used = f"{self.rows.size:,} of {len(self.pairs):,}"
+        return {"Rows used": f"{used}, for {self.weights.sum():,.0f} duplications"}
 
 
 def _codes(labels: Array) -> Ints:
     """Equal numbers for equal labels; a missing label matches no other."""
     codes, names = pd.factorize(labels)
-    missing = np.isin(codes, np.flatnonzero(pd.Index(names).isin(["", "NA", "NaN", "N/A"])))
+    missing = np.isin(codes, np.flatnonzero(pd.Index(names).isin(_UNNAMED)))
     codes[missing] = len(names) + np.arange(missing.sum())
     return codes
 

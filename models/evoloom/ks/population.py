@@ -1,6 +1,6 @@
 """Maere et al.'s (2005) population of duplicates: steady births, WGDs and power-law loss."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from evoloom.core.compiler import kernel
 from evoloom.core.errors import InputError
 from evoloom.core.progress import Progress, silent
 from evoloom.numerics.multistart import (
+    DROP_95,
     Optimum,
     likelihood_interval,
     maximize,
@@ -22,6 +23,8 @@ from evoloom.numerics.multistart import (
 
 HORIZON = 5.0  # in Ks: when the founding genes lived
 POOR_FIT = 2.0  # χ² per degree of freedom
+BIRTH_RANGE, NOISE_RANGE, DECAY_RANGE = (1e-4, 0.5), (0.1, 4.0), (0.0, 4.0)
+_MOST_PLACINGS = 20  # of the WGDs, tried for their intervals
 
 
 class Polyploidy(NamedTuple):
@@ -103,17 +106,23 @@ def class_counts(
 
 @dataclass(frozen=True, eq=False)
 class PopulationFit:
+    """The best rates at some ages. `rivals` have other ages, and lie within the 95% limit."""
+
     population: Population
     counts: Floats
     optimum: Optimum
+    genes: float | None = None  # in the genome today, if known
+    rivals: tuple["PopulationFit", ...] = ()
 
     @property
     def founders(self) -> float:
+        if self.genes:
+            return float(self.genes / (1 + self.population.retained().sum()))
         return float(np.nansum(self.counts) / _shape(self.population, self.counts).sum())
 
     @property
     def log_likelihood(self) -> float:
-        """Poisson, with the number of founders at its best."""
+        """Poisson, with the number of founders at its best or as `genes` implies."""
         counts, total = self.counts[~np.isnan(self.counts)], np.nansum(self.counts)
         return float(self.optimum.value + xlogy(total, total) - total - gammaln(counts + 1).sum())
 
@@ -128,17 +137,35 @@ class PopulationFit:
         freedom = np.count_nonzero(~np.isnan(self.counts)) - 4 - 2 * len(self.population.wgds)
         return float(np.nansum((self.counts - total) ** 2 / total) / max(freedom, 1))
 
-    def interval(self, index: int) -> tuple[float, float]:
-        """Profile interval of the birth rate (0), noise (1), decay (2) or a WGD's decay (3…).
+    @property
+    def dispersion(self) -> float:
+        """What intervals are widened by, if the counts stray from the model by more than chance."""
+        return self.misfit if self.misfit > POOR_FIT else 1.0
 
-        If the counts stray from the model by more than chance, it widens to match.
+    def interval(self, index: int) -> tuple[float, float]:
+        """95% profile interval of the birth rate (0), noise (1), decay (2) or a WGD's decay (3…).
+
+        It allows for the youngest and oldest plausible age of each WGD.
         """
-        dispersion = self.misfit if self.misfit > POOR_FIT else 1.0
-        function = partial(_heights, self.population, self.counts / dispersion)
-        summit = replace(self.optimum, value=self.optimum.value / dispersion)
-        values, heights = profile(function, summit, index, *_box(self.population), depth=2)
-        low, high = likelihood_interval(values, heights)
+        fits, dispersion = [self, *self.rivals], self.dispersion
+        ends: list[float] = []
+        ages = np.array([[wgd.age for wgd in fit.population.wgds] for fit in fits])
+        for k in {0, *ages.argmin(axis=0), *ages.argmax(axis=0)}:
+            fit = fits[k]
+            left = DROP_95 * dispersion - (self.optimum.value - fit.optimum.value)
+            scale = DROP_95 / max(left, 0.1)  # puts the overall limit where the profile seeks it
+            genes = self.genes and self.genes * scale
+            function = partial(_heights, fit.population, self.counts * scale, genes)
+            best = replace(fit.optimum, value=fit.optimum.value * scale)
+            curve = profile(function, best, index, *_box(fit.population), depth=2)
+            ends += likelihood_interval(*curve)
+        low, high = min(ends), max(ends)
         return (float(np.exp(low)), float(np.exp(high))) if index < 2 else (low, high)
+
+    def age_interval(self, wgd: int) -> tuple[float, float]:
+        """The 95% interval of a WGD's age in Ks, to the outer edges of its plausible classes."""
+        ages = [fit.population.wgds[wgd].age for fit in (self, *self.rivals)]
+        return (min(ages) - 0.5) * self.population.step, (max(ages) + 0.5) * self.population.step
 
 
 def _shape(population: Population, counts: Floats) -> Floats:
@@ -152,32 +179,54 @@ def _with(template: Population, point: Floats) -> Population:
 
 
 def _box(template: Population) -> tuple[Floats, Floats]:
+    logged = np.log([BIRTH_RANGE, NOISE_RANGE])
+    lower, upper = np.vstack([logged, *[DECAY_RANGE] * (1 + len(template.wgds))]).T.copy()
+    return lower, upper
+
+
+def _heights(template: Population, counts: Floats, genes: float | None, points: Floats) -> Floats:
+    populations = [_with(template, point) for point in points]
+    shapes = np.array([_shape(population, counts) for population in populations])
+    seen, per_founder = counts[~np.isnan(counts)], shapes.sum(axis=1)
+    heights = np.log(shapes / per_founder[:, None]) @ seen
+    if genes:  # then the total is predicted too
+        today = np.array([1 + population.retained().sum() for population in populations])
+        ratio = genes * per_founder / today / seen.sum()
+        heights += seen.sum() * (np.log(ratio) - ratio + 1)
+    return heights
+
+
+def fit_rates(
+    counts: Floats, template: Population, near: Floats | None = None, genes: float | None = None
+) -> PopulationFit:
+    """Fit the birth rate, noise and decays, keeping the ages of the `template`'s WGDs.
+
+    The search starts `near` a point if one is given, and else from both ends of the ridge on which
+    growth of the genome stands in for loss.
+    """
+    function, box = partial(_heights, template, counts, genes), _box(template)
     sources = 1 + len(template.wgds)
-    lower = np.array([np.log(1e-4), np.log(0.1), *[0.0] * sources])
-    return lower, np.array([np.log(0.5), np.log(4), *[4.0] * sources])
-
-
-def _heights(template: Population, counts: Floats, points: Floats) -> Floats:
-    shapes = np.array([_shape(_with(template, point), counts) for point in points])
-    return np.log(shapes / shapes.sum(axis=1, keepdims=True)) @ counts[~np.isnan(counts)]
-
-
-def fit_rates(counts: Floats, template: Population, near: Floats | None = None) -> PopulationFit:
-    """Fit the birth rate, noise and decays, keeping the ages of the `template`'s WGDs."""
-    usual = [np.log(0.03), 0, *[0.8] * (1 + len(template.wgds))]
-    starts = [usual, *spread_starts(*_box(template), 10)] if near is None else [near]
-    best = maximize(partial(_heights, template, counts), starts, *_box(template), keep=2)
-    return PopulationFit(_with(template, best.point), counts, best)
+    usual = [np.log(0.03), 0, *[0.8] * sources]
+    growing = [[[np.log(0.2), -1, decay, *[0.1] * (sources - 1)]] for decay in (0.3, 1.0)]
+    groups = [[usual, *spread_starts(*box, 10)], *growing] if near is None else [[near]]
+    climbs = [maximize(function, starts, *box, keep=2) for starts in groups]
+    best = max(climbs, key=lambda climb: climb.value)
+    return PopulationFit(_with(template, best.point), counts, best, genes)
 
 
 def fit_population(
-    counts: Floats, added: Sequence[int], step: float = 0.1, progress: Progress = silent
+    counts: Floats,
+    added: Sequence[int],
+    step: float = 0.1,
+    progress: Progress = silent,
+    genes: float | None = None,
 ) -> PopulationFit:
     """Fit counts by class (see `class_counts`) with one WGD for each entry of `added`.
 
     `added` runs from the youngest: 1 for a duplication, 2 for a triplication. WGDs are placed one
     at a time where they gain most, then moved a class at a time until none gains. The data can
-    only place a WGD inside their own range.
+    only place a WGD inside their own range. The number of `genes` in the genome today, if it is
+    given, ties the birth rate to the number of duplicates rather than to the shape alone.
     """
     seen = counts[~np.isnan(counts)]
     if seen.size < 5 + 2 * len(added) or seen.sum() < 50:
@@ -185,7 +234,7 @@ def fit_population(
             f"{seen.sum():.0f} duplications in {seen.size} age classes are too few to fit "
             f"{len(added)} WGDs. Use a wider window, a shorter step or fewer WGDs."
         )
-    fit = fit_rates(counts, Population(step=step))
+    fit = fit_rates(counts, Population(step=step), genes=genes)
 
     def placed(ages: list[int]) -> Population:
         kinds = [added[rank] for rank in np.argsort(np.argsort(ages))]
@@ -197,29 +246,52 @@ def fit_population(
         progress(done / len(added))
         free = [age for age in range(1, counts.size + 1) if age not in ages]
         trials = np.array([[*fit.optimum.point, decay] for decay in (0.5, 1, 1.5, 2.5)])
-        heights = np.array([_heights(placed([*ages, age]), counts, trials) for age in free])
+        heights = np.array([_heights(placed([*ages, age]), counts, genes, trials) for age in free])
         spots = {
             *np.argsort(-heights.max(axis=1))[:2],
             *(int(len(free) * q) for q in (0.07, 0.25, 0.6)),
         }
         fits = [
-            fit_rates(counts, placed([*ages, free[spot]]), trials[heights[spot].argmax()])
+            fit_rates(counts, placed([*ages, free[spot]]), trials[heights[spot].argmax()], genes)
             for spot in sorted(spots)
         ]
-        fit = max(fits, key=lambda one: one.optimum.value)
-        tried, moved = set(), True
-        while moved:
-            moved, ages = False, [wgd.age for wgd in fit.population.wgds]
-            tried.add(tuple(ages))
-            for shift in np.vstack([np.eye(done + 1, dtype=int), -np.eye(done + 1, dtype=int)]):
-                other = np.clip(ages + shift, 1, counts.size).tolist()
-                if tuple(other) not in tried and len(set(other)) == len(other):
-                    tried.add(tuple(other))
-                    trial = fit_rates(counts, placed(other), fit.optimum.point)
-                    if trial.optimum.value > fit.optimum.value + 1e-6:
-                        fit, moved = trial, True
-    order = np.argsort(ages).astype(int)
+        fit = max(fits, key=_height)
+        fit = _move_wgds(fit, placed, explore=False)
+        fit = max(fit, fit_rates(counts, fit.population, genes=genes), key=_height)
+        fit = _move_wgds(fit, placed, explore=done == len(added) - 1)
+        ages = [wgd.age for wgd in fit.population.wgds]
+    return replace(_youngest_first(fit), rivals=tuple(map(_youngest_first, fit.rivals)))
+
+
+def _height(fit: PopulationFit) -> float:
+    return fit.optimum.value
+
+
+def _move_wgds(
+    fit: PopulationFit, placed: Callable[[list[int]], Population], explore: bool
+) -> PopulationFit:
+    """Move WGDs a class at a time until none gains and, to `explore`, until none is plausible."""
+    count, counts = len(fit.population.wgds), fit.counts
+    shifts = np.vstack([np.eye(count, dtype=int), -np.eye(count, dtype=int)])
+    tried, left = {tuple(wgd.age for wgd in fit.population.wgds): fit}, set[tuple[int, ...]]()
+    while True:
+        best = max(tried.values(), key=_height)
+        lowest = _height(best) - DROP_95 * best.dispersion
+        plausible = {ages: one for ages, one in tried.items() if _height(one) > lowest}
+        widening = explore and len(tried) < _MOST_PLACINGS * count
+        waiting = [k for k, one in plausible.items() if k not in left and (widening or one is best)]
+        if not waiting:
+            return replace(best, rivals=tuple(one for one in plausible.values() if one is not best))
+        left.add(ages := max(waiting, key=lambda key: _height(tried[key])))
+        for other in np.clip(ages + shifts, 1, counts.size).tolist():
+            if tuple(other) not in tried and len(set(other)) == count:
+                near = tried[ages].optimum.point
+                tried[tuple(other)] = fit_rates(counts, placed(other), near, fit.genes)
+
+
+def _youngest_first(fit: PopulationFit) -> PopulationFit:
+    wgds = fit.population.wgds
+    order = np.argsort([wgd.age for wgd in wgds]).astype(int)
     point = np.append(fit.optimum.point[:3], fit.optimum.point[3 + order])
-    return PopulationFit(
-        _with(placed(sorted(ages)), point), counts, replace(fit.optimum, point=point)
-    )
+    population = replace(fit.population, wgds=tuple(wgds[k] for k in order))
+    return replace(fit, population=population, optimum=replace(fit.optimum, point=point))

@@ -1,21 +1,24 @@
 """The `ks-population` model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from evoloom.core import parameters as p
-from evoloom.core.arrays import Floats
-from evoloom.core.model import Model
+from evoloom.core.arrays import Array, Floats
 from evoloom.core.progress import Progress
-from evoloom.core.result import Output, Playback, Step, Value
+from evoloom.core.result import Output, Playback, Step, Value, standing
 from evoloom.core.stages import LIVE, stage
+from evoloom.ks.data import NONE, KsData, chosen_column, has_data
 from evoloom.ks.detection import detect_wgds
-from evoloom.ks.pairs import Duplications, KsPairs, read_ks, select_duplications
+from evoloom.ks.pairs import Duplications, KsPairs, select_duplications
 from evoloom.ks.population import (
+    BIRTH_RANGE,
+    DECAY_RANGE,
     HORIZON,
+    NOISE_RANGE,
     POOR_FIT,
     Polyploidy,
     Population,
@@ -41,7 +44,13 @@ _RIDGE = (
     "A low birth rate with fast decay after a WGD fits almost as well as the reverse, so trust "
     "the intervals, not the estimates or the number of founders."
 )
+_NO_FOUNDERS = (
+    "The best fit grows the genome from next to no founders. That imitates loss which is faster "
+    "than a power law, so it gives no birth rate. If the loss does follow one, “Genes in the "
+    "genome” will fix the rate."
+)
 _MOST_CLASSES, _FEWEST_IN_CLASS = 12, 100
+_FEWEST_FOUNDERS = 0.1  # for each duplication counted
 
 
 def _wgd(number: int, ks: float, decay: float) -> tuple[float, float]:
@@ -68,17 +77,33 @@ def _sources(population: Population) -> list[str]:
     return ["Small-scale", *(f"WGD {j + 1}" for j in range(len(population.wgds)))]
 
 
+def _is_runaway(fit: PopulationFit) -> bool:
+    return not fit.genes and bool(fit.founders < _FEWEST_FOUNDERS * np.nansum(fit.counts))
+
+
 @dataclass(frozen=True, eq=False)
 class _Observed:
     counts: Floats
     duplications: Duplications | None
+    gene_class: Array | None
 
 
-class KsPopulation(Model):
+class KsPopulation(KsData):
     """How do steady duplication, polyploidy and loss add up to a genome's Ks distribution?"""
 
-    data = p.data(
-        "Ks values", read_ks, kind="ks", doc="Add a column called class to fit each class of genes."
+    class_column = p.name(
+        "Class column", describes="data", shown=has_data, doc="Each class of genes is also fitted."
+    )
+    genes = p.optional(
+        "Genes in the genome",
+        none="unknown",
+        soft=(5000, 100_000),
+        bounds=(100, 10_000_000),
+        whole=True,
+        log=True,
+        describes="data",
+        shown=has_data,
+        doc="If the file has all its duplications, this narrows the birth rate.",
     )
     birth_rate = p.number(
         0.03,
@@ -188,28 +213,40 @@ class KsPopulation(Model):
         )
 
     @stage(
-        "founders", "step_size", "max_ks", "seed", "fit_simulation", "data",
-        cost=lambda model, data: 1e-3 + 2e-7 * len(data or ()),
+        "founders", "step_size", "max_ks", "seed", "fit_simulation", "class_column", "data",
+        cost=lambda model, table: 1e-3 + 2e-7 * len(table or ()),
         when=_fitting,
     )  # fmt: skip
-    def counts(self, data: KsPairs | None, history: Population) -> Output[_Observed]:
-        if data is None:
+    def counts(self, table: KsPairs | None, history: Population) -> Output[_Observed]:
+        if table is None:
             found, classes = None, int(self.max_ks / self.step_size - 0.5 + 1e-9)
             mean = self.founders * history.measured().sum(axis=0)[1 : classes + 1]
             counts = np.random.default_rng(self.seed).poisson(np.minimum(mean, 1e15)).astype(float)
         else:
-            found = select_duplications(data, (self.step_size / 2, self.max_ks))
+            found = select_duplications(table, (self.step_size / 2, self.max_ks))
             counts = class_counts(found.ks, found.weights, self.step_size, *found.window[::-1])
         seen = np.flatnonzero(~np.isnan(counts))
-        table = {"ks": self.step_size * (seen + 1), "count": counts[seen]}
+        shown = {"ks": self.step_size * (seen + 1), "count": counts[seen]}
         notes = found.notes if found else []
         if found and seen.size < counts.size:
             notes.append(f"The file has no Ks below {found.window[0]:g}, so the fit starts there.")
-        return Output(_Observed(counts, found), tables={"counts": table}, notes=notes)
+        output = Output(_Observed(counts, found, None), tables={"counts": shown}, notes=notes)
+        if table is None or found is None:
+            return output
+        column = chosen_column(self.class_column, table.roles and table.roles.gene_class)
+        return replace(
+            output,
+            value=_Observed(counts, found, table.text(column) if column else None),
+            choices={"class_column": (NONE, *table.labels, *table.estimates)},
+            chosen={"class_column": column or NONE},
+            reading={"data": found.reading | ({"Classes from": column} if column else {})},
+        )
 
     @stage(
-        "wgds", "triplication", "step_size", cost=1.0, when=lambda model, counts: counts is not None
-    )
+        "wgds", "triplication", "step_size", "genes",
+        cost=1.0,
+        when=lambda model, counts: counts is not None,
+    )  # fmt: skip
     def fit(
         self, counts: _Observed, history: Population | None, progress: Progress
     ) -> Output[PopulationFit]:
@@ -218,25 +255,43 @@ class KsPopulation(Model):
             wgds = min(
                 len(detect_wgds(select_duplications(counts.duplications.pairs).histogram).wgds), 3
             )
-        fit = fit_population(counts.counts, self._added(wgds), self.step_size, progress)
+        genes = None if history else self.genes
+        fit = fit_population(counts.counts, self._added(wgds), self.step_size, progress, genes)
+        runaway = history is None and _is_runaway(fit)
         expected, ks = fit.expected(), self.step_size * np.arange(1, counts.counts.size + 1)
         true = sorted(wgd.age for wgd in history.wgds) if history else []
         summary = {
             "log_likelihood": Value(fit.log_likelihood, "Log-likelihood"),
             "misfit": Value(fit.misfit, "χ² per degree of freedom"),
-            "fitted_founders": Value(fit.founders, "Founding genes"),
+            "fitted_founders": Value(
+                fit.founders, "Founding genes", status="undetermined" if runaway else ""
+            ),
         }
         for j, wgd in enumerate(fit.population.wgds):
             truth = round(true[j] * self.step_size, 6) if true else None
             summary[f"wgd_{j + 1}_ks"] = Value(
-                round(wgd.age * self.step_size, 6), f"Age of WGD {j + 1}", "Ks", truth=truth
+                round(wgd.age * self.step_size, 6),
+                f"Age of WGD {j + 1}",
+                "Ks",
+                fit.age_interval(j),
+                truth=truth,
+                searched=(ks[0], ks[-1]),
             )
-        poor = "The counts stray from the model by more than chance, so intervals are widened."
+        notes = []
+        if fit.misfit > POOR_FIT:
+            notes.append(
+                "The counts stray from the model by more than chance, so intervals are widened, "
+                "and the rates say more of the model than of the genome."
+            )
+        if runaway:
+            notes.append(_NO_FOUNDERS)
+        elif wgds and not genes:
+            notes.append(_RIDGE)
         return Output(
             fit,
             summary,
             {"fitted": stacked("source", _sources(fit.population), ks=ks, count=expected)},
-            notes=[poor] * (fit.misfit > POOR_FIT) + [_RIDGE] * bool(wgds),
+            notes=notes,
             chosen={"wgds": wgds},
         )
 
@@ -260,22 +315,23 @@ class KsPopulation(Model):
         for index, (name, label) in enumerate(labels.items()):
             progress(index / len(labels))
             truth = listed(history)[index] if history else None
-            summary[name] = Value(
-                listed(fit.population)[index], label, "", fit.interval(index), truth=truth
-            )
+            searched = (BIRTH_RANGE, NOISE_RANGE, DECAY_RANGE)[min(index, 2)]
+            estimate, interval = listed(fit.population)[index], fit.interval(index)
+            summary[name] = Value(estimate, label, "", interval, truth=truth, searched=searched)
+        if history is None and _is_runaway(fit):
+            name = "fitted_birth_rate"
+            summary[name] = replace(summary[name], status="undetermined")
         return Output(summary=summary)
 
     @stage(
         cost=1.2,
-        when=lambda model, data: data is not None and data.gene_class is not None,
+        when=lambda model, counts: counts is not None and counts.gene_class is not None,
         label="gene classes",
     )
-    def classes(
-        self, data: KsPairs, counts: _Observed, fit: PopulationFit, progress: Progress
-    ) -> Output[None]:
+    def classes(self, counts: _Observed, fit: PopulationFit, progress: Progress) -> Output[None]:
         found, step = counts.duplications, fit.population.step
-        assert found is not None and data.gene_class is not None
-        names, member = np.unique(data.gene_class[found.rows].astype(str), return_inverse=True)
+        assert found is not None and counts.gene_class is not None
+        names, member = np.unique(counts.gene_class[found.rows].astype(str), return_inverse=True)
         sizes = np.bincount(member, found.weights) * ~np.isin(names, ["", "NA"])
         largest = [k for k in np.argsort(-sizes)[:_MOST_CLASSES] if sizes[k] >= _FEWEST_IN_CLASS]
         rows = []
@@ -298,14 +354,17 @@ class KsPopulation(Model):
                 )
             ]
         columns = ("gene_class", "source", "duplications", "birth_rate", "decay", "low", "high")
-        note = (
-            f"{len(largest)} of {names.size} gene classes were fitted: the largest, up to "
-            f"{_MOST_CLASSES}, with at least {_FEWEST_IN_CLASS} duplications."
-        )
-        table = dict(zip(columns, zip(*rows, strict=True), strict=True)) if rows else None
-        return Output(
-            tables={"classes": table} if table else {}, notes=[note] * (len(largest) < names.size)
-        )
+        tables, notes = {}, []
+        if rows:
+            table: dict[str, Any] = dict(zip(columns, zip(*rows, strict=True), strict=True))
+            table["status"] = standing(table["decay"], DECAY_RANGE, (table["low"], table["high"]))
+            tables["classes"] = table
+        if len(largest) < names.size:
+            notes.append(
+                f"{len(largest)} of {names.size} gene classes were fitted: the largest, up to "
+                f"{_MOST_CLASSES}, with at least {_FEWEST_IN_CLASS} duplications."
+            )
+        return Output(tables=tables, notes=notes)
 
 
 def _frame(population: Population, founders: int, index: int) -> Step:

@@ -109,7 +109,7 @@ def positions(fits: dict[int, Mixture]) -> Table:
 
 
 def bumps(detection: Detection) -> Table:
-    fields = ("mode", "start", "end", "height", "share", "verdict")
+    fields = ("mode", "start", "end", "height", "share", "verdict", "median")
     return {name: np.array([getattr(bump, name) for bump in detection.bumps]) for name in fields}
 
 

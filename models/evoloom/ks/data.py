@@ -1,0 +1,81 @@
+"""A Ks file and the settings that say how to read it, for every model that takes one."""
+
+from typing import Any
+
+from evoloom.core import parameters as p
+from evoloom.core.model import Model
+from evoloom.core.result import Output
+from evoloom.core.stages import stage
+from evoloom.ks.pairs import KsPairs, Roles
+from evoloom.ks.readers import read_ks
+
+NONE = "(none)"
+
+
+def has_data(model: Any) -> bool:
+    return model.data is not None
+
+
+_ROLE: dict[str, Any] = {"describes": "data", "shown": has_data}
+
+
+def chosen_column(given: str | None, found: str | None) -> str | None:
+    """The user's choice of a column, or else the reader's."""
+    return None if given == NONE else given or found
+
+
+class KsData(Model):
+    """A base class. Its stage `table` gives the file's pairs, or None in a simulation."""
+
+    data = p.data(
+        "Ks values",
+        read_ks,
+        kind="ks",
+        doc="A table with a Ks column, one Ks a line, or the output of a program that finds Ks.",
+    )
+    column = p.name("Ks column", **_ROLE)
+    gene_columns = p.names("Gene columns", doc="Two, or one that names each pair.", **_ROLE)
+    family_column = p.name("Family column", **_ROLE)
+    node_column = p.name(
+        "Node column", doc="Which duplication of its family a pair records.", **_ROLE
+    )
+
+    def alike(self, other: KsPairs) -> KsPairs:
+        """Another file, with Ks from the column that was chosen for the first, if it has one."""
+        if other.roles is None or self.column not in other.estimates:
+            return other
+        return other.with_roles(other.roles._replace(ks=self.column))
+
+    @stage(
+        "column", "gene_columns", "family_column", "node_column",
+        when=lambda model, data: data is not None,
+        cost=lambda model, data: 1e-3 + 3e-6 * len(data) * bool(data.labels),
+        label="columns",
+    )  # fmt: skip
+    def table(self, data: KsPairs) -> Output[KsPairs]:
+        found = data.roles or Roles(next(iter(data.estimates)))
+        data.ks(self.column)  # asks for the column if there is none
+        roles = found._replace(
+            ks=self.column or found.ks,
+            genes=tuple(name for name in self.gene_columns or found.genes if name != NONE),
+            family=chosen_column(self.family_column, found.family),
+            node=chosen_column(self.node_column, found.node),
+        )
+        columns = list({**data.labels, **data.estimates})
+        chosen = {
+            "column": roles.ks,
+            "gene_columns": roles.genes,
+            "family_column": roles.family or NONE,
+            "node_column": roles.node or NONE,
+        }
+        used = {"Ks": roles.ks, "Genes": " and ".join(roles.genes), "Family": roles.family}
+        used["Node"] = roles.node if roles.family else None
+        facts = {f"{role} from": column for role, column in used.items() if column}
+        if unused := [name for name in columns if name not in (*used.values(), *roles.genes)]:
+            facts["Other columns"] = ", ".join(unused)
+        return Output(
+            data if roles == found else data.with_roles(roles),
+            choices=dict.fromkeys(chosen, (NONE, *columns)) | {"column": tuple(data.estimates)},
+            chosen=chosen,
+            reading={"data": facts},
+        )
