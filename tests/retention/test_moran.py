@@ -12,7 +12,6 @@ from evoloom.retention import (
     age_frequency_test,
     diploid_moran,
     haploid_moran,
-    read_segregating,
 )
 from tests.retention.twins import diploid_copies, haploid_copies
 from tests.sampling import assert_law
@@ -28,7 +27,9 @@ EXAMPLE = pd.DataFrame({"dS": [0.02265236, 0.01784061], "frequency": [0.25, 0.10
     ],
 )
 def test_diploid_check_values(homozygous, present, high, p):
-    model = SegregatingDuplicate(data=EXAMPLE, population=100, homozygous_start=homozygous)
+    model = SegregatingDuplicate(
+        data=EXAMPLE, population=100, exact_ages=True, homozygous_start=homozygous
+    )
     tests = model.run().tables["tests"]
     assert tests["p_present"].tolist() == pytest.approx(present, abs=6e-6)
     assert tests["neutral_high"].tolist() == pytest.approx(high)
@@ -82,12 +83,13 @@ def test_the_test_keeps_its_level_on_neutral_duplicates():
 
 def test_percentages_and_huge_populations_are_refused():
     with pytest.raises(InputError, match=r"line 1.*must be a proportion"):
-        read_segregating(EXAMPLE * [1, 100])
+        SegregatingDuplicate(data=EXAMPLE * [1, 100]).run()
     with pytest.raises(InputError, match="past the limit"):
         diploid_moran(5000)
 
 
 def test_identical_copies_are_not_taken_as_evidence_of_selection():
-    result = SegregatingDuplicate(typed="name,dS,frequency\nnew,0,0.05\nold,0.02,0.02").run()
-    assert result.tables["tests"]["name"].tolist() == ["old"]
-    assert result.summary["rejected"] == 0
+    typed = "name,dS,frequency\nnew,0,0.05\nold,0.02,0.02"
+    assert SegregatingDuplicate(typed=typed).run().summary["rejected"] == 0
+    exact = SegregatingDuplicate(typed=typed, exact_ages=True).run()
+    assert exact.tables["tests"]["name"].tolist() == ["old"]

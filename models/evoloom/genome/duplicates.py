@@ -29,7 +29,7 @@ from evoloom.ks import tables as ks_tables
 from evoloom.ks.nodes import cluster_nodes
 from evoloom.retention import Hazard, compare_hazards, supported
 from evoloom.retention.age_fit import FEWEST_AGES
-from evoloom.retention.age_outputs import fitted_curves, sample_output, verdict_of
+from evoloom.retention.age_outputs import fitted_curves, sample_output
 
 WINDOW = (0.01, 1.7)  # ends short of the oldest duplications, so their edge is no peak
 TISSUES = 6
@@ -140,7 +140,7 @@ def fitted_hazard(
     found: Paranome, oldest: float, truth: str, hazard: Hazard, progress: Progress
 ) -> Output[None]:
     """The `retention` page's comparison of laws, on the estimated ages up to `oldest`."""
-    sampled = sample_output(found.pairs, (WINDOW[0], oldest))
+    sampled = sample_output(found.pairs, (WINDOW[0], oldest), 1.0)
     sample, age = sampled.value, np.linspace(WINDOW[0], oldest, 100)
     assert sample is not None
     tables = {**sampled.tables, "true_curve": {"age": age, "hazard": hazard.rate(age)}}
@@ -153,7 +153,9 @@ def fitted_hazard(
     fits = compare_hazards(sample.ages(), progress=progress)
     best = fitted_curves(supported(fits)[:1])
     return Output(
-        summary={"mechanism": Value(verdict_of(fits), "Simplest law that fits", truth=truth)},
+        summary={
+            "mechanism": Value(sample.evidence(fits).verdict, "Simplest law that fits", truth=truth)
+        },
         tables=tables
         | {
             "fitted": best,

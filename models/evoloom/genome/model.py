@@ -25,7 +25,7 @@ from evoloom.retention.mechanisms import (
     HAZARD_PARAMETERS,
     MECHANISMS,
     Mechanisms,
-    neofunctionalization_decay,
+    with_default,
 )
 from evoloom.trees import Tree
 
@@ -64,7 +64,7 @@ class GenomeHistory(Mechanisms, _Events):
     """What does each method make of one genome whose history is known?"""
 
     # Slower than on the other pages, where most of the fall is over within a few substitutions.
-    neo_decay = neofunctionalization_decay(6)
+    neo_decay = with_default("neo_decay", 6)
     second_wgd_age = p.optional("Age of another WGD", none="none", advanced=True, **_AGE)
     fractionation = p.number(
         2,

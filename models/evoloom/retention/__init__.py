@@ -9,8 +9,17 @@ from evoloom.retention.age_fit import (
     supported,
 )
 from evoloom.retention.bursts import burst_in_window
+from evoloom.retention.chain_fit import subfunctionalization_interval
 from evoloom.retention.dosage import DosageBalance, dosage_chain, exposed_patches, relative_fixation
 from evoloom.retention.duplicability import Duplicability, retention_ratio
+from evoloom.retention.evidence import (
+    Decline,
+    Evidence,
+    fit_decline,
+    least_birth_change,
+    lowest_aic_verdict,
+    weigh_ages,
+)
 from evoloom.retention.expression_cost import ExpressionCost, fixation_against_cost, synthesis_cost
 from evoloom.retention.hazards import (
     Hazard,
@@ -26,14 +35,17 @@ from evoloom.retention.moran import MoranModel, age_frequency_test, diploid_mora
 from evoloom.retention.pair_chain import PairChain, subfunctionalization_chain
 from evoloom.retention.pair_simulation import simulate_pairs
 from evoloom.retention.retention_model import Retention
-from evoloom.retention.segregating_model import SegregatingDuplicate, read_segregating
+from evoloom.retention.segregating import neutrality_tests, read_segregating
+from evoloom.retention.segregating_model import SegregatingDuplicate
 from evoloom.retention.subfunctionalization_model import Subfunctionalization
 
 __all__ = [
     "MECHANISMS",
     "Ages",
+    "Decline",
     "DosageBalance",
     "Duplicability",
+    "Evidence",
     "ExpressionCost",
     "Hazard",
     "HazardFit",
@@ -53,17 +65,23 @@ __all__ = [
     "dosage_loss",
     "exponential_loss",
     "exposed_patches",
+    "fit_decline",
     "fit_hazard",
     "fixation_against_cost",
     "gather_ages",
     "haploid_moran",
+    "least_birth_change",
+    "lowest_aic_verdict",
+    "neutrality_tests",
     "read_segregating",
     "relative_fixation",
     "retention_ratio",
     "simulate_ages",
     "simulate_pairs",
     "subfunctionalization_chain",
+    "subfunctionalization_interval",
     "supported",
     "synthesis_cost",
     "typical_hazard",
+    "weigh_ages",
 ]

@@ -19,6 +19,7 @@ WINDOW = (0.01, 0.3)
 FEWEST_AGES = 20
 MOST_REGIONS = 20
 _NODES = 49
+_MOST_LEVELS, _FEWEST_TIES = 200, 3
 _TOLERANCE = 1e-4  # in ln L
 _MOST_STEPS, _TRIAL_STEPS = 400, 20
 
@@ -71,6 +72,22 @@ def gather_ages(
     node = np.minimum(place.astype(int), _NODES - 2)
     shared = np.bincount(node, amounts * (node + 1 - place), _NODES).astype(float)
     return Ages(grid, shared + np.bincount(node + 1, amounts * (place - node), _NODES))
+
+
+def spread_ties(ks: Floats, window: tuple[float, float]) -> Floats:
+    """Spread equal values evenly, halfway to their neighbours, if `window` holds few distinct ones.
+
+    Rounding, or genes of one length, put Ks on a lattice. A point of it on the window's edge would
+    count in full, and read as a burst of the youngest pairs. Returns the values in their order.
+    """
+    levels, level, ties = np.unique(ks, return_inverse=True, return_counts=True)
+    inside = ties[(levels >= window[0]) & (levels <= window[1])]
+    if not 2 <= inside.size <= _MOST_LEVELS or np.median(inside) < _FEWEST_TIES:
+        return ks
+    middles = (levels[1:] + levels[:-1]) / 2
+    edges = np.r_[2 * levels[0] - middles[0], middles, 2 * levels[-1] - middles[-1]]
+    rank = np.argsort(np.argsort(level, kind="stable")) - (np.cumsum(ties) - ties)[level]
+    return edges[level] + np.diff(edges)[level] * (rank + 0.5) / ties[level]
 
 
 def _falling(shape: float, time_scale: float, floor: float, excess: float) -> Hazard:
@@ -181,7 +198,11 @@ class HazardFit:
 
     @property
     def aic(self) -> float:
-        return 2 * len(self.parameters) - 2 * self.log_likelihood
+        return self.quasi_aic(1.0)
+
+    def quasi_aic(self, dispersion: float) -> float:
+        """AIC for counts whose variance is `dispersion` times a Poisson count's."""
+        return 2 * len(self.parameters) - 2 * self.log_likelihood / dispersion
 
     @cached_property
     def hazard(self) -> Hazard:
@@ -196,11 +217,11 @@ class HazardFit:
         log_area = on_grid @ self.ages.shares - self.ages.log_likelihood(on_grid) / self.ages.total
         return self.ages.total * np.exp(logs - log_area)
 
-    def profile(self, parameter: str) -> tuple[Floats, Floats]:
-        """Values of a parameter, and the best log-likelihood at each."""
+    def profile(self, parameter: str, dispersion: float = 1.0) -> tuple[Floats, Floats]:
+        """Values of a parameter, and the best log-likelihood at each over `dispersion`."""
         if self.by_regions:
             fits = list(self.by_regions.values())
-            heights = np.array([fit.log_likelihood for fit in fits])
+            heights = np.array([fit.log_likelihood for fit in fits]) / dispersion
             if parameter == "regions":
                 return np.array(list(self.by_regions), float), heights
             # The upper envelope over a spread of the plausible numbers of regions.
@@ -209,7 +230,7 @@ class HazardFit:
                 heights.argmax(),
                 *near[np.geomspace(1, near.size, 9).round().astype(int) - 1],
             }
-            curves = [fits[k].profile(parameter) for k in picked]
+            curves = [fits[k].profile(parameter, dispersion) for k in picked]
             values = np.unique(np.concatenate([x for x, _ in curves]))
             rises = []
             for x, y in curves:  # a profile is about a parabola, so the root of its fall is linear
@@ -226,10 +247,10 @@ class HazardFit:
             start = known[min(inner, key=lambda x: abs(x - at))].point.copy()
             start[index] = at
             known[at] = self.candidate.climb(self.ages, start, index)
-            return np.array([known[at].value])
+            return np.array([known[at].value / dispersion])
 
         lower, upper = (bound[[index]] for bound in self.candidate.box)
-        summit = replace(self.optimum, point=self.optimum.point[[index]])
+        summit = Optimum(self.optimum.point[[index]], self.log_likelihood / dispersion, True)
         values, heights = profile(best_with, summit, 0, lower, upper)
         return np.exp(values), heights
 
@@ -239,8 +260,8 @@ def fit_hazard(ages: Ages, name: str) -> HazardFit:
 
     If duplicates are born at a steady rate, the ages of those still alive have a density
     proportional to the survival curve. A changing birth rate, and above all a whole-genome
-    duplication inside the window, reads as a changing hazard; see `burst_in_window`. The Weibull
-    and chain parameters lie on ridges, so judge them by their profiles.
+    duplication inside the window, reads as a changing hazard; see `weigh_ages`. The Weibull and
+    chain parameters lie on ridges, so judge them by their profiles.
     """
     if name not in CANDIDATES:
         raise InputError(f"There is no law of loss {name!r}. Choose from {', '.join(CANDIDATES)}.")
@@ -278,6 +299,6 @@ def compare_hazards(
 
 
 def supported(fits: list[HazardFit]) -> list[HazardFit]:
-    """The laws that the ages cannot tell from the best: constant loss alone, if it is one."""
+    """The laws within 2 of the lowest AIC, in the order given but with constant loss first."""
     close = [fit for fit in fits if fit.aic <= min(other.aic for other in fits) + 2]
-    return [fit for fit in close if fit.name == "exponential"] or close
+    return sorted(close, key=lambda fit: fit.name != "exponential")

@@ -1,20 +1,41 @@
 """Ages and their fits as parts of a result, for the models that fit laws of loss."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from evoloom.core import parameters as p
 from evoloom.core.arrays import Floats
 from evoloom.core.errors import InputError
 from evoloom.core.progress import Progress
-from evoloom.core.result import Output
-from evoloom.ks import KsPairs, select_duplications
+from evoloom.core.result import Output, Value, standing
+from evoloom.ks import KsPairs, observed_window, select_duplications
+from evoloom.ks.data import has_data
 from evoloom.ks.tables import stacked
-from evoloom.numerics.multistart import DROP_95, likelihood_interval
-from evoloom.retention.age_fit import Ages, HazardFit, gather_ages, supported
+from evoloom.numerics.multistart import likelihood_interval
+from evoloom.retention.age_fit import MOST_REGIONS, Ages, HazardFit, gather_ages, spread_ties
 from evoloom.retention.bursts import burst_in_window, equal_bins
+from evoloom.retention.evidence import Evidence, lowest_aic_verdict, weigh_ages
+
+
+def birth_change_control() -> float | None:
+    return p.optional(
+        "Most that births varied",
+        none="unknown",
+        soft=(1, 5),
+        bounds=(1, 1000),
+        unit="fold",
+        describes="data",
+        shown=has_data,
+        doc="Within the window of ages; 1 is steady. Without it, no law of loss can be named.",
+    )
+
+
+def rule_control(**options: Any) -> str:
+    rules = {"cautious": "Allow for births and alleles", "aic": "Lowest AIC, as published"}
+    return p.choice("cautious", "Rule for the verdict", rules, advanced=True, **options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +45,8 @@ class Sample:
     ks: Floats
     weights: Floats
     window: tuple[float, float]
+    birth_change: float | None = None  # as `weigh_ages` takes it
+    alleles: bool = True
 
     def ages(self) -> Ages:
         return gather_ages(self.ks, self.weights, self.window)
@@ -36,21 +59,31 @@ class Sample:
             "rate, so these ages do not trace survival. Try a window that ends before the peak."
         )
 
+    def evidence(self, fits: list[HazardFit], rule: str = "cautious") -> Evidence:
+        found = weigh_ages(self.ks, self.weights, fits, self.birth_change, alleles=self.alleles)
+        if rule == "cautious":
+            return found
+        reason = "This rule assumes steady births, and keeps constant loss until it is beaten."
+        verdict = lowest_aic_verdict(fits)
+        return replace(found, verdict=verdict, reason=reason, names_loss=True, dispersion=1.0)
+
 
 def age_window(youngest: float, oldest: float) -> tuple[float, float]:
-    if oldest < youngest + 0.02:
+    if oldest < youngest + 0.02 - 1e-9:
         raise InputError("The oldest age must be at least 0.02 above the youngest. Raise it.")
     return youngest, oldest
 
 
-def sample_output(source: KsPairs | Floats, window: tuple[float, float]) -> Output[Sample]:
+def sample_output(
+    source: KsPairs | Floats, window: tuple[float, float], birth_change: float | None
+) -> Output[Sample]:
     """Real pairs, weighted by node, or simulated ages; with their histogram."""
-    notes = []
+    notes, reading = [], {}
     if isinstance(source, KsPairs):
-        found = select_duplications(source, (min(window[0], 0.01), max(window[1], 3.0)))
-        ks, weights, notes = found.ks, found.weights, found.notes
-        covered = max(window[0], found.window[0]), min(window[1], found.window[1])
-        if covered != window and covered[1] >= covered[0] + 0.02:
+        found = select_duplications(source, (min(window[0], 0.01) / 2, max(window[1], 3.0)))
+        ks, weights, notes = spread_ties(found.ks, window), found.weights, found.notes
+        reading["data"] = found.reading
+        if (covered := observed_window(ks, window)) != window:
             window = covered
             notes.append(
                 "The window was narrowed to {:g}–{:g}, as the values stop there.".format(*window)
@@ -66,16 +99,33 @@ def sample_output(source: KsPairs | Floats, window: tuple[float, float]) -> Outp
         "low": (counts + 0.5 - error) / width,
         "high": (counts + 0.5 + error) / width,
     }
-    return Output(Sample(ks, weights, window), tables={"ages": table}, notes=notes)
+    sample = Sample(ks, weights, window, birth_change, alleles=isinstance(source, KsPairs))
+    return Output(sample, tables={"ages": table}, notes=notes, reading=reading)
 
 
-def verdict_of(fits: list[HazardFit]) -> str:
-    """The one supported law, or what the supported laws have in common."""
-    close = supported(fits)
-    if len(close) == 1:
-        return close[0].candidate.label
-    rising = {fit.name for fit in close} & {"dosage", "transition"}
-    return "Undecided" if rising else "A falling hazard"
+def evidence_summary(found: Evidence) -> dict[str, Value]:
+    """The numbers behind a verdict. They describe the ages, whatever the births were."""
+    decline = found.decline
+    return {
+        "least_birth_change": Value(
+            found.birth_change, "Change in births that would explain it", "fold", status="at least"
+        ),
+        **{
+            f"{name}_decline": Value(
+                decline.rates[k],
+                f"Decline {when} Ks {decline.bend:.2g}",
+                "per Ks",
+                decline.interval(k),
+            )
+            for k, (name, when) in enumerate([("young", "before"), ("old", "after")])
+        },
+    }
+
+
+def searched_ranges(fit: HazardFit) -> dict[str, tuple[float, float]]:
+    """The range that each of a fit's parameters was sought in."""
+    ranges = {**fit.candidate.bounds, "regions": (2, MOST_REGIONS)}
+    return {name: ranges[name] for name in fit.parameters}
 
 
 def fitted_curves(fits: list[HazardFit]) -> dict[str, Any]:
@@ -92,30 +142,30 @@ def fitted_curves(fits: list[HazardFit]) -> dict[str, Any]:
 
 
 def profile_output(
-    fit: HazardFit, truth: Mapping[str, float], progress: Progress
+    fit: HazardFit, truth: Mapping[str, float], dispersion: float, progress: Progress
 ) -> Output[dict[str, tuple[float, float]]]:
-    """Each parameter's profile and 95% interval."""
+    """Each parameter's profile and 95% interval, for counts of the given `dispersion`."""
     profiles, intervals = {}, {}
     for done, name in enumerate(fit.parameters):
         progress(done / len(fit.parameters))
-        values, heights = profiles[name] = fit.profile(name)
+        values, heights = profiles[name] = fit.profile(name, dispersion)
         low, high = np.exp(likelihood_interval(np.log(values), heights))
         intervals[name] = (
             (np.ceil(low - 1e-9), np.floor(high + 1e-9)) if name == "regions" else (low, high)
         )
     best = max(heights.max() for _, heights in profiles.values())
-    unbounded = [
-        name.replace("_", " ")
-        for name, (values, heights) in profiles.items()
-        if max(heights[0], heights[-1]) > best - DROP_95
-    ]
     labels = [name.replace("_", " ").capitalize() for name in fit.parameters]
-    estimates = {
+    estimates: dict[str, Any] = {
         "parameter": labels,
         "estimate": list(fit.parameters.values()),
         "low": [low for low, _ in intervals.values()],
         "high": [high for _, high in intervals.values()],
     }
+    estimates["status"] = standing(
+        estimates["estimate"],
+        tuple(np.transpose(list(searched_ranges(fit).values()))),
+        (estimates["low"], estimates["high"]),
+    )
     if truth:
         estimates["true_value"] = [truth[name] for name in fit.parameters]
     table = {
@@ -123,12 +173,4 @@ def profile_output(
         "value": np.concatenate([values for values, _ in profiles.values()]),
         "log_likelihood_drop": np.concatenate([best - heights for _, heights in profiles.values()]),
     }
-    ridge = (
-        f"{fit.candidate.label}: the interval reaches a bound of the search for "
-        f"{', '.join(unbounded)}."
-    )
-    return Output(
-        intervals,
-        tables={"profiles": table, "estimates": estimates},
-        notes=[ridge] * bool(unbounded),
-    )
+    return Output(intervals, tables={"profiles": table, "estimates": estimates})

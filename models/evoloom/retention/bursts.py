@@ -6,6 +6,7 @@ from scipy.special import chdtri, xlogy
 from evoloom.core.arrays import Floats
 from evoloom.ks import detect_wgds, ks_histogram, observed_window
 from evoloom.ks.histogram import BIN_WIDTH
+from evoloom.ks.mixture import FEWEST_PAIRS
 from evoloom.numerics.grids import equal_bin_counts
 
 _BINS = 12
@@ -18,24 +19,26 @@ def burst_in_window(ks: Floats, weights: Floats | None, window: tuple[float, flo
     Give all the Ks values: a peak just beyond the window may reach into it. Two things count: a
     WGD that supplies over 5% of the window's pairs, and counts that rise with age.
     """
-    return _peak(ks, weights, window) or _rise(ks, weights, window)
+    return wgd_in_window(ks, weights, window) or _rise(ks, weights, window)
 
 
-def _peak(ks: Floats, weights: Floats | None, window: tuple[float, float]) -> str | None:
+def wgd_in_window(ks: Floats, weights: Floats | None, window: tuple[float, float]) -> str | None:
+    """Where a WGD peaks, as a clause, if it supplies over 5% of the pairs in `window`."""
     low = max(window[0], 0.001)
     span = observed_window(ks, (min(low, 0.01), max(3.0, window[1])))
     width = min(BIN_WIDTH, (span[1] - span[0]) / 100)
-    detection = detect_wgds(ks_histogram(ks, weights, span, width), oldest=span[1])
+    histogram = ks_histogram(ks, weights, span, width)
+    if histogram.total < FEWEST_PAIRS:
+        return None
+    detection = detect_wgds(histogram, oldest=span[1])
     smooth = detection.smooth
     bins = smooth.histogram
     overlap = np.diff(np.clip(bins.edges, *window)) / np.diff(bins.edges)
     inside = smooth.expected() @ overlap
     for wgd in detection.wgds:
-        if (
-            inside[smooth.exponentials :][wgd.holds(smooth)].sum()
-            > _MOST_FROM_A_PEAK * inside.sum()
-        ):
-            return f"a whole-genome duplication peaks at Ks {wgd.mode:.2f}"
+        own = inside[smooth.exponentials :][wgd.holds(smooth)].sum()
+        if not wgd.trailing and own > _MOST_FROM_A_PEAK * inside.sum():
+            return f"a whole-genome duplication peaks at Ks {wgd.median:.2f}"
     return None
 
 

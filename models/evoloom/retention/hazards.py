@@ -126,10 +126,17 @@ class Transition(Hazard):
 
 
 def simulate_ages(
-    hazard: Hazard, pairs: int, window: tuple[float, float], rng: np.random.Generator
+    hazard: Hazard,
+    pairs: int,
+    window: tuple[float, float],
+    rng: np.random.Generator,
+    recent_births: float = 1.0,
 ) -> Floats:
-    """Ages of living pairs born at a steady rate. Their density follows S, not h·S."""
+    """Ages of living pairs. If births are steady, their density follows S, not h·S.
+
+    In the youngest third of the window, births are `recent_births` times as frequent as before.
+    """
     grid = window[0] + (window[1] - window[0]) * _SAMPLING_STEPS
     logs = hazard.log_survival(grid)
-    height = np.exp(logs - logs[0])
+    height = np.exp(logs - logs[0]) * np.where(_SAMPLING_STEPS < 1 / 3, recent_births, 1)
     return quantiles(grid, (height[1:] + height[:-1]) * np.diff(grid), rng.random(pairs))

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 from evoloom.core import parameters as p
+from evoloom.core.fields import NumberField
 from evoloom.core.model import Model
 from evoloom.retention.age_fit import CANDIDATES, MOST_REGIONS
 from evoloom.retention.hazards import (
@@ -39,19 +40,6 @@ def _weibull(mechanism: str, unit: str = "") -> dict[str, Any]:
 
 
 _NEO, _SUB = "neofunctionalization", "subfunctionalization"
-
-
-def neofunctionalization_decay(default: float) -> float:
-    """The control `neo_decay`, for a model that needs a default of its own."""
-    return p.number(
-        default,
-        "Decay of that hazard",
-        soft=(0.1, 50),
-        bounds=_DECAY,
-        log=True,
-        symbol="b",
-        **_weibull(_NEO),
-    )
 
 
 class Mechanisms(Model):
@@ -132,7 +120,15 @@ class Mechanisms(Model):
         symbol="f",
         **_weibull(_NEO, "per Ks"),
     )
-    neo_decay = neofunctionalization_decay(10)
+    neo_decay = p.number(
+        10,
+        "Decay of that hazard",
+        soft=(0.1, 50),
+        bounds=_DECAY,
+        log=True,
+        symbol="b",
+        **_weibull(_NEO),
+    )
     neo_shape = p.number(
         0.5, "Shape of the decay", soft=(0.1, 1), bounds=(0.1, 1), symbol="c", **_weibull(_NEO)
     )
@@ -209,6 +205,14 @@ class Mechanisms(Model):
 
 
 HAZARD_PARAMETERS = tuple(Mechanisms.fields())
+
+
+def with_default(name: str, default: float) -> float:
+    """One of the `Mechanisms`' numbers, for a subclass that needs a default of its own."""
+    field = Mechanisms.field(name)
+    assert isinstance(field, NumberField)
+    options = "soft", "bounds", "log", "doc", "unit", "symbol", "simulation", "truth", "shown"
+    return p.number(default, field.label, **{option: getattr(field, option) for option in options})
 
 
 def typical_hazard(mechanism: str) -> Hazard:

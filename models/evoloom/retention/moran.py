@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import gammaincinv, gammaln, xlog1py, xlogy
 
 from evoloom.core.arrays import Floats, Ints
 from evoloom.core.errors import InputError, check_limit
@@ -12,6 +13,8 @@ from evoloom.numerics.chains import Chain
 
 MAX_POPULATION = 200
 _AGES_AT_ONCE = 64
+_AGE_NODES = 160
+_UNLIKELY = 1e-4  # the chance of an age beyond those that are summed over
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,11 +129,46 @@ def age_frequency_test(
     """Is each duplicate commoner or rarer than a neutral one of its age that still exists?
 
     Frequencies are rounded to whole copies, at least one. Both tails include the observed value,
-    and `p_value` is twice the smaller. Demography and error in the age are ignored.
+    and `p_value` is twice the smaller. Ages are taken as exact; see `laws_given_ds`.
     """
-    laws = null.copy_numbers(ages, progress)
+    return frequency_test(null.copy_numbers(ages, progress), frequencies)
+
+
+def oldest_plausible(ds: Floats, sites: Floats) -> float:
+    """The greatest true dS that could lie behind any of these estimates from `sites` sites."""
+    return float(np.max(gammaincinv(ds * sites + 1, 1 - _UNLIKELY) / sites))
+
+
+def laws_given_ds(
+    null: MoranModel, per_ds: float, ds: Floats, sites: Floats, progress: Progress = silent
+) -> Floats:
+    """The neutral law of the copy number, when an age is known only from counted differences.
+
+    A duplicate of true age t shows a Poisson number of differences, with mean `sites` × t /
+    `per_ds`. If duplicates arise steadily, the law is the average of those at all ages, weighted by
+    the chance of the count `ds` × `sites`. A duplicate that is common is then allowed to be older
+    than it looks. `ds` and `sites` have an entry for each duplicate.
+
+    Returns (duplicates, genomes + 1), as `MoranModel.copy_numbers` does for exact ages.
+    """
+    edges = oldest_plausible(ds, sites) * np.linspace(0, 1, _AGE_NODES + 1) ** 2
+    true = (edges[1:] + edges[:-1]) / 2
+    logs = xlogy((ds * sites)[:, None], true) - sites[:, None] * true + np.log(np.diff(edges))
+    weights = np.exp(logs - logs.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True) @ null.copy_numbers(per_ds * true, progress)
+
+
+def sampled(laws: Floats, genomes: int) -> Floats:
+    """From laws of the copy number in a population to those in a binomial sample of `genomes`."""
+    frequency, seen = np.linspace(0, 1, laws.shape[-1])[:, None], np.arange(genomes + 1)
+    ways = gammaln(genomes + 1) - gammaln(seen + 1) - gammaln(genomes - seen + 1)
+    return laws @ np.exp(ways + xlogy(seen, frequency) + xlog1py(genomes - seen, -frequency))
+
+
+def frequency_test(laws: Floats, frequencies: ArrayLike) -> dict[str, Floats]:
+    """As `age_frequency_test`, given each duplicate's neutral law: (duplicates, genomes + 1)."""
     law, rows = given_present(laws), np.arange(len(laws))
-    copies = np.maximum(np.rint(np.ravel(frequencies) * null.genomes).astype(int), 1)
+    copies = np.maximum(np.rint(np.ravel(frequencies) * (laws.shape[1] - 1)).astype(int), 1)
     upper, lower = upper_tails(law)[rows, copies], np.cumsum(law, axis=1)[rows, copies]
     return {
         "p_present": laws[:, 1:].sum(axis=1),

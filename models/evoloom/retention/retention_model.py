@@ -10,22 +10,29 @@ from evoloom.core.arrays import Floats
 from evoloom.core.progress import Progress
 from evoloom.core.result import Output, Value
 from evoloom.core.stages import LIVE, stage
-from evoloom.ks import KsPairs, million_years, read_ks
+from evoloom.ks import KsPairs, million_years
+from evoloom.ks.data import KsData
 from evoloom.ks.tables import stacked
 from evoloom.numerics.multistart import likelihood_interval
 from evoloom.retention.age_fit import CANDIDATES, HazardFit, compare_hazards, supported
 from evoloom.retention.age_outputs import (
     Sample,
     age_window,
+    birth_change_control,
+    evidence_summary,
     fitted_curves,
     profile_output,
+    rule_control,
     sample_output,
-    verdict_of,
 )
+from evoloom.retention.bursts import wgd_in_window
+from evoloom.retention.evidence import Evidence
 from evoloom.retention.hazards import Hazard, Weibull, simulate_ages
-from evoloom.retention.mechanisms import HAZARD_PARAMETERS, MECHANISMS, Mechanisms
+from evoloom.retention.mechanisms import HAZARD_PARAMETERS, MECHANISMS, Mechanisms, with_default
 
 _CHART_STEPS = np.linspace(0, 1, 120) ** 1.5
+_KONRAD_DOSAGE = {"dosage_growth": 17, "dosage_shape": 0.2573, "dosage_scale": 2.8e-5}
+_KONRAD_SUB = {"sub_excess": 5.84, "sub_decay": 10}
 
 
 @lru_cache(64)
@@ -34,12 +41,19 @@ def _curves(hazard: Hazard, oldest: float) -> tuple[Floats, Floats]:
     return hazard.curves(oldest * _CHART_STEPS)
 
 
-class Retention(Mechanisms):
+class Retention(KsData, Mechanisms):
     """How does a duplicate's risk of loss change with age, and what does that say of its fate?"""
 
-    data = p.data(
-        "Ks values", read_ks, kind="ks", doc="A wgd, ksrates or WGDI table, or one Ks a line."
-    )
+    # With these, each mechanism's shape shows inside the default window.
+    dosage_growth = with_default("dosage_growth", 27)
+    dosage_shape = with_default("dosage_shape", 0.5)
+    dosage_scale = with_default("dosage_scale", 0.002)
+    neo_excess = with_default("neo_excess", 60)
+    neo_decay = with_default("neo_decay", 6)
+    sub_excess = with_default("sub_excess", 15)
+    sub_decay = with_default("sub_decay", 50)
+
+    birth_change = birth_change_control()
     max_age = p.number(0.3, "Oldest age to fit", soft=(0.05, 1), bounds=(0.02, 5), unit="Ks")
     min_age = p.number(
         0.01,
@@ -51,7 +65,7 @@ class Retention(Mechanisms):
         doc="The youngest pairs include alleles and converted copies.",
     )
     pairs = p.integer(
-        5000,
+        20_000,
         "Simulated pairs",
         bounds=(50, 1_000_000),
         soft=(100, 100_000),
@@ -69,6 +83,19 @@ class Retention(Mechanisms):
         advanced=True,
         doc="Adds a peak in mid-window, which breaks the fit's assumption.",
     )
+    recent_births = p.number(
+        1,
+        "Recent births",
+        soft=(0.25, 4),
+        bounds=(0.01, 100),
+        log=True,
+        unit="× earlier ones",
+        simulation=True,
+        truth=True,
+        advanced=True,
+        doc="In the youngest third of the window. Unless it is 1, the fit is not told the births.",
+    )
+    rule = rule_control()
     profiled = p.choice(
         "best",
         "Law to profile",
@@ -84,6 +111,7 @@ class Retention(Mechanisms):
         unit="per site per year",
         symbol="r",
         advanced=True,
+        describes="data",
     )
     seed = p.seed()
 
@@ -100,7 +128,13 @@ class Retention(Mechanisms):
             "sub_decay": 150,
             "pairs": 20_000,
         },
-        "Dosage balance": {"mechanism": "dosage", "max_age": 0.5},
+        "Too faint to tell (Konrad's subfunctionalization)": {
+            "mechanism": "subfunctionalization",
+            "pairs": 2000,
+            **_KONRAD_SUB,
+        },
+        "Constant loss, but more births lately": {"mechanism": "exponential", "recent_births": 2},
+        "Dosage balance": {"mechanism": "dosage", "max_age": 0.5, **_KONRAD_DOSAGE},
         "Dosage, then a new function (Teufel)": {
             "mechanism": "transition",
             "dosage_growth": 35,
@@ -146,18 +180,19 @@ class Retention(Mechanisms):
         )
 
     @stage(
-        *HAZARD_PARAMETERS, "min_age", "max_age", "pairs", "wgd_share", "seed",
-        cost=lambda model, data: 5e-8 * (model.pairs if data is None else len(data)),
+        *HAZARD_PARAMETERS, "min_age", "max_age", "pairs", "wgd_share", "recent_births", "seed",
+        "birth_change",
+        cost=lambda model, table: 5e-8 * (model.pairs if table is None else len(table)),
     )  # fmt: skip
-    def ages(self, data: KsPairs | None) -> Output[Sample]:
+    def ages(self, table: KsPairs | None) -> Output[Sample]:
         window = age_window(self.min_age, self.max_age)
-        if data is not None:
-            return sample_output(data, window)
-        rng, burst = np.random.default_rng(self.seed), int(self.wgd_share * self.pairs)
-        steady = simulate_ages(self.hazard(), self.pairs - burst, window, rng)
-        return sample_output(
-            np.append(steady, sum(window) / 2 * rng.lognormal(0, 0.2, burst)), window
-        )
+        if table is not None:
+            return sample_output(table, window, self.birth_change)
+        rng, count = np.random.default_rng(self.seed), int(self.wgd_share * self.pairs)
+        singly = simulate_ages(self.hazard(), self.pairs - count, window, rng, self.recent_births)
+        burst = sum(window) / 2 * rng.lognormal(0, 0.2, count)
+        ages = np.append(singly, burst[(burst >= window[0]) & (burst <= window[1])])
+        return sample_output(ages, window, 1.0 if self.recent_births == 1 else None)
 
     @stage(cost=0.08, label="model comparison")
     def fits(self, ages: Sample, progress: Progress) -> Output[list[HazardFit]]:
@@ -188,66 +223,79 @@ class Retention(Mechanisms):
         )
 
     @stage(
-        "mechanism",
-        "loss_rate",
-        "non_floor",
-        "non_excess",
-        "wgd_share",
-        "data",
+        "mechanism", "loss_rate", "rate_spread", "non_floor", "non_excess", "data", "rule",
         "synonymous_rate",
-        cost=0.05,
-    )
-    def verdict(self, ages: Sample, fits: list[HazardFit]) -> Output[None]:
+        cost=0.08,
+    )  # fmt: skip
+    def verdict(self, ages: Sample, fits: list[HazardFit]) -> Output[Evidence]:
+        found, objection = ages.evidence(fits, self.rule), ages.objection()
         constant = next(fit for fit in fits if fit.name == "exponential")
-        rate, (low, high) = (
-            constant.parameters["rate"],
-            likelihood_interval(*constant.profile("rate")),
-        )
+        true_law, true_rate = self._truth()
+        numbers = {
+            **self._constant_loss(constant, found.dispersion, true_rate),
+            "delta_aic": Value(constant.aic - fits[0].aic, "ΔAIC of constant loss"),
+            **evidence_summary(found),
+        }
+        if objection:
+            numbers = {
+                name: Value(None, v.label, v.unit, truth=v.truth) for name, v in numbers.items()
+            }
+        peak = objection and wgd_in_window(ages.ks, ages.weights, ages.window)
+        summary = {
+            "mechanism": Value(None if objection else found.verdict, "Verdict", truth=true_law),
+            "wgd_in_window": Value(bool(peak), "A WGD in the window"),
+            "pairs": Value(round(constant.ages.total), "Pairs in the window"),
+            **numbers,
+        }
+        reason = objection or found.reason
+        return Output(found, summary, notes=[reason] if reason else [])
+
+    def _truth(self) -> tuple[str | None, float | None]:
+        """The simulated mechanism, and its rate of loss if that is constant."""
+        if self.data is not None:
+            return None, None
         steady = {
             "exponential": self.loss_rate,
             "nonfunctionalization": self.non_floor + self.non_excess,
         }
-        true_rate = steady.get(self.mechanism) if self.data is None else None
-        truth = MECHANISMS["exponential" if self.mechanism in steady else self.mechanism]
-        objection, close = ages.objection(), supported(fits)
-        labels = [fit.candidate.label for fit in close]
-        notes = [f"These ages cannot tell apart: {'; '.join(labels)}."] * (len(labels) > 1)
-        half_life = np.log(2) / np.array([rate, high, low])
-        summary = {
-            "mechanism": Value(
-                None if objection else verdict_of(fits),
-                "Verdict",
-                truth=truth if self.data is None else None,
-            ),
-            "wgd_in_window": Value(bool(objection), "A WGD in the window"),
-            "pairs": Value(round(constant.ages.total), "Pairs in the window"),
-            "loss_rate": Value(
-                rate, "Loss rate, if constant", "per Ks", (low, high), truth=true_rate
-            ),
-            "half_life": Value(
-                half_life[0],
-                "Half-life, if constant",
-                "Ks",
-                tuple(half_life[1:]),
-                truth=np.log(2) / true_rate if true_rate else None,
-            ),
-            "delta_aic": Value(constant.aic - fits[0].aic, "ΔAIC of constant loss"),
+        if self.mechanism == "exponential" and self.rate_spread:
+            return "Mixed constant rates", None
+        if self.mechanism in steady:
+            return MECHANISMS["exponential"], steady[self.mechanism]
+        return MECHANISMS[self.mechanism], None
+
+    def _constant_loss(
+        self, fit: HazardFit, dispersion: float, truth: float | None
+    ) -> dict[str, Value]:
+        rate, searched = fit.parameters["rate"], fit.candidate.bounds["rate"]
+        low, high = likelihood_interval(*fit.profile("rate", dispersion))
+        label = "Loss rate, if constant"
+        found = {
+            "loss_rate": Value(rate, label, "per Ks", (low, high), truth=truth, searched=searched)
         }
+        scales = {"half_life": ("Half-life, if constant", "Ks", np.log(2))}
         if self.synonymous_rate:
-            years = million_years(half_life, self.synonymous_rate)
-            summary["half_life_years"] = Value(
-                years[0], "Half-life in years", "Myr", tuple(years[1:])
+            years = float(million_years(np.log(2), self.synonymous_rate))
+            scales["half_life_years"] = "Half-life in years", "Myr", years
+        for name, (label, unit, scale) in scales.items():
+            found[name] = Value(
+                scale / rate,
+                label,
+                unit,
+                (scale / high, scale / low),
+                truth=scale / truth if truth else None,
+                searched=(scale / searched[1], scale / searched[0]),
             )
-        if objection:
-            for name in {"loss_rate", "half_life", "half_life_years", "delta_aic"} & set(summary):
-                summary[name] = replace(summary[name], value=None, interval=None)
-        return Output(summary=summary, notes=[objection] if objection else notes)
+        return found
 
     @stage(*HAZARD_PARAMETERS, "profiled", "data", cost=0.1)
-    def profiles(self, fits: list[HazardFit], progress: Progress) -> Output[object]:
+    def profiles(
+        self, fits: list[HazardFit], verdict: Evidence, progress: Progress
+    ) -> Output[object]:
         fit = next((one for one in fits if one.name == self.profiled), supported(fits)[0])
         simulated = self.data is None and fit.name == self.mechanism
-        output = profile_output(fit, self._true_parameters() if simulated else {}, progress)
+        truth = self._true_parameters() if simulated else {}
+        output = profile_output(fit, truth, verdict.dispersion, progress)
         return replace(output, summary={"profiled": Value(fit.candidate.label, "Law profiled")})
 
     def _true_parameters(self) -> dict[str, float]:

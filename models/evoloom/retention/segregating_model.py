@@ -1,50 +1,39 @@
 """The `segregating-duplicate` model."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from evoloom.core import parameters as p
-from evoloom.core.arrays import Floats
 from evoloom.core.errors import InputError, check_limit
 from evoloom.core.model import Model
 from evoloom.core.progress import Progress
 from evoloom.core.result import Output, Value
 from evoloom.core.stages import stage
-from evoloom.io.tables import parse_table, read_table
+from evoloom.io.tables import parse_table
 from evoloom.retention import moran
+from evoloom.retention.segregating import (
+    MAX_SAMPLE,
+    Segregating,
+    SegregatingTable,
+    neutrality_tests,
+    read_segregating,
+)
 
-MAX_DUPLICATES = 50_000
+NONE = "(none)"
 _SELECTION = ("copy_selection", "function_selection", "new_function_rate")
 _HAPLOID = ("population", "loss_rate", "age")
+_NULL = ("population", "ploidy", "loss_rate", "diploid_loss_rate", "loss_per_ds", "diversity")
+_BAND_POINTS = 41
+_MOST_WORK = 1e11  # a few minutes
+_ROLE_LABELS = {
+    "ds": "dS",
+    "frequency": "Frequency",
+    "name": "Names",
+    "sites": "Sites",
+    "sample": "Sample sizes",
+}
 _POWER_POINTS = np.linspace(-0.2, 0.5, 15)
-
-
-@dataclass(frozen=True, eq=False)
-class Segregating:
-    names: list[str]
-    ds: Floats
-    frequency: Floats
-
-
-def read_segregating(source: Any) -> Segregating:
-    """A table of duplicates with columns for dS and frequency, and perhaps their names."""
-    table = read_table(source, min_columns=2)
-    check_limit(len(table), MAX_DUPLICATES, f"Duplicates in {table.name}", "Split the table.")
-    if not table.has_header:
-        raise InputError(f"{table.name} needs a first row that names its columns: dS, frequency.")
-    columns = table.require("dS", "Ks", "pS"), table.require("frequency", "freq", "freqs", "AF")
-    ds, frequency = (table.numbers(column, missing=False) for column in columns)
-    if (odd := (ds < 0) | (ds > 2)).any():
-        table.refuse(odd.argmax(), columns[0], "is no dS of a segregating duplicate: use 0 to 2.")
-    if (odd := (frequency <= 0) | (frequency > 1)).any():
-        table.refuse(odd.argmax(), columns[1], "must be a proportion above 0 and at most 1.")
-    named = table.find("name", "gene", "duplicate", "id")
-    if named is None and table.columns[0] not in columns:
-        named = table.columns[0]
-    names = [str(row + 1) for row in range(len(table))] if named is None else table.text(named)
-    return Segregating(names, ds, frequency)
 
 
 def _testing(model: Any) -> bool:
@@ -59,6 +48,13 @@ def _diploid(model: Any) -> bool:
     return _testing(model) and model.ploidy == "diploid"
 
 
+_OF_THE_DATA: dict[str, Any] = {"describes": "data", "shown": _testing}
+
+
+def _set_by_diversity(model: Any) -> str:
+    return "No effect while the diversity is given." if _testing(model) and model.diversity else ""
+
+
 def _seconds(model: Any, ages: int = 1) -> float:
     size = model.population
     states = size * size / 2 if model.new_function_rate else size
@@ -70,6 +66,38 @@ class SegregatingDuplicate(Model):
 
     data = p.data(
         "Duplicates", read_segregating, kind="segregating", doc="A table with dS and frequency."
+    )
+    ds_column = p.name("dS column", **_OF_THE_DATA)
+    frequency_column = p.name("Frequency column", **_OF_THE_DATA)
+    name_column = p.name("Name column", **_OF_THE_DATA)
+    sites = p.integer(
+        300,
+        "Synonymous sites",
+        bounds=(1, 10_000_000),
+        soft=(50, 10_000),
+        log=True,
+        doc="Behind each dS, unless a column `sites` says. A typical gene has about 300.",
+        idle=lambda model: "No effect while dS is taken as exact." if model.exact_ages else "",
+        **_OF_THE_DATA,
+    )
+    sample = p.optional(
+        "Genomes sampled",
+        none="as the frequencies suggest",
+        soft=(2, 500),
+        bounds=(1, MAX_SAMPLE),
+        whole=True,
+        doc="Haplotypes behind each frequency, unless a column `sample` says.",
+        **_OF_THE_DATA,
+    )
+    diversity = p.optional(
+        "Synonymous diversity",
+        none="as the model implies",
+        soft=(0.001, 0.1),
+        bounds=(1e-4, 1),
+        log=True,
+        symbol="π",
+        doc="The mean dS between two alleles in the population. It sets the pace of drift.",
+        **_OF_THE_DATA,
     )
     population = p.integer(
         50, "Population size", bounds=(2, moran.MAX_POPULATION), soft=(10, 200), symbol="N"
@@ -83,7 +111,13 @@ class SegregatingDuplicate(Model):
         shown=_teaching,
     )
     function_selection = p.number(
-        0, "Selection on a new function", soft=(0, 1), bounds=(-0.9, 5), truth=True, shown=_teaching
+        0,
+        "Selection on a new function",
+        soft=(0, 1),
+        bounds=(-0.9, 5),
+        truth=True,
+        shown=_teaching,
+        idle=lambda model: "" if model.new_function_rate else "No effect while its gain is 0.",
     )
     new_function_rate = p.number(
         0,
@@ -114,6 +148,7 @@ class SegregatingDuplicate(Model):
         unit="per generation",
         advanced=True,
         shown=lambda model: not _diploid(model),
+        idle=_set_by_diversity,
     )
     diploid_loss_rate = p.number(
         1e-3,
@@ -124,6 +159,7 @@ class SegregatingDuplicate(Model):
         unit="per birth",
         advanced=True,
         shown=_diploid,
+        idle=_set_by_diversity,
     )
     loss_per_ds = p.number(
         35,
@@ -136,6 +172,9 @@ class SegregatingDuplicate(Model):
     )
     homozygous_start = p.switch(
         False, "Start homozygous, as published", advanced=True, shown=_diploid
+    )
+    exact_ages = p.switch(
+        False, "Take dS as an exact age, as published", advanced=True, shown=_testing
     )
     typed = p.text(
         "",
@@ -216,7 +255,7 @@ class SegregatingDuplicate(Model):
                     "true_selected": actual[-1, 1:],
                 },
             },
-            notes=[never] * (critical > self.population),
+            notes=[never] if critical > self.population else [],
         )
 
     @stage(
@@ -238,63 +277,103 @@ class SegregatingDuplicate(Model):
             )
         return Output(tables={"power": {"copy_selection": _POWER_POINTS, "power": chances}})
 
-    @stage("typed", "data", when=_testing, cost=0.005)
-    def observed(self, data: Segregating | None) -> Output[Segregating]:
-        found = data or read_segregating(parse_table(self.typed, "The typed table"))
-        # Taken as an age of 0, identical copies would reject drift at any frequency.
-        dated = np.flatnonzero(found.ds > 0)
-        why = "a dS of 0 says only that a duplicate is too young to date"
-        if not dated.size:
-            raise InputError(f"No duplicate can be tested: {why}. Use longer alignments.")
-        left_out = found.ds.size - dated.size
+    @stage(
+        "typed", "data", "ds_column", "frequency_column", "name_column", "sites", "sample",
+        "exact_ages",
+        when=_testing,
+        cost=0.005,
+    )  # fmt: skip
+    def observed(self, data: SegregatingTable | None) -> Output[Segregating]:
+        table = data or read_segregating(parse_table(self.typed, "The typed table"))
+        given = {"ds": self.ds_column, "frequency": self.frequency_column, "name": self.name_column}
+        roles = table.roles | {role: column for role, column in given.items() if column}
+        roles = {role: column for role, column in roles.items() if column != NONE}
+        found, notes = table.duplicates(roles, self.sites, self.sample), []
+        if self.exact_ages and (undated := np.count_nonzero(found.ds == 0)):
+            # Taken as an age of 0, identical copies would reject drift at any frequency.
+            why = "a dS of 0 is no exact age: it says only that a duplicate is too young to date"
+            if undated == found.ds.size:
+                raise InputError(f"No duplicate can be tested: {why}. Use longer alignments.")
+            found = found.rows(found.ds > 0)
+            notes.append(f"Duplicates left out: {undated:,}, as {why}.")
+        facts = {f"{_ROLE_LABELS[role]} from": column for role, column in roles.items()}
+        if unused := [column for column in table.texts if column not in roles.values()]:
+            facts["Other columns"] = ", ".join(unused)
+        sizes = np.unique(found.sample).astype(int)
+        facts["Genomes sampled"] = " to ".join(
+            dict.fromkeys(str(n or "all") for n in sizes[[0, -1]])
+        )
+        facts["Rows used"] = f"{found.ds.size:,} of {len(table):,}"
         return Output(
-            Segregating(
-                [found.names[row] for row in dated], found.ds[dated], found.frequency[dated]
-            ),
-            notes=[f"Duplicates left out: {left_out:,}, as {why}."] * bool(left_out),
+            found,
+            notes=notes,
+            choices={
+                "ds_column": tuple(table.numbers),
+                "frequency_column": tuple(table.numbers),
+                "name_column": (NONE, *table.texts),
+            },
+            chosen={f"{role}_column": roles.get(role, NONE) for role in given},
+            reading={} if data is None else {"data": facts},
         )
 
-    def _null(self) -> tuple[moran.MoranModel, float]:
-        """The neutral model, and its time per unit dS."""
-        if self.ploidy == "haploid":
-            null = moran.haploid_moran(self.population, self.loss_rate)
-            return null, self.loss_per_ds / self.loss_rate
-        null = moran.diploid_moran(self.population, self.diploid_loss_rate, self.homozygous_start)
-        return null, self.loss_per_ds / self.diploid_loss_rate
+    def _null(self, homozygous: bool = False) -> tuple[moran.MoranModel, float, float]:
+        """The neutral model, its time per unit dS, and the diversity that those two imply."""
+        haploid = self.ploidy == "haploid"
+        # The mean time since two alleles' common ancestor: in generations, or in births.
+        size = self.population
+        coalescence = size / 2 if haploid else size * (size + 1)
+        rate = self.loss_rate if haploid else self.diploid_loss_rate
+        if self.diversity:
+            rate = self.loss_per_ds * self.diversity / coalescence
+        if haploid:
+            null = moran.haploid_moran(self.population, rate)
+        else:
+            null = moran.diploid_moran(self.population, rate, homozygous)
+        return null, self.loss_per_ds / rate, coalescence * rate / self.loss_per_ds
 
-    def _test_seconds(self, observed: Segregating) -> float:
-        null, per_ds = self._null()
-        return 2e-9 * (
-            null.chain.work(per_ds * observed.ds.max())
-            + null.chain.work(0) * (observed.ds.size + 40)
-        )
+    def _test_work(self, observed: Segregating) -> float:
+        null, per_ds, _ = self._null()
+        ds, ages = observed.ds, observed.ds.size + _BAND_POINTS
+        if self.exact_ages:
+            return null.chain.work(per_ds * ds.max()) + null.chain.work(0) * ages
+        oldest = moran.oldest_plausible(ds, observed.sites)
+        return null.chain.work(per_ds * oldest) + null.chain.work(0) * 200 + 2e4 * ages
 
     @stage(
-        "population", "ploidy", "loss_rate", "diploid_loss_rate", "loss_per_ds", "homozygous_start",
+        *_NULL, "homozygous_start", "exact_ages",
         when=lambda model, observed: observed is not None,
-        cost=_test_seconds,
+        cost=lambda model, observed: 2e-9 * model._test_work(observed),
     )  # fmt: skip
     def test(self, observed: Segregating, progress: Progress) -> Output[None]:
-        null, per_ds = self._null()
-        grid, count = np.linspace(0, 1.05 * observed.ds.max() + 1e-4, 41), observed.ds.size
-        found = moran.age_frequency_test(
-            null,
-            per_ds * np.append(observed.ds, grid),
-            np.append(observed.frequency, np.ones(grid.size)),
-            progress,
-        )
+        from scipy.stats import false_discovery_control
+
+        check_limit(
+            self._test_work(observed), _MOST_WORK, "Steps of the neutral model",
+            "Use a smaller population; with the diversity given, its size hardly matters.",
+        )  # fmt: skip
+        null, per_ds, diversity = self._null(self.homozygous_start)
+        count, band = observed.ds.size, observed.typical(_BAND_POINTS)
+        found = neutrality_tests(null, per_ds, observed.joined(band), self.exact_ages, progress)
         tests = {name: column[:count] for name, column in found.items()}
-        order = np.argsort(-tests["p_value"])
-        q_value = np.empty(count)  # Benjamini and Hochberg's
-        q_value[order] = np.minimum.accumulate(
-            tests["p_value"][order] * count / np.arange(count, 0, -1)
-        )
-        rounded = f"Frequencies are rounded to whole copies among {null.genomes} genomes."
+        q_value = false_discovery_control(tests["p_value"])
+        notes = []
+        if not observed.sample.all():
+            notes.append(
+                f"Frequencies are taken as the whole population's, in copies among {null.genomes} "
+                "genomes. If they come from a sample, give its size."
+            )
+        if not self.diversity:
+            notes.append(
+                f"These settings imply that two alleles differ by a dS of {diversity:.2g}. In a "
+                "less diverse species drift is faster than that, and is rejected too readily: give "
+                "“Synonymous diversity”."
+            )
         return Output(
             summary={
                 "duplicates": Value(count, "Duplicates tested"),
                 "rejected": Value(np.count_nonzero(q_value <= 0.05), "Not neutral, at 5% FDR"),
                 "smallest_p": Value(tests["p_value"].min(), "Smallest p"),
+                "assumed_diversity": Value(diversity, "Diversity assumed"),
             },
             tables={
                 "tests": {
@@ -306,10 +385,10 @@ class SegregatingDuplicate(Model):
                     "verdict": np.where(q_value <= 0.05, "Drift rejected", "Consistent with drift"),
                 },
                 "neutral_band": {
-                    "ds": grid,
+                    "ds": band.ds,
                     "low": found["neutral_low"][count:],
                     "high": found["neutral_high"][count:],
                 },
             },
-            notes=[rounded],
+            notes=notes,
         )

@@ -8,20 +8,26 @@ import numpy as np
 
 from evoloom.core import parameters as p
 from evoloom.core.arrays import Floats
-from evoloom.core.model import Model
 from evoloom.core.progress import Progress
 from evoloom.core.result import Output, Playback, Step, Value
 from evoloom.core.stages import LIVE, stage
-from evoloom.ks import KsPairs, read_ks
+from evoloom.ks import KsPairs
+from evoloom.ks.data import KsData
 from evoloom.ks.tables import stacked
-from evoloom.retention.age_fit import MOST_REGIONS, HazardFit, fit_hazard
+from evoloom.retention.age_fit import MOST_REGIONS, HazardFit, compare_hazards
 from evoloom.retention.age_outputs import (
     Sample,
     age_window,
+    birth_change_control,
+    evidence_summary,
     fitted_curves,
     profile_output,
+    rule_control,
     sample_output,
+    searched_ranges,
 )
+from evoloom.retention.chain_fit import subfunctionalization_interval
+from evoloom.retention.evidence import Evidence
 from evoloom.retention.hazards import simulate_ages
 from evoloom.retention.pair_chain import (
     FATES,
@@ -52,10 +58,10 @@ def _fitting(model: Any) -> bool:
     return model.data is not None or model.fit_simulation
 
 
-class Subfunctionalization(Model):
+class Subfunctionalization(KsData):
     """How often do two copies survive by dividing their ancestor's functions between them?"""
 
-    data = p.data("Ks values", read_ks, kind="ks", doc="Ages of living pairs, to fit the chain to.")
+    birth_change = birth_change_control()
     regions = p.integer(4, "Regulatory regions", bounds=(1, MOST_REGIONS), symbol="z", **_TRUTH)
     regulatory_rate = p.number(
         3,
@@ -106,6 +112,7 @@ class Subfunctionalization(Model):
         advanced=True,
         shown=_fitting,
     )
+    rule = rule_control(shown=_fitting)
     seed = p.seed()
 
     presets = {
@@ -203,48 +210,66 @@ class Subfunctionalization(Model):
         "min_age",
         "max_age",
         "fit_simulation",
+        "birth_change",
         "data",
         cost=0.03,
         when=_fitting,
     )
-    def ages(self, data: KsPairs | None) -> Output[Sample]:
+    def ages(self, table: KsPairs | None) -> Output[Sample]:
         window, rng = age_window(self.min_age, self.max_age), np.random.default_rng([self.seed, 1])
-        return sample_output(
-            simulate_ages(self.chain(), self.pairs, window, rng) if data is None else data, window
-        )
+        if table is not None:
+            return sample_output(table, window, self.birth_change)
+        return sample_output(simulate_ages(self.chain(), self.pairs, window, rng), window, 1.0)
 
-    @stage(cost=0.06, when=lambda model, ages: ages is not None)
-    def fit(self, ages: Sample) -> Output[HazardFit]:
-        fit, constant = (fit_hazard(ages.ages(), name) for name in ("chain", "exponential"))
-        objection = ages.objection()
-        return Output(
-            None if objection else fit,
-            summary={
-                "delta_aic": Value(
-                    None if objection else constant.aic - fit.aic, "AIC gained over constant loss"
-                )
-            },
-            tables={"fitted": fitted_curves([constant, fit])},
-            notes=[objection] if objection else [],
+    @stage("rule", cost=0.15, when=lambda model, ages: ages is not None)
+    def fit(self, ages: Sample) -> Output[tuple[HazardFit, Evidence]]:
+        fits = compare_hazards(ages.ages())
+        by_name = {fit.name: fit for fit in fits}
+        constant, chain = by_name["exponential"], by_name["chain"]
+        tables, label = (
+            {"fitted": fitted_curves([constant, chain])},
+            "AIC gained over constant loss",
         )
+        if objection := ages.objection():
+            summary = {"verdict": Value(None, "Verdict"), "delta_aic": Value(None, label)}
+            return Output(None, summary, tables, notes=[objection])
+        found = ages.evidence(fits, self.rule)
+        summary = {
+            "verdict": Value(found.verdict, "Verdict"),
+            "delta_aic": Value(constant.aic - chain.aic, label),
+            **evidence_summary(found),
+        }
+        return Output((chain, found), summary, tables, notes=[found.reason] if found.reason else [])
 
-    @stage(*_RATES, "data", cost=0.05, when=lambda model, fit: fit is not None)
-    def profiles(self, fit: HazardFit, progress: Progress) -> Output[Any]:
-        truth = {name: getattr(self, name) for name in fit.parameters} if self.data is None else {}
-        output = profile_output(fit, truth, progress)
+    @stage(
+        *_RATES, "birth_change", "rule", "data", cost=0.15, when=lambda model, fit: fit is not None
+    )
+    def profiles(self, fit: tuple[HazardFit, Evidence], progress: Progress) -> Output[Any]:
+        best, evidence = fit
+        truth = {name: getattr(self, name) for name in best.parameters} if self.data is None else {}
+        output = profile_output(best, truth, evidence.dispersion, progress)
+        # A bound on births other than 1 lets a trend be named, but not the chain's rates.
+        steady = self.data is None or self.birth_change == 1 or self.rule == "aic"
         summary = {
             f"fitted_{name}": Value(
                 value,
-                f"Fitted {name.replace('_', ' ')}",
+                f"Fitted {name.replace('_', ' ')}" + ("" if steady else ", if births were steady"),
                 "" if name == "regions" else "per Ks",
                 (output.value or {})[name],
                 truth=truth.get(name),
+                searched=searched_ranges(best)[name],
             )
-            for name, value in fit.parameters.items()
+            for name, value in best.parameters.items()
         }
+        summary["p_if_steady"] = chance = Value(
+            subfunctionalization_chain(**best.parameters).fates[SUB],  # type: ignore[arg-type]
+            "Subfunctionalized, if the chain holds and births were steady",
+            interval=subfunctionalization_interval(best, evidence.dispersion),
+            truth=self.chain().fates[SUB] if self.data is None else None,
+        )
         if self.data is not None:
-            chain = subfunctionalization_chain(**fit.parameters)  # type: ignore[arg-type]
-            summary["p_subfunctionalization"] = Value(chain.fates[SUB], "Subfunctionalized")
+            known = chance if steady and evidence.names_loss else Value(None)
+            summary["p_subfunctionalization"] = replace(known, label="Subfunctionalized")
         return replace(output, summary=summary)
 
 
