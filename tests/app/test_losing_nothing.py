@@ -66,6 +66,7 @@ def test_a_folder_or_several_files_are_one_upload(visit, tmp_path):
 
 def test_copy_link_and_downloads_include_a_value_that_is_still_being_typed(visit):
     visitor = visit("?page=ks-mixture", permissions=["clipboard-read", "clipboard-write"])
+    visitor.page.locator(".more > summary").click()
     box = visitor.control("pairs").locator(".typed")
     box.fill("4,321")
     visitor.page.get_by_role("button", name="Copy link").click()

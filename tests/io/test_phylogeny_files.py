@@ -9,6 +9,7 @@ from evoloom.io.alignments import parse_sequences, read_alignment, read_sequence
 from evoloom.io.distances import read_alignment_or_distances, read_distances
 from evoloom.io.trees import read_tree, read_trees
 
+pytestmark = pytest.mark.filterwarnings("ignore::evoloom.core.reading.UnusedInput")
 SEQUENCES = {"Homo": "ACGTACGTAC-T", "Pan": "ACGTTCGTRCGT", "Mus": "AGGTACGTACGT"}
 MATRIX = [[0, 0.25, 0.5], [0.25, 0, 1.75], [0.5, 1.75, 0]]
 
@@ -139,7 +140,7 @@ def test_imgt_alleles_are_named(data_file):
         ("support_as_labels.nwk", 15, 0.076404, 12),
         ("support_in_brackets.nwk", 8, 0.577132, 5),
         ("bird_orders.nwk", 23, 537.1, 0),
-        ("beast_annotated.nex", 33, 1214.6265, 0),
+        ("beast_annotated.nex", 33, 1214.6265, 31),
     ],
 )
 def test_published_trees_open(file, tips, length, supported, data_file):

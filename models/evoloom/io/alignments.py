@@ -1,28 +1,27 @@
-"""Sequences from FASTA, PHYLIP (with PAML's dialects), NEXUS, Clustal, Stockholm and MEGA."""
+"""Sequences and alignments, from a file in any of the usual formats."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 
 from evoloom.core.arrays import Array, Bools
-from evoloom.core.errors import InputError, check_limit
-from evoloom.io import files, nexus
+from evoloom.core.errors import InputError
+from evoloom.core.reading import leave_out, tell
+from evoloom.io import files
+from evoloom.io.sequence_formats import FORMATS
+from evoloom.io.sequence_formats import sequence_format as sequence_format
+from evoloom.io.sequence_records import IUPAC as IUPAC
+from evoloom.io.sequence_records import DataSet, Records
 
-MAX_SEQUENCES = 100_000
 BASES = "ACGT"
 AMINO_ACIDS = "ARNDCQEGHILKMFPSTWYV"
-IUPAC = {
-    **{"A": "A", "C": "C", "G": "G", "T": "T", "U": "T", "R": "AG", "Y": "CT", "S": "CG"},
-    **{"W": "AT", "K": "GT", "M": "AC", "B": "CGT", "D": "AGT", "H": "ACT", "V": "ACG"},
-}
 _AMINO_CODES = {**{acid: acid for acid in AMINO_ACIDS}, "B": "DN", "Z": "EQ", "J": "IL"}
-_LAYOUT = str.maketrans("", "", "0123456789 \t\n\xa0")
-Records = list[tuple[str, str]]
 
 
 @cache
@@ -118,187 +117,60 @@ def read_sequences(source: Any) -> dict[str, str]:
 
 
 def parse_sequences(text: str, name: str = "The text") -> dict[str, str]:
-    """As `read_sequences`, for text in hand."""
-    parse = sequence_format(text)
-    if parse is None:
+    """As `read_sequences`, for text in hand. Of several alignments, the first is taken."""
+    first, *others = _data_sets(text, name)
+    if others:
+        leave_out(f"{name} holds {len(others) + 1:,} alignments, and only the first is used.")
+    sequences = _checked(first.records, name)
+    shortest, longest = (pick(map(len, sequences.values())) for pick in (min, max))
+    tell("Sequences", len(sequences))
+    tell("Sites", longest if shortest == longest else f"{shortest:,} to {longest:,}")
+    return sequences
+
+
+def read_sequence_sets(source: Any) -> dict[str, dict[str, str]]:
+    """Every alignment of a file, a folder or a zip, by its title, its file's name or its number.
+
+    One that cannot be read is reported and left out, unless that leaves none.
+    """
+    if not files.is_file(source):
+        return {"1": read_sequences(source)}
+    members, sets, faults = files.members(source), dict[str, dict[str, str]](), []
+    for member in members:
+        name = files.source_name(member)
+        try:
+            found = _data_sets(files.read_text(member), name)
+        except InputError as error:
+            faults.append(error)
+            continue
+        for number, (records, title) in enumerate(found, 1):
+            title = title or str(number)
+            if len(members) > 1:
+                stem = PurePosixPath(name.removesuffix(".gz")).stem
+                title = stem if len(found) == 1 else f"{stem} {title}"
+            if title in sets:
+                raise InputError(f"There are two alignments called {title[:60]!r}. Keep one.")
+            try:
+                sets[title] = _checked(records, name if len(found) == 1 else f"{name} ({title})")
+            except InputError as error:
+                faults.append(error)
+    if not sets:
+        raise faults[0]
+    if faults:
+        leave_out(f"Alignments or files that are not used: {len(faults):,}. The first: {faults[0]}")
+    tell("Alignments", len(sets))
+    tell("Sequences", sum(map(len, sets.values())))
+    return sets
+
+
+def _data_sets(text: str, name: str) -> list[DataSet]:
+    form = sequence_format(text)
+    if form is None:
         raise InputError(
-            f"{name} is not FASTA, PHYLIP, NEXUS, Clustal, Stockholm or MEGA. "
-            "In FASTA, each sequence follows a line such as >name."
+            f"{name} is not {FORMATS}. In FASTA, each sequence follows a line such as >name."
         )
-    return _checked(parse(text, name), name)
-
-
-def sequence_format(text: str) -> Callable[[str, str], Records] | None:
-    """The parser for this text, or None if it does not look like sequences."""
-    if nexus.is_nexus(text):
-        return _nexus if re.search(r"(?i)begin\s+(data|characters)\s*;", text) else None
-    if re.match(r"(?i)\s*(clustal|muscle|# stockholm)", text):
-        return _blocks
-    if re.match(r"(?i)\s*#mega", text):
-        return _mega
-    if re.match(r"\s*\d+[ \t]+\d+[ \tA-Za-z]*\n(?![\d\s.,eE+-]*\Z)", text):
-        return _phylip
-    return _fasta if re.search(r"(?m)^[ \t]*>", text[:10_000]) else None
-
-
-def _fasta(text: str, name: str) -> Records:
-    check_limit(text.count("\n>"), MAX_SEQUENCES, f"Sequences in {name}", "Use fewer.")
-    text = re.sub(r"\n[;#].*", "", "\n" + text)
-    preamble, *entries = re.split(r"\n[ \t]*>", text)
-    if re.search(r"[A-Za-z-]{30}", preamble):
-        raise InputError(f"{name} starts with a sequence that has no name. Put >name above it.")
-    headers, rows = zip(*(entry.partition("\n")[::2] for entry in entries), strict=True)
-    # IMGT puts the allele second among its fields; elsewhere the name is the first word.
-    short = [h.split("|")[1] if h.count("|") >= 12 else [*h.split(), ""][0] for h in headers]
-    names = short if len(set(short)) == len(short) else [header.strip() for header in headers]
-    records = [(label, row.translate(_LAYOUT)) for label, row in zip(names, rows, strict=True)]
-    dots = sum(row.count(".") for _, row in records[1:])
-    if "." not in records[0][1] and 2 * dots > sum(len(row) for _, row in records[1:]):
-        raise InputError(
-            f"{name} is mostly dots, which in FASTA may be gaps or copies of the first sequence. "
-            "Export it with the letters written out and - for gaps."
-        )
-    return records
-
-
-def _phylip(text: str, name: str) -> Records:
-    header, *lines = [line for line in text.split("\n") if line.strip()]
-    count, sites = map(int, re.findall(r"\d+", header)[:2])
-    flags = header.upper()
-    check_limit(count, MAX_SEQUENCES, f"Sequences in {name}", "Use fewer.")
-    if "G" in flags:  # PAML's assignment of sites to genes
-        start = next((i for i, x in enumerate(lines) if not re.fullmatch(r"G?[\d\s]+", x)), 0)
-        lines = lines[start:]
-    layouts = [_interleaved] if "I" in flags else [_sequential, _interleaved]
-    found: list[Records] = []
-    problem = (-1, "")
-    for layout in layouts:
-        for pattern in (r"\s*(\S+)(.*)", r"(.{1,10})(.*)", r"\s*(.+?)(?:  |\t|$)(.*)"):
-            records = layout(lines, count, sites, re.compile(pattern))
-            wrong = [(label, len(row)) for label, row in records if len(row) != sites]
-            if len(records) == count and not wrong:
-                found.append(records)
-                break
-            cause = f"only {len(records)} can be found"
-            if wrong:
-                cause = f"{wrong[0][0][:40]!r} has {wrong[0][1]:,} sites"
-            if len(records) - len(wrong) > problem[0]:
-                problem = (len(records) - len(wrong), cause)
-    if not found or not count:
-        raise InputError(
-            f"{name} announces {count:,} sequences of {sites:,} sites, but {problem[1]}. Correct "
-            "the first line or the sequence, and put two spaces after each name."
-        )
-    if found[0] != found[-1] and "S" not in flags:
-        raise InputError(
-            f"{name} can be read as sequential or as interleaved PHYLIP. "
-            "Add S or I to its first line to say which."
-        )
-    return _copy_matches(found[0], ".")
-
-
-def _named(line: str, pattern: re.Pattern[str]) -> tuple[str, list[str]]:
-    label, rest = match.groups() if (match := pattern.match(line)) else ("", "")
-    return label.strip(), [rest.translate(_LAYOUT)]
-
-
-def _sequential(lines: list[str], count: int, sites: int, pattern: re.Pattern[str]) -> Records:
-    records: Records = []
-    remaining = iter(lines)
-    while len(records) < count and (line := next(remaining, None)) is not None:
-        label, parts = _named(line, pattern)
-        length = len(parts[0])
-        while length < sites and (line := next(remaining, None)) is not None:
-            parts.append(line.translate(_LAYOUT))
-            length += len(parts[-1])
-        records.append((label, "".join(parts)))
-    if (extra := next(remaining, "")) and len(_named(extra, pattern)[1][0]) == sites:
-        records.append(("", "N" * sites))  # more sequences than announced
-    return records
-
-
-def _interleaved(lines: list[str], count: int, sites: int, pattern: re.Pattern[str]) -> Records:
-    rows = [_named(line, pattern) for line in lines[:count]]
-    length = len(rows[-1][1][0]) if rows else sites
-    rest = (line for line in lines[count:] if not line.strip().isdigit())
-    for place, line in enumerate(rest):
-        if length >= sites:
-            if len(_named(line, pattern)[1][0]) == sites:
-                rows.append(("", ["N" * sites]))
-            break
-        label, parts = rows[place % count]
-        parts.append(line.removeprefix(label + " ").translate(_LAYOUT))
-        length += len(parts[-1]) * (place % count == count - 1)
-    return [(label, "".join(parts)) for label, parts in rows]
-
-
-def _nexus(text: str, name: str) -> Records:
-    block = nexus.block(text, "data", "characters", "taxa")
-    form = nexus.options(block.get("format", ""))
-    if "matrix" not in block:
-        raise InputError(f"{name} has no MATRIX that ends in a semicolon. It may be cut short.")
-    if form.get("datatype", "dna") not in ("dna", "rna", "nucleotide", "protein") or (
-        form.keys() & {"transpose", "nolabels"}
-    ):
-        raise InputError(f"{name} is not a plain matrix of DNA or protein. Save it as FASTA.")
-    sizes = {key: int(n) for key, n in re.findall(r"(ntax|nchar)\s*=\s*(\d+)", text.lower())[::-1]}
-    interleaved = form.get("interleave", "no") not in ("no", "false")
-    codes = {"".join(sorted(bases)): code for code, bases in IUPAC.items() if code != "U"}
-
-    def ambiguity(match: re.Match[str]) -> str:
-        bases = "".join(sorted(set(match[1].upper().replace("U", "T")) - set(", ")))
-        return "?" if form.get("datatype") == "protein" else codes.get(bases, "?")
-
-    pieces: Records = []
-    length = 0
-    for line in filter(str.strip, block["matrix"].split("\n")):
-        if interleaved or not pieces or length >= sizes.get("nchar", 0):
-            (label, line), length = nexus.first_word(line), 0
-        piece = "".join(re.sub(r"[{(]([^})]*)[})]", ambiguity, line).split())
-        pieces.append((label, piece))
-        length += len(piece)
-    symbols = {ord(form.get("gap", "-").upper()[0]): "-"}
-    records = [(label, row.upper().translate(symbols)) for label, row in _gather(pieces)]
-    for label, row in records:
-        if len(row) != sizes.get("nchar", len(row)):
-            raise InputError(
-                f"{name} announces {sizes['nchar']:,} sites, but {label[:40]!r} has {len(row):,}. "
-                "Correct NCHAR or the sequence, and give each sequence its own name."
-            )
-    if len(records) != sizes.get("ntax", len(records)):
-        raise InputError(f"{name} announces {sizes['ntax']} sequences but has {len(records)}.")
-    return _copy_matches(records, form.get("matchchar", ".").upper())
-
-
-def _blocks(text: str, name: str) -> Records:
-    lines = text.strip().split("\n")[1:]
-    rows = (line.split(None, 1) for line in lines if line[:1] not in " \t#/")
-    return _gather((row[0], row[1].translate(_LAYOUT)) for row in rows if len(row) == 2)
-
-
-def _mega(text: str, name: str) -> Records:
-    body = re.sub(r"![^;]*;|\[[^\]]*\]", "", text)
-    rows = ([*entry.split(None, 1), "", ""] for entry in body.split("#")[2:])
-    return _copy_matches(_gather((row[0], row[1].translate(_LAYOUT)) for row in rows), ".")
-
-
-def _gather(pieces: Iterable[tuple[str, str]]) -> Records:
-    rows: dict[str, list[str]] = {}
-    for label, piece in pieces:
-        rows.setdefault(label, []).append(piece)
-    return [(label, "".join(parts)) for label, parts in rows.items()]
-
-
-def _copy_matches(records: Records, mark: str) -> Records:
-    """Write out the mark for "as in the first sequence". If that has it too, it is a gap."""
-    if not records or mark in (first := records[0][1]):
-        return records
-    return [
-        (label, "".join(a if b == mark else b for a, b in zip(first, row, strict=True)))
-        if mark in row and len(row) == len(first)
-        else (label, row)
-        for label, row in records
-    ]
+    tell("Format", form.name)
+    return form.parse(text, name) or [DataSet([])]
 
 
 def _checked(records: Records, name: str) -> dict[str, str]:

@@ -10,6 +10,7 @@ import zipfile
 from typing import Any
 
 from evoloom.core.errors import InputError, check_limit
+from evoloom.core.reading import leave_out
 from evoloom.io.files import MAX_BYTES
 
 MAX_SHEET_CELLS = 15_000_000
@@ -41,6 +42,8 @@ def sheet_as_text(raw: bytes, name: str, sheet: str | None) -> str:
         raise InputError(
             f"{name} has {len(tables)} sheets with data. Save the one to use as a file of its own."
         )
+    if others := [found.name for found in sheets if found is not tables[0]]:
+        leave_out(f"Sheets of {name} that are too short to be the data: {', '.join(others)[:200]}.")
     text = io.StringIO()
     text.write("\n" * (tables[0].start or (0, 0))[0])  # so that lines are the sheet's row numbers
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(

@@ -1,4 +1,4 @@
-"""Distance matrices from PHYLIP, NEXUS, delimited text, spreadsheets, DataFrames and arrays."""
+"""Distance matrices from PHYLIP, NEXUS, MEGA, tables, DataFrames and arrays."""
 
 import re
 from collections import Counter
@@ -11,7 +11,9 @@ import numpy as np
 from evoloom.core.arrays import Floats
 from evoloom.core.errors import InputError, check_limit
 from evoloom.core.frames import is_frame
+from evoloom.core.reading import leave_out, tell
 from evoloom.io import alignments, binary_tables, files, nexus
+from evoloom.io.sequence_formats import mega_body, mega_options
 from evoloom.io.tables import Table, parse_table, read_table
 from evoloom.trees.joining import MAX_TAXA, checked_distances
 
@@ -68,8 +70,15 @@ def read_sequences_or_distances(source: Any) -> dict[str, str] | DistanceMatrix:
         return alignments.parse_sequences(text, name)
     if nexus.is_nexus(text):
         return _nexus(text, name)
-    if header := re.match(r"(?:[^\d\n]*\n){0,5}?\s*(\d+)[ \t]*\n", text):
-        return _from_rows(text[header.end() :], int(header[1]), name)
+    if re.match(r"(?i)\s*#mega", text):
+        return _mega(text, name)
+    if header := re.match(r"(?:[^\d\n]*\n){0,5}?[ \t]*(\d{1,9})[ \t]*\n", text):
+        first_name = re.escape([*text[header.end() : header.end() + 200].split(), ""][0])
+        again = rf"\n[ \t]*{header[1]}[ \t]*\n(?=\s*{first_name}\s)"
+        first, *others = re.split(again, text[header.end() :])
+        if others:
+            leave_out(f"{name} holds {len(others) + 1:,} matrices, and only the first is used.")
+        return _from_rows(first, int(header[1]), name)
     if not re.search(r'\d"?[\s,;]+"?[-.\d]', text):
         alignments.parse_sequences(text, name)  # raises, naming the formats
     return _from_table(parse_table(text, name, min_columns=2))
@@ -77,7 +86,9 @@ def read_sequences_or_distances(source: Any) -> dict[str, str] | DistanceMatrix:
 
 def _nexus(text: str, name: str) -> DistanceMatrix:
     block = nexus.block(text, "distances")
-    count = re.search(r"(?i)ntax\s*=\s*(\d+)", text)
+    if re.search(r"(?i)begin\s+(data|characters)\s*;", text):
+        leave_out(f"{name} holds both distances and sequences. The distances are used.")
+    count = re.search(r"(?i)ntax\s*=\s*(\d{1,9})", text)
     if "matrix" not in block or not count:
         raise InputError(f"{name} has no DATA, CHARACTERS or DISTANCES block with NTAX and MATRIX.")
     form = nexus.options(block.get("format", ""))
@@ -88,6 +99,23 @@ def _nexus(text: str, name: str) -> DistanceMatrix:
             rows.insert(len(rows) * (form.get("triangle") == "upper"), np.empty(0))
         return _assemble(labels, rows, int(count[1]), name)
     return _from_rows(block["matrix"], int(count[1]), name)
+
+
+def _mega(text: str, name: str) -> DistanceMatrix:
+    """All the names, then one triangle."""
+    body, upper = mega_body(text), mega_options(text).get("dataformat", "").startswith("upper")
+    labels = [re.sub(r"_?\{[^{]*\}$", "", label) for label in re.findall(r"#(\S+)", body)]
+    words, count = body.rpartition("#")[2].partition("\n")[2].split(), len(labels)
+    check_limit(count, MAX_TAXA, f"Taxa in {name}", "Use fewer.")
+    if count < 2 or len(words) != count * (count - 1) // 2:
+        raise InputError(
+            f"{name} names {count} taxa but has {len(words):,} distances. Give one for each pair."
+        )
+    matrix = np.full((count, count), np.nan)
+    known = [word if _NUMBER.fullmatch(word) else "nan" for word in words]  # MEGA writes ? or n/c
+    values = [float(word.replace(",", ".")) for word in known]
+    matrix[np.triu_indices(count, 1) if upper else np.tril_indices(count, -1)] = values
+    return _checked(matrix, labels, name)
 
 
 def _from_rows(text: str, count: int, name: str) -> DistanceMatrix:
@@ -191,4 +219,5 @@ def _checked(matrix: Floats, labels: Sequence[str], name: str) -> DistanceMatrix
             "Correct it, or remove one of the two taxa."
         )
     matrix, names = checked_distances(matrix, labels)
+    tell("Distances among", f"{len(names):,} taxa")
     return DistanceMatrix(names, matrix)

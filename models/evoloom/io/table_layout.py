@@ -5,6 +5,8 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
+import numpy as np
+
 SPACES = " "
 ONE_COLUMN = "\x1f"
 MISSING = frozenset(
@@ -32,6 +34,7 @@ class Layout:
     width: int
     rows: list[int]
     spaces_for_tabs: bool  # no cell holds a space, so in a short row one stands for a tab
+    skipped: dict[str, list[int]]  # the positions of the lines that were passed over, by kind
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -60,22 +63,25 @@ def find_layout(
     start = 0
     while start < min(_TITLE_LINES, len(rows) - 1) and shape.is_title(*rows[start : start + 2]):
         start += 1
-    names = None
+    names, unused = None, np.delete(np.arange(len(lines)), used).tolist()
+    skipped = {"title": used[:start], "comment": [i for i in unused if "#" in lines[i][:2]]}
     if header is not False and used[start] > 0 and not shape.loose and shape.is_data(rows[start]):
         above = lines[used[start] - 1]
         commented = split(above.lstrip("# "), delimiter)
-        if above.startswith("#") and len(commented) == width and all(commented[1:]):
+        if used[start] - 1 in skipped["comment"] and len(commented) == width and all(commented[1:]):
             names = commented
+            skipped["comment"].remove(used[start] - 1)
     if names is None and (header or (header is None and shape.is_header(rows[start:]))):
         names, start = rows[start], start + 1
         filled_to_the_end = any(len(row) == width and row[-1] for row in rows[start:])
         if len(names) == width - 1 and filled_to_the_end:
             names = ["", *names]  # R leaves out the cell above the row names
         if shape.numeric and start < len(rows) - 1 and _is_units(rows[start]):
+            skipped["units"] = [used[start]]
             start += 1
     last = split(lines[used[-1]], delimiter)
     if shape.numeric and len(used) > start + 2 and _TOTAL.fullmatch(last[0]):
-        used.pop()
+        skipped["total"] = [used.pop()]
     width = max(width, len(names)) if names else max(map(len, rows[start:]))
     if shape.loose and not names:
         width = shape.width
@@ -85,11 +91,12 @@ def find_layout(
     )
     full = (cell for row in rows[start:] if len(row) == width for cell in row)
     stray = delimiter == "\t" and not any(" " in cell for cell in full)
-    return Layout(delimiter, "," if commas > points else ".", names, width, used[start:], stray)
+    decimal = "," if commas > points else "."
+    return Layout(delimiter, decimal, names, width, used[start:], stray, skipped)
 
 
 def _holds_cells(line: str) -> bool:
-    content = line.lstrip(' \t,;"')
+    content = line.lstrip(' \t,;"').strip()
     if line.startswith(("#", '"#')):
         return content.startswith(("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!"))
     return bool(content) and not line.startswith(("```", "sep="))

@@ -20,6 +20,7 @@ import numpy as np
 from evoloom.core.arrays import Floats, Ints
 from evoloom.core.errors import InputError, check_limit
 from evoloom.core.frames import is_frame, pd
+from evoloom.core.reading import leave_out, tell
 from evoloom.io import binary_tables, files
 from evoloom.io.table_layout import (
     CLEARLY_COMMA,
@@ -225,11 +226,22 @@ def parse_table(
         if layout is None or not layout.rows:
             raise InputError(f"{name} has no rows of data. Choose a file that holds a table.")
         _check_size(len(layout.rows), layout.width, name)
+        _tell_skipped(layout)
         return _checked(_from_lines(lines, layout, name), min_columns)
     except (csv.Error, pd.errors.ParserError) as error:
         raise InputError(
             f"{name} cannot be split into columns. Look for a quotation mark that is not closed."
         ) from error
+
+
+def _tell_skipped(layout: Layout) -> None:
+    told = [
+        f"{rows[0] + 1:,}{f' and {len(rows) - 1:,} more' if rows[1:] else ''} ({kind})"
+        for kind, rows in layout.skipped.items()
+        if rows
+    ]
+    if told:
+        tell("Lines passed over", ", ".join(told))
 
 
 def _from_lines(lines: list[str], layout: Layout, name: str) -> Table:
@@ -248,6 +260,8 @@ def _from_lines(lines: list[str], layout: Layout, name: str) -> Table:
                 )
             if len(cells) > width:
                 body[i] = line.rsplit(layout.delimiter, len(cells) - width)[0]
+    if not spaced:  # pandas can pick out a column only if the first row has all of them
+        body[0] += layout.delimiter * (width - len(split(body[0], layout.delimiter)))
     content = "\n".join(body).encode(errors="replace")
 
     def read(**options: Any) -> pd.DataFrame:
@@ -323,6 +337,8 @@ def _r_frame(raw: bytes, name: str, member: str | None) -> pd.DataFrame:
         return frames[member]
     if len(frames) != 1:
         raise InputError(f"{name} holds {len(frames)} data frames. Save just the one to use.")
+    if others := [key for key in objects if key not in frames]:
+        leave_out(f"Not used in {name}, as they are not data frames: {', '.join(others)[:200]}.")
     return next(iter(frames.values()))
 
 

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Iterator
 
 from evoloom.core.errors import InputError, check_limit
 from evoloom.trees.tree import Tree, as_support
@@ -13,28 +12,36 @@ _TOKEN = re.compile(
     | [^\s()\[\],:;'"] (?:[^()\[\],:;\n]* [^\s()\[\],:;])? | \S""",
     re.VERBOSE,
 )
+_SUPPORT_TAG = re.compile(
+    r'(?i)[&,:](B|prob|posterior|bootstrap|support|label)="?([-+.\d/e]+)"?[,:\]]'
+)
 
 
 def parse_newick(text: str) -> Tree:
     """The first tree in Newick text.
 
-    Underscores stay as they are and [comments] are skipped. An unquoted number on an inner node is
-    its support. A tree is rooted if it has two branches at its base, unless [&R] or [&U] says
-    otherwise. Tips are numbered in the order in which they are written.
+    Underscores stay as they are. An unquoted number on an inner node is its support, and so is one
+    in the comments of NHX, MrBayes, BEAST and RAxML; probabilities there become percentages. A tree
+    is rooted if it has two branches at its base, unless [&R] or [&U] says otherwise. Tips are
+    numbered in the order in which they are written.
     """
-    for tree in iterate_newick(text):
-        return tree
-    raise InputError("There is no tree in the text. Newick looks like ((a,b),c);")
+    tree, _ = next_newick(text)
+    if tree is None:
+        raise InputError("There is no tree in the text. Newick looks like ((a,b),c);")
+    return tree
 
 
-def iterate_newick(text: str, start: int = 0, stop: int | None = None) -> Iterator[Tree]:
-    """Each tree in `text[start:stop]`. Errors give the line and column within all of `text`."""
-    tokens = _TOKEN.finditer(text, start, len(text) if stop is None else stop)
-    while tree := _next_tree(text, tokens):
-        yield tree
+def _commented_support(comment: str) -> float | None:
+    if tag := _SUPPORT_TAG.search(comment):
+        value = as_support(tag[2])
+        is_share = tag[1].lower() in ("prob", "posterior")
+        return round(100 * value, 10) if is_share and value is not None else value
+    return None
 
 
-def _next_tree(text: str, tokens: Iterator[re.Match[str]]) -> Tree | None:
+def next_newick(text: str, start: int = 0, stop: int | None = None) -> tuple[Tree | None, int]:
+    """The first tree in `text[start:stop]`, and where it ends. Errors give its line in `text`."""
+    tokens = _TOKEN.finditer(text, start, end := len(text) if stop is None else stop)
     parent, names, length, support = [-1], [""], [math.nan], [math.nan]
     node, rooted, previous, place = 0, None, "", 0
 
@@ -55,6 +62,8 @@ def _next_tree(text: str, tokens: Iterator[re.Match[str]]) -> Tree | None:
                 rooted = token.upper() == "[&R]"
             elif previous == "length" and node and (value := as_support(token[1:-1])) is not None:
                 support[node] = value  # RAxML's branch labels
+            elif 0 < node < len(parent) - 1 and (value := _commented_support(token)) is not None:
+                support[node] = value  # a node that is not the newest has children
             continue
         if previous == ":":
             try:
@@ -83,6 +92,7 @@ def _next_tree(text: str, tokens: Iterator[re.Match[str]]) -> Tree | None:
             node = parent[node]
         elif token == ";":
             if previous:
+                end = match.end()
                 break
             continue
         elif token == ":":
@@ -106,11 +116,11 @@ def _next_tree(text: str, tokens: Iterator[re.Match[str]]) -> Tree | None:
             token = "label"
         previous = token
     if not previous:
-        return None
+        return None, end
     if node != 0 or previous == ":":
         raise fault("ends before all its brackets are closed")
     if len(parent) == 1:
         raise fault("has no brackets")
     if rooted is None:
         rooted = parent.count(0) <= 2
-    return Tree.from_parents(parent, length, names, support, rooted)
+    return Tree.from_parents(parent, length, names, support, rooted), end

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from evoloom.core.arrays import Bools, Floats, Ints
 from evoloom.core.errors import InputError
 
-_PLAIN_LABEL = re.compile(r"[^\s()\[\]':;,\"]*")
+_PLAIN_LABEL = re.compile(r"[^\s()\[\]':;,\"={}\\#$]*")
 _DTYPES = {"parent": np.int64, "length": float, "support": float}
 _SET_BY_PARENTS = ("n_tips", "children", "_sizes")
 

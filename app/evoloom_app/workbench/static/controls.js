@@ -158,7 +158,7 @@ const BUILDERS = {
     }
     const [file, folder] = [chooser("file"), chooser("folder", {webkitdirectory: true})]
     const upload = button("Upload", () => file.click(), {title: spec.doc})
-    const pickFolder = button("▤", () => folder.click(), {title: "Upload a folder", "aria-label": `${spec.label}: upload a folder`})
+    const pickFolder = plainButton("Folder…", () => folder.click(), `${spec.label}: upload a folder`)
     const [below, reading] = [h(".small"), h("dl.reading.small", {"aria-label": "How the file was read"})]
     const take = async (files) => {
       if (!files.length) return
@@ -181,7 +181,7 @@ const BUILDERS = {
     }
     const drop = {ondragover: (event) => event.preventDefault(), ondrop}
     const group = (name, pairs) => pairs.length > 0 && h("optgroup", {label: name}, options(pairs))
-    return [[label(spec, id), h(".row", drop, menu, upload, pickFolder, file, folder), below, reading], ({value, reading: facts}) => {
+    return [[h(".row", {}, label(spec, id), pickFolder), h(".row", drop, menu, upload, file, folder), below, reading], ({value, reading: facts}) => {
       fill(reading, facts.map(([name, fact]) => [h("dt", {}, name), h("dd", {}, fact)]))
       current = value.map(([key]) => key)
       const known = new Set([...spec.published, ...spec.uploads].map(([key]) => key))

@@ -144,7 +144,7 @@ export function render({model, el}) {
       pin.textContent = page.pinned ? "Unpin" : "Pin"
       pin.setAttribute("aria-pressed", !!page.pinned)
       pinned.hidden = !page.pinned
-      pinned.textContent = page.pinned?.length ? `The pinned run has ${page.pinned.join(" · ")}` : "This run is pinned. Change a setting to compare."
+      pinned.textContent = page.pinned?.length ? `Where the pinned run differs — ${page.pinned.join(" · ")}` : "This run is pinned. Change a setting to compare."
     },
     lesson: showLesson,
     controls: controls.describe,
