@@ -7,10 +7,12 @@ from evoloom.expression.conservation import fit_conservation
 from evoloom.expression.distances import ExpressionDistances
 from evoloom.expression.fates.cdrom import cdrom_classify, cdrom_cutoff
 from evoloom.expression.fates.marginal import classify_fates
+from evoloom.expression.fates.shifts import classify_shifts
 from evoloom.expression.fates.triplets import (
     FATES,
     Triplets,
     simulate_single_copy,
+    simulate_textbook,
     simulate_triplets,
 )
 from evoloom.expression.minimum_evolution import compare_trees
@@ -30,6 +32,7 @@ from evoloom.expression.rates import (
     tissue_quartet,
 )
 from evoloom.expression.readers import read_expression
+from evoloom.expression.shared_shifts import shared_shift_tests
 from evoloom.expression.shift import Replicated, ShiftDesign
 from evoloom.expression.shift_tests import ShiftTests
 from evoloom.expression.simulate import Transcriptome, simulate_expression
@@ -59,6 +62,7 @@ __all__ = [
     "cdrom_classify",
     "cdrom_cutoff",
     "classify_fates",
+    "classify_shifts",
     "compare_trees",
     "expression_branches",
     "fit_conservation",
@@ -69,8 +73,10 @@ __all__ = [
     "relative_rate_test",
     "replicated_quartet",
     "replicated_rate_test",
+    "shared_shift_tests",
     "simulate_expression",
     "simulate_single_copy",
+    "simulate_textbook",
     "simulate_triplets",
     "tissue_quartet",
 ]

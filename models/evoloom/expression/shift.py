@@ -157,9 +157,13 @@ class _Frame:
 
 
 class ShiftDesign:
-    """A rooted tree, and the species whose branches have a second optimum."""
+    """A rooted tree, and the species whose branches have a second optimum.
 
-    def __init__(self, tree: Tree, shifted: Iterable[str]) -> None:
+    Without replicates γ is 0, as in EvoGeneX, unless the design is `noisy`.
+    """
+
+    def __init__(self, tree: Tree, shifted: Iterable[str], noisy: bool = False) -> None:
+        self.noisy = noisy
         if not tree.has_lengths or tree.length[:-1].min() < 0:
             raise InputError("The tree needs branch lengths, none of them negative.")
         self.tree, self.branches = tree, shifted_branches(tree, shifted)
@@ -169,6 +173,10 @@ class ShiftDesign:
         self.shifted_time = np.nan_to_num(tree.length * self.branches) @ tree.membership()
         if self.shifted_time.max() <= 0:
             raise InputError("The shifted branches have no length. Choose other species.")
+
+    def ratios(self, counts: Ints) -> Floats:
+        """The levels of noise to try for these replicates."""
+        return RATIOS if self.noisy or counts.max() > 1 else np.zeros(1)
 
     def covariance(self, pull: float) -> Floats:
         """Among the tips, over σ²."""
@@ -195,7 +203,6 @@ class ShiftDesign:
         """All three models for every gene, on a grid of α and γ that all genes share.
 
         Each α needs one eigendecomposition, after which a gene costs O(species) for each γ.
-        Without replicates γ is 0.
         """
         found, done = np.empty((6, len(data.means), 3)), 0
         centres = data.means.mean(axis=1, keepdims=True)
@@ -207,7 +214,7 @@ class ShiftDesign:
         return ShiftFits(*found)
 
     def _fit_alike(self, data: Replicated, counts: Ints) -> Floats:
-        ratios = RATIOS if counts.max() > 1 else np.zeros(1)
+        ratios = self.ratios(counts)
         frames = [_Frame(self, pull, counts) for pull in PULLS / self.height]
         best, where = np.full((2, len(data.means)), 1e300), np.zeros((2, len(data.means)), np.int64)
         for index, frame in enumerate(frames):
@@ -232,7 +239,7 @@ class ShiftDesign:
         """(6, 2): one gene's fit at this α and its best γ, without the shift and with it."""
         frame, found = _Frame(self, pull, gene.counts[0]), np.empty((6, 2))
         for shifted in (0, 1):
-            ratios = RATIOS if gene.counts.max() > 1 else np.zeros(1)
+            ratios = self.ratios(gene.counts)
             for _ in range(4):
                 noises = ratios * frame.variance
                 fitted = frame.fit(gene[np.zeros(ratios.size, int)], noises, bool(shifted))

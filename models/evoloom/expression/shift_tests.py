@@ -5,6 +5,7 @@ on the same tree and replicates, and a real gene is compared with those whose nu
 its own. Conditioning on that fit is what frees the test from the unknown α and γ.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ from evoloom.expression.shift import BROWNIAN, OU, PULLS, Replicated, ShiftDesig
 
 NULL_GENES = 48_000
 _TAIL = 0.03
+_PATTERN_CLASSES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,13 +75,13 @@ class ShiftTests:
         rng: np.random.Generator,
         progress: Progress = silent,
     ) -> None:
-        self.design = design
+        self.design, self.counts = design, counts
 
         def null_fits(pulls: Floats, genes: int, noisiest: float) -> ShiftFits:
             parts = []
             for pull in pulls / design.height:
                 ratios = 10 ** rng.uniform(-2.5, np.log10(noisiest), genes // pulls.size)
-                ratios *= counts.max() > 1
+                ratios *= design.ratios(counts).any()
                 noises = ratios * design.covariance(pull).diagonal().mean()
                 parts.append(design.simulate(pull, noises, counts, rng))
             columns = zip(*((part.means, part.counts, part.within) for part in parts), strict=True)
@@ -109,9 +111,25 @@ class ShiftTests:
 
 def q_values(p_values: Floats) -> Floats:
     """The least false discovery rate at which each test is called (Benjamini and Hochberg 1995)."""
-    order = np.argsort(p_values)[::-1]
-    adjusted = np.empty_like(p_values)
-    adjusted[order] = np.minimum.accumulate(
-        p_values[order] * order.size / np.arange(order.size, 0, -1)
-    )
-    return adjusted
+    from scipy.stats import false_discovery_control
+
+    return np.asarray(false_discovery_control(p_values))
+
+
+def typical_patterns(counts: Ints) -> Ints:
+    """A few rows of (genes, species) replicate `counts` that stand for all of them.
+
+    Genes are classed by the share of their replicates that they have, the complete ones apart, and
+    each class is represented by its commonest pattern.
+    """
+    patterns, genes = np.unique(counts, axis=0, return_counts=True)
+    spare = (patterns - 1).sum(axis=1)
+    classes = np.ceil(_PATTERN_CLASSES * spare / max(spare.max(), 1)) + (spare == spare.max())
+    return np.array([patterns[(genes * (classes == c)).argmax()] for c in np.unique(classes)])
+
+
+def tests_by_pattern(tests: Sequence[ShiftTests], fits: ShiftFits, counts: Ints) -> Floats:
+    """(genes, 2) p-values, each gene against the null whose replicates are most like its own."""
+    spare = np.sqrt([(test.counts - 1).sum() for test in tests])
+    nearest = np.abs(np.sqrt((counts - 1).sum(axis=1))[:, None] - spare).argmin(axis=1)
+    return np.array([test.p_values(fits) for test in tests])[nearest, np.arange(len(counts))]

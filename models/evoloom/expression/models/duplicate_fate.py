@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,40 +23,83 @@ from evoloom.expression.fates.cdrom import (
     cdrom_distances,
     profile_distance,
 )
-from evoloom.expression.fates.marginal import classify_fates
+from evoloom.expression.fates.drift import FEWEST_PAIRS, NO_RESEMBLANCE
+from evoloom.expression.fates.marginal import NOISE_LEVELS, classify_fates
 from evoloom.expression.fates.network import CloudNetwork, cache_file, cached_network
+from evoloom.expression.fates.shifts import classify_shifts, nearer_copies
 from evoloom.expression.fates.triplets import (
     MAX_TISSUES,
     MAX_TRIPLETS,
+    PARAMETERS,
     UNCLASSIFIED,
     Triplets,
     simulate_single_copy,
+    simulate_textbook,
     simulate_triplets,
 )
-from evoloom.expression.models.base import find_gene
 from evoloom.expression.models.fate_tables import (
     CLASSIFIERS,
+    ORDERED,
+    UNORDERED,
     Calls,
+    Naming,
     cdrom_tables,
     comparison_tables,
     fate_summary,
     history_tables,
     parameter_table,
 )
+from evoloom.expression.samples import listed
 
 _DROSOPHILA = {
     "data": Published("drosophila-duplicates"),
     "single_copy": Published("drosophila-single-copy"),
 }
+SIMULATORS = {"textbook": "The textbook fates", "cloud": "CLOUD's model"}
+COPIES = {"auto": "As the columns say", "ordered": "Parent, then child", "unordered": "In no order"}
+SIMULATED_PAIRS = 2000
+_MISSING = "A value that the classifier needs is missing."
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Named triplets, and the (pairs, 2, tissues) raw values of single-copy orthologues."""
+    """Named triplets, and the (pairs, 2, tissues) raw values of single-copy orthologues.
+
+    `genes` is (triplets, n) of other names that a triplet goes by.
+    """
 
     names: Array
+    genes: Array
+    tissues: Array
     triplets: Triplets
     single_copy: Floats | None
+    naming: Naming = ORDERED
+
+    def rows_of(self, name: str | None) -> Ints:
+        """The triplets that have this name, or else a gene of this name."""
+        if name is None:
+            return np.zeros(1, int)
+        if (rows := np.flatnonzero(self.names == name)).size:
+            return rows
+        known = np.char.lower(np.c_[self.names, self.genes])
+        if not (rows := np.flatnonzero((known == name.lower()).any(axis=1))).size:
+            raise InputError(
+                f"There is no duplicate or gene {name[:40]!r}. Choose among {listed(self.names)}."
+            )
+        return rows
+
+
+def _numbers(count: int) -> Array:
+    return np.arange(1, count + 1).astype(str)
+
+
+def _shift_seconds(model: DuplicateFate, sample: Sample) -> float:
+    duplicates, _, tissues = sample.triplets.values.shape
+    return 0.03 + 5e-5 * tissues * (duplicates + min(duplicates, 2000))
+
+
+def _report_seconds(model: DuplicateFate, sample: Sample) -> float:
+    return 0.005 + 1e-6 * sample.triplets.values.size
 
 
 def _has_data(model: DuplicateFate) -> bool:
@@ -82,27 +125,37 @@ class DuplicateFate(Model):
         "Single-copy genes",
         readers.read_single_copy,
         kind="single-copy",
+        describes="data",
         shown=_has_data,
-        doc="Pairs of orthologues, which set CDROM's cutoff.",
+        doc="Pairs of orthologues, which show how far expression drifts without duplication.",
     )
     expression = p.data(
         "Own expression",
         readers.read_profiles,
         kind="tissue-profiles",
+        describes="data",
         shown=_has_data,
-        advanced=True,
         doc="For CDROM's files: the species that has the duplicates.",
     )
     outgroup_expression = p.data(
         "Outgroup's expression",
         readers.read_profiles,
         kind="tissue-profiles",
+        describes="data",
         shown=_has_data,
-        advanced=True,
         doc="For CDROM's files: the species that has one copy.",
     )
-    classifier = p.choice("marginal", "Classifier", CLASSIFIERS)
-    gene = p.name("Duplicate", doc="Type a name, or click a point or a row.")
+    copies = p.choice(
+        "auto",
+        "The two copies are",
+        COPIES,
+        describes="data",
+        shown=_has_data,
+        doc="Whole-genome duplicates have no parent and child.",
+    )
+    classifier = p.choice("shifts", "Classifier", CLASSIFIERS)
+    gene = p.name("Duplicate", doc="Type its name or a gene's, or click a point or a row.")
+    simulator = p.choice("textbook", "Simulate", SIMULATORS, simulation=True)
     cutoff = p.optional(
         "CDROM's cutoff",
         soft=(0, 1.414),
@@ -118,7 +171,9 @@ class DuplicateFate(Model):
         simulation=True,
         truth=True,
     )
-    tissues = p.integer(6, "Tissues", bounds=(1, MAX_TISSUES), soft=(2, 12), simulation=True)
+    tissues = p.integer(
+        6, "Tissues", bounds=(1, MAX_TISSUES), soft=(2, 12), simulation=True, advanced=True
+    )
     triplets = p.integer(
         300,
         "Duplicates",
@@ -142,17 +197,32 @@ class DuplicateFate(Model):
         "Age, if not given",
         soft=(0.01, 1),
         bounds=(0.001, 1),
-        shown=_has_data,
-        advanced=True,
+        describes="data",
+        shown=lambda model: _has_data(model) and model.classifier in ("marginal", "network"),
         doc="The duplications' age over the outgroup's, for files that have no ages.",
     )
     assumed_noise = p.optional(
-        "Assumed noise", soft=(0, 0.6), bounds=(0, 5), none="estimated", unit="log₁₀", advanced=True
+        "Assumed noise",
+        soft=(0, 0.6),
+        bounds=(0, 5),
+        none="estimated",
+        unit="log₁₀",
+        advanced=True,
+        doc="In CLOUD's model.",
     )
     censor = p.switch(
-        True, "Zeros are censored", advanced=True, doc="A zero only means “too low to measure”."
+        True,
+        "Zeros are censored",
+        advanced=True,
+        doc="In CLOUD's model, a zero only means “too low to measure”.",
     )
-    cutoff_rule = p.choice("half-iqr", "Cutoff rule", CUTOFF_RULES, advanced=True)
+    cutoff_rule = p.choice(
+        "half-iqr",
+        "Cutoff rule",
+        CUTOFF_RULES,
+        advanced=True,
+        idle=lambda model: "" if model.cutoff is None else "No effect while the cutoff is set.",
+    )
     relative = p.switch(
         True, "Relative profiles", advanced=True, doc="CDROM scales each to sum to 1."
     )
@@ -170,60 +240,83 @@ class DuplicateFate(Model):
     presets = {
         "Drosophila": _DROSOPHILA,
         "Drosophila by CDROM": {**_DROSOPHILA, "classifier": "cdrom"},
-        "CLOUD's test set": {"data": Published("cloud-test-set")},
+        "CLOUD's test set": {"data": Published("cloud-test-set"), "classifier": "marginal"},
         "Noise and zeros": {"noise": 0.28, "zero_below": -2.5},
-        "All three classifiers": {"classifier": "network"},
+        "All three classifiers": {"classifier": "network", "simulator": "cloud"},
     }
 
     @stage(
+        "simulator",
         "noise",
         "tissues",
         "triplets",
         "zero_below",
-        "age",
         "seed",
-        cost=lambda model, data: (
-            0.005 + 1e-6 * model.tissues * (len(data.names) if data else model.triplets)
-        ),
+        cost=lambda model: 0.005 + 1e-6 * model.tissues * (model.triplets + SIMULATED_PAIRS),
+        when=lambda model, data: data is None,
     )
-    def sample(
+    def simulated(self, data: None) -> Output[Sample]:
+        rng = np.random.default_rng(self.seed)
+        simulate = simulate_triplets if self.simulator == "cloud" else simulate_textbook
+        triplets = simulate(self.triplets, self.tissues, rng).measured(
+            self.noise, rng, self.zero_below
+        )
+        unchanged = simulate(
+            SIMULATED_PAIRS, self.tissues, rng, fates=np.zeros(SIMULATED_PAIRS, int)
+        )
+        single_copy = unchanged.measured(self.noise, rng, self.zero_below).raw[:, 1:]
+        names = _numbers(self.triplets)
+        return Output(Sample(names, names[:, None], _numbers(self.tissues), triplets, single_copy))
+
+    @stage(
+        "age",
+        "copies",
+        "seed",
+        cost=lambda model, data: 0.01 + 6e-6 * len(data.names),
+        when=lambda model, data: data is not None,
+        label="reading",
+    )
+    def observed(
         self,
-        data: readers.Duplicates | None,
-        single_copy: Array | None,
+        data: readers.Duplicates,
+        single_copy: readers.SingleCopy | None,
         expression: pd.DataFrame | None,
         outgroup_expression: pd.DataFrame | None,
     ) -> Output[Sample]:
-        rng, notes = np.random.default_rng(self.seed), []
-        if data is None:
-            triplets = simulate_triplets(self.triplets, self.tissues, rng).measured(
-                self.noise, rng, self.zero_below
-            )
-            names, single_copy = np.arange(1, self.triplets + 1).astype(str), None
-        elif data.triplets is not None:
-            names, triplets = data.names, data.triplets
-        else:
+        ages = np.full(len(data.names), self.age) if data.ages is None else data.ages
+        tables, tissues, pairs = (expression, outgroup_expression), [*data.tissues], None
+        if data.triplets is None:
             assert data.ids is not None
-            names, ages = (
-                data.names,
-                np.full(len(data.names), self.age) if data.ages is None else data.ages,
-            )
-            triplets = Triplets.from_raw(
-                readers.look_up(data.ids, expression, outgroup_expression), ages
-            )
-            notes += [f"The file has no ages, so all are taken as {self.age:g}."] * (
-                data.ages is None
-            )
-        tissues = triplets.values.shape[2]
-        if single_copy is None and triplets.fates is not None:
-            single_copy = 10 ** simulate_single_copy(
-                2000, tissues, rng, self.noise * (data is None)
-            )
-        elif single_copy is not None and single_copy.ndim == 2:
-            single_copy = readers.look_up(single_copy, expression, outgroup_expression)
-        if single_copy is not None and single_copy.shape[2] != tissues:
-            raise InputError("The single-copy genes must have the same tissues as the duplicates.")
-        sample = Sample(names, triplets, single_copy)
-        return Output(sample, notes=notes, choices={"gene": names.tolist()})
+            triplets = Triplets.from_raw(readers.look_up(data.ids, *tables), ages)
+            tissues = [] if expression is None else [*expression]
+        else:
+            triplets = replace(data.triplets, ages=ages)
+        tissues = tissues or _numbers(triplets.values.shape[2]).tolist()
+        if single_copy is not None:
+            pairs, theirs = single_copy
+            if pairs.ndim == 2:
+                pairs = readers.look_up(pairs, *tables)
+                theirs = () if expression is None else (*expression,)
+            pairs = pairs[..., readers.matching_tissues(tissues, theirs)]
+        elif triplets.parameters is not None:
+            rng = np.random.default_rng(self.seed)
+            pairs = 10 ** simulate_single_copy(SIMULATED_PAIRS, len(tissues), rng)
+        ordered = data.ordered if self.copies == "auto" else self.copies == "ordered"
+        facts = {
+            "Tissues": listed(tissues, 12),
+            "Order": "parent, then child" if ordered else "none, so the fates' names are symmetric",
+            "Ages": f"none, so all are taken as {self.age:g}" if data.ages is None else "given",
+        }
+        genes = data.names[:, None] if data.genes is None else data.genes
+        naming = ORDERED if ordered else UNORDERED
+        sample = Sample(data.names, genes, np.array(tissues), triplets, pairs, naming)
+        return Output(sample, reading={"data": facts})
+
+    @stage(cost=lambda model, simulated, observed: 1e-6 * (simulated or observed).genes.size)
+    def sample(self, simulated: Sample | None, observed: Sample) -> Output[Sample]:
+        sample = simulated or observed
+        names = dict.fromkeys([*sample.names.tolist(), *sample.genes.ravel().tolist()])
+        return Output(sample, choices={"gene": [*filter(None, names)]})
 
     @stage(
         "cutoff",
@@ -245,53 +338,95 @@ class DuplicateFate(Model):
         if cutoff is None:
             return Output(notes=["CDROM needs single-copy genes, or a cutoff."])
         fates = cdrom_classify(distances, cutoff)
-        tables |= cdrom_tables(sample.names, distances, fates, top)
-        lost = (fates == UNCLASSIFIED).sum()
+        tables |= cdrom_tables(sample.names, distances, fates, top, sample.naming)
+        notes = []
+        if lost := (fates == UNCLASSIFIED).sum():
+            notes.append(f"CDROM cannot classify {lost:,} with a missing or all-zero profile.")
         return Output(
             Calls(fates),
             summary={"cutoff": Value(cutoff, "CDROM's cutoff")},
             tables=tables,
-            notes=[f"CDROM cannot classify {lost:,} with a missing or all-zero profile."]
-            * bool(lost),
+            notes=notes,
             chosen={"cutoff": cutoff},
         )
 
     @stage("gene", cost=0.003)
     def one_gene(self, sample: Sample) -> Output[int]:
-        row = find_gene(self.gene, sample.names)
-        values = sample.triplets.values[row]
+        row, *others = sample.rows_of(self.gene).tolist()
+        values, notes = sample.triplets.values[row], []
+        if others:
+            notes.append(f"{self.gene} is also in {listed(sample.names[others])}.")
         copy, tissue = np.nonzero(~np.isnan(values))
         profile = {
-            "copy": np.array(["Parent", "Child", "Ancestor"])[copy],
-            "tissue": tissue + 1,
+            "copy": np.array(sample.naming.genes)[copy],
+            "tissue": sample.tissues[tissue],
             "expression": values[copy, tissue],
         }
-        return Output(row, tables={"profile": profile}, chosen={"gene": str(sample.names[row])})
+        chosen = {"gene": str(sample.names[row])}
+        return Output(row, tables={"profile": profile}, notes=notes, chosen=chosen)
+
+    @stage(cost=_shift_seconds, label="shifts beyond drift")
+    def shifts(self, sample: Sample, progress: Progress) -> Output[Calls]:
+        raw, pairs, notes = sample.triplets.raw, sample.single_copy, []
+        if pairs is None:
+            pairs = nearer_copies(raw)
+            notes.append(
+                "With no single-copy genes, drift is learned from the copy of each duplicate that "
+                "is nearer its ancestor. Add single-copy genes to find smaller changes."
+            )
+        try:
+            found = classify_shifts(raw, pairs, sample.naming == UNORDERED, progress)
+        except InputError as error:  # the other classifiers can still be used
+            return Output(notes=[str(error)])
+        if found.drift.resemblance < NO_RESEMBLANCE:
+            notes.append(
+                "Orthologues here are hardly more alike than shuffled pairs, so no change could "
+                "show, and “Conserved” only means that. Check that both tables have the same "
+                "tissues in the same order, and that rows belong to their gene names."
+            )
+        summary = {
+            "drift": Value(2**found.drift.typical, "Usual drift", "-fold"),
+            "resemblance": Value(100 * found.drift.resemblance, "Orthologues' likeness", "%"),
+        }
+        return Output(Calls(found.fates, found.probabilities), summary=summary, notes=notes)
+
+    @stage(
+        "classifier",
+        cost=_report_seconds,
+        when=lambda model, shifts, cdrom: {"shifts": shifts, "cdrom": cdrom}.get(model.classifier),
+        label="fates",
+    )
+    def first_report(
+        self, sample: Sample, one_gene: int, shifts: Calls | None, cdrom: Calls | None
+    ) -> Output[None]:
+        """What need not wait for CLOUD's model."""
+        return _report(sample, one_gene, {"shifts": shifts, "cdrom": cdrom}, self.classifier)
 
     @stage(
         "assumed_noise",
         "censor",
         "noise",
         "data",
+        "simulator",
         cost=_marginal_seconds,
         label="marginal likelihood",
     )
     def marginal(self, sample: Sample, progress: Progress) -> Output[Calls]:
         found = classify_fates(sample.triplets, self.assumed_noise, self.censor, progress)
         empty = np.isnan(sample.triplets.values.sum(axis=1)).all(axis=1)
-        notes = [f"{empty.sum():,} duplicates have no tissue with all three values."] * bool(
-            empty.any()
-        )
+        notes = []
+        if empty.any():
+            notes.append(f"{empty.sum():,} duplicates have no tissue with all three values.")
         if found.limit is not None:
-            notes.append(f"A zero is taken to mean anything below {10**found.limit:.2g}.")
-        truth = self.noise if self.data is None else None
-        return Output(
-            Calls(
-                np.where(empty, UNCLASSIFIED, found.fates), found.probabilities, found.parameters
-            ),
-            summary={"noise": Value(found.noise, "Noise", "log₁₀", truth=truth)},
-            notes=notes,
+            notes.append(f"In CLOUD's model a zero means anything below {10**found.limit:.2g}.")
+        truth = self.noise if self.data is None and self.simulator == "cloud" else None
+        searched = (-np.inf, NOISE_LEVELS[-1]) if self.assumed_noise is None else None
+        noise = Value(
+            found.noise, "Noise in CLOUD's model", "log₁₀", truth=truth, searched=searched
         )
+        probabilities = np.where(empty[:, None], np.nan, found.probabilities)
+        calls = Calls(np.where(empty, UNCLASSIFIED, found.fates), probabilities, found.parameters)
+        return Output(calls, summary={"noise": noise}, notes=notes)
 
     @stage("classifier", cost=0.001, when=lambda model: model.classifier == "network")
     def width(self, sample: Sample) -> Output[int]:
@@ -317,36 +452,42 @@ class DuplicateFate(Model):
         fates: Ints = np.where(incomplete, UNCLASSIFIED, probabilities.argmax(axis=1))
         return Output(Calls(fates, probabilities, parameters))
 
-    @stage(
-        "classifier",
-        "seed",
-        cost=lambda model, sample: 0.005 + 1e-6 * sample.triplets.values.size,
-        label="fates",
-    )
+    @stage("classifier", "seed", cost=_report_seconds, label="classifiers compared")
     def report(
         self,
         sample: Sample,
         one_gene: int,
+        shifts: Calls | None,
         marginal: Calls,
         cdrom: Calls | None,
         network: Calls | None,
     ) -> Output[None]:
-        everyone = dict(zip(CLASSIFIERS, (marginal, cdrom, network), strict=True))
-        calls = {name: found for name, found in everyone.items() if found}
-        if self.classifier not in calls:
-            raise InputError("CDROM needs a cutoff. Add single-copy genes, or set one.")
-        chosen, triplets = calls[self.classifier], sample.triplets
-        tables = comparison_tables(sample.names, triplets, calls, self.classifier, one_gene)
-        parameters = (marginal if chosen.parameters is None else chosen).parameters
+        calls = dict(zip(CLASSIFIERS, (shifts, marginal, cdrom, network), strict=True))
+        output = _report(sample, one_gene, calls, self.classifier)
+        parameters = (network or marginal).parameters
         assert parameters is not None
-        tables["parameters"] = parameter_table(sample.names, parameters)
-        rng = np.random.default_rng([self.seed, 1])
-        tables |= history_tables(parameters[one_gene], triplets.ages[one_gene], rng)
-        summary = fate_summary(triplets, calls, self.classifier, one_gene)
-        gaps = {
-            f"{table}.{name}": "A value that the classifier needs is missing."
-            for table in ("parameters", "fates")
-            for name, column in tables[table].items()
-            if column.dtype.kind == "f" and np.isnan(column).any()
+        rng, age = np.random.default_rng([self.seed, 1]), sample.triplets.ages[one_gene]
+        tables = {
+            "parameters": parameter_table(sample.names, sample.tissues, parameters),
+            **history_tables(parameters[one_gene], age, rng, sample.naming),
         }
-        return Output(summary=summary, tables=tables, gaps=gaps)
+        gaps = {f"parameters.{name}": _MISSING for name in PARAMETERS}
+        return replace(output, tables={**output.tables, **tables}, gaps={**output.gaps, **gaps})
+
+
+def _report(
+    sample: Sample, row: int, everyone: dict[str, Calls | None], chosen: str
+) -> Output[None]:
+    calls = {name: found for name, found in everyone.items() if found}
+    if chosen not in calls:
+        raise InputError(
+            "CDROM needs a cutoff. Add single-copy genes, or set one."
+            if chosen == "cdrom"
+            else f"Drift is learned from {FEWEST_PAIRS} or more pairs that are expressed in both "
+            "species. Add single-copy genes, or choose another classifier."
+        )
+    return Output(
+        summary=fate_summary(sample.triplets, calls, chosen, row, sample.naming),
+        tables=comparison_tables(sample.names, sample.triplets, calls, chosen, row, sample.naming),
+        gaps={f"fates.{column}": _MISSING for column in sample.naming.columns},
+    )

@@ -3,10 +3,10 @@
 import numpy as np
 
 from evoloom.core import parameters as p
-from evoloom.core.arrays import Ints
+from evoloom.core.arrays import Floats, Ints
 from evoloom.core.errors import InputError, check_limit
-from evoloom.core.progress import Progress
-from evoloom.core.result import Output
+from evoloom.core.progress import Progress, portion
+from evoloom.core.result import Output, Value
 from evoloom.core.sources import Published
 from evoloom.core.stages import LIVE, stage
 from evoloom.expression.models import controls
@@ -23,13 +23,16 @@ from evoloom.expression.models.base import (
 )
 from evoloom.expression.models.shift_tables import Genes, discoveries, observed_genes, three_models
 from evoloom.expression.samples import MAX_SPECIES, choose
+from evoloom.expression.shared_shifts import FEWEST_GENES, shared_shift_tests
 from evoloom.expression.shift import Replicated, ShiftDesign, ShiftFits
-from evoloom.expression.shift_tests import ShiftTests
+from evoloom.expression.shift_tests import ShiftTests, tests_by_pattern, typical_patterns
 from evoloom.expression.simulate import MAX_VALUES
 from evoloom.expression.sources import read_expression_tables
 from evoloom.trees import Tree, midpoint_root, random_tree
 
 FEWEST_SPECIES = 4
+VARIANCES = {"shared": "Shared between genes", "separate": "Each gene alone, as in EvoGeneX"}
+NOTABLE_INFLATION = 1.25
 
 
 def _size(design: ShiftDesign) -> float:
@@ -42,6 +45,16 @@ def _fit_seconds(model: "ExpressionShift", design: ShiftDesign, all_genes: Genes
     return (0.001 * patterns + 2e-6 * len(counts)) * _size(design)
 
 
+def _shared_seconds(model: "ExpressionShift", design: ShiftDesign, all_genes: Genes) -> float:
+    counts = all_genes.replicated.counts
+    patterns = 1 + int((counts != counts.max(axis=0)).any(axis=1).sum())
+    return 0.1 + (3e-5 * len(counts) + 0.001 * patterns) * (1 + _size(design) / 50) ** 2
+
+
+def _table_seconds(model: "ExpressionShift", all_genes: Genes) -> float:
+    return 0.003 + 2e-6 * len(all_genes.names)
+
+
 class ExpressionShift(TableModel):
     """Which genes moved to a new optimum on chosen branches?"""
 
@@ -49,7 +62,7 @@ class ExpressionShift(TableModel):
         "Expression table",
         read_expression_tables,
         kind="expression replicated-expression",
-        doc="Genes by samples, or one gene as species (rows) by replicates (columns).",
+        doc="Genes by samples, a folder of samples, or one gene as species by replicates.",
     )
     tree = species_tree("Rooted, with branch lengths. Real data need one.")
     tissue = p.name("Tissue", shown=has_data)
@@ -128,6 +141,13 @@ class ExpressionShift(TableModel):
         16, "Species", bounds=(4, MAX_SPECIES), soft=(4, 30), simulation=True, advanced=True
     )
     tree_shape = controls.tree_shape()
+    variance = p.choice(
+        "shared",
+        "Variance is",
+        VARIANCES,
+        advanced=True,
+        doc="Sharing finds more shifts, and allows for batches, but needs many genes.",
+    )
     discovery_rate = p.number(
         0.05, "False discovery rate", soft=(0.01, 0.25), bounds=(0, 1), advanced=True
     )
@@ -150,9 +170,7 @@ class ExpressionShift(TableModel):
     }
 
     @stage("tissue", "species", "tree_shape", "seed", cost=LIVE, label="tree")
-    def species_tree(
-        self, measured: Measured | None, tree: Tree | None
-    ) -> Output[tuple[Tree, str]]:
+    def rooted_tree(self, measured: Measured | None, tree: Tree | None) -> Output[tuple[Tree, str]]:
         tissue, notes = "", list[str]()
         if measured is not None:
             if tree is None:
@@ -170,16 +188,15 @@ class ExpressionShift(TableModel):
             (tree, tissue), notes=notes, choices={"shifted": tree.tip_names}, chosen=chosen
         )
 
-    @stage("shifted", "data", cost=0.002)
-    def design(self, species_tree: tuple[Tree, str]) -> Output[ShiftDesign]:
-        tree, notes = species_tree[0], []
-        shifted = tuple(choose(name, tree.tip_names, "species") for name in self.shifted)
+    @stage("shifted", "data", "variance", cost=0.002)
+    def design(self, rooted_tree: tuple[Tree, str]) -> Output[ShiftDesign]:
+        tree, notes = rooted_tree[0], []
+        shifted = tuple(choose(name, tree.tip_names, "species", "shifted") for name in self.shifted)
         if not shifted:
             shifted = tree.clade(int(np.abs(tree.sizes()[:-1] - tree.n_tips / 3).argmin()))
-            notes = [
-                "No species were chosen, so the shift is on the clade nearest a third of the tree."
-            ] * has_data(self)
-        design = ShiftDesign(tree, shifted)
+            if has_data(self):
+                notes.append("No species were chosen, so the shift is on a third of the tree.")
+        design = ShiftDesign(tree, shifted, noisy=self.variance == "shared")
         branch = np.where(design.branches, "New optimum", "")
         regimes = {"node": np.arange(tree.n_nodes), "branch": branch}
         return Output(design, tables={"regimes": regimes}, trees={"species": tree}, notes=notes)
@@ -199,10 +216,10 @@ class ExpressionShift(TableModel):
         ),
     )
     def all_genes(
-        self, measured: Measured | None, species_tree: tuple[Tree, str], design: ShiftDesign
+        self, measured: Measured | None, rooted_tree: tuple[Tree, str], design: ShiftDesign
     ) -> Output[Genes]:
         genes, notes = (
-            observed_genes(measured, *species_tree) if measured else (self.simulate(design), [])
+            observed_genes(measured, *rooted_tree) if measured else (self.simulate(design), [])
         )
         return Output(genes, notes=notes, choices={"gene": genes.names.tolist()})
 
@@ -254,25 +271,76 @@ class ExpressionShift(TableModel):
     def fits(self, design: ShiftDesign, all_genes: Genes, progress: Progress) -> Output[ShiftFits]:
         return Output(design.fit(all_genes.replicated, progress))
 
-    @stage("replicates", cost=0.002)
-    def counts(self, measured: Measured | None, species_tree: tuple[Tree, str]) -> Output[Ints]:
-        """Apart from the values, so that moving a simulation's sliders repeats no calibration."""
-        tree, tissue = species_tree
-        if measured is None:
-            return Output(np.full(tree.n_tips, self.replicates))
-        species = measured.samples.species[measured.samples.tissues == tissue]
-        return Output(np.array([(species == name).sum() for name in tree.tip_names]))
+    @stage(
+        "variance",
+        cost=_shared_seconds,
+        when=lambda model: model.variance == "shared",
+        label="shared variance",
+    )
+    def shared(self, design: ShiftDesign, all_genes: Genes, progress: Progress) -> Output[Floats]:
+        if len(all_genes.names) < FEWEST_GENES:
+            note = f"With under {FEWEST_GENES} genes no variance is shared: each is tested alone."
+            return Output(notes=[note] if len(all_genes.names) > 1 else [])
+        found, notes = shared_shift_tests(design, all_genes.values, all_genes.tips, progress), []
+        if found.inflation > NOTABLE_INFLATION:
+            notes.append(
+                f"Ordinary genes differ {found.inflation:.1f} times more on these branches than "
+                "the rest of the tree predicts, so a shift must stand out from that. A batch, an "
+                "odd sample or small shifts in very many genes would do this."
+            )
+        summary = {
+            "inflation": Value(found.inflation, "Spread of the null", "× predicted"),
+            "offset": Value(found.offset, "Change common to all genes"),
+        }
+        return Output(found.p_values, summary=summary, notes=notes)
 
-    @stage("seed", cost=lambda model, design: 0.4 + 0.03 * _size(design), label="calibration")
+    @stage("discovery_rate", cost=_table_seconds, when=lambda model, shared: shared is not None)
+    def shifts(
+        self, design: ShiftDesign, all_genes: Genes, fits: ShiftFits, shared: Floats, one_gene: int
+    ) -> Output[None]:
+        """What need not wait for the calibration."""
+        return discoveries(
+            all_genes, fits, design.height, shared, None, self.discovery_rate, one_gene
+        )
+
+    @stage(
+        "replicates",
+        cost=lambda model, measured: 2e-7 * measured.samples.values.size if measured else 0.002,
+    )
+    def counts(self, measured: Measured | None, rooted_tree: tuple[Tree, str]) -> Output[Ints]:
+        """Apart from the values, so that moving a simulation's sliders repeats no calibration."""
+        if measured is None:
+            return Output(np.full((1, rooted_tree[0].n_tips), self.replicates))
+        return Output(typical_patterns(observed_genes(measured, *rooted_tree)[0].replicated.counts))
+
+    @stage(
+        "seed",
+        cost=lambda model, design, counts: len(counts) * (0.4 + 0.03 * _size(design)),
+        label="calibration",
+    )
     def calibration(
         self, design: ShiftDesign, counts: Ints, progress: Progress
-    ) -> Output[ShiftTests]:
-        return Output(ShiftTests(design, counts, np.random.default_rng([self.seed, 2]), progress))
+    ) -> Output[list[ShiftTests]]:
+        rng, ends = np.random.default_rng([self.seed, 2]), np.linspace(0, 1, len(counts) + 1)
+        return Output(
+            [
+                ShiftTests(design, pattern, rng, portion(progress, *ends[i : i + 2]))
+                for i, pattern in enumerate(counts)
+            ]
+        )
 
-    @stage("discovery_rate", cost=lambda model, all_genes: 0.003 + 2e-6 * len(all_genes.names))
+    @stage("discovery_rate", cost=_table_seconds)
     def tests(
-        self, all_genes: Genes, fits: ShiftFits, calibration: ShiftTests, one_gene: int
+        self,
+        design: ShiftDesign,
+        all_genes: Genes,
+        fits: ShiftFits,
+        shared: Floats | None,
+        calibration: list[ShiftTests],
+        one_gene: int,
     ) -> Output[None]:
+        selection, alone = tests_by_pattern(calibration, fits, all_genes.replicated.counts).T
+        shift = alone if shared is None else shared
         return discoveries(
-            all_genes, fits, calibration.p_values(fits), self.discovery_rate, one_gene
+            all_genes, fits, design.height, shift, selection, self.discovery_rate, one_gene
         )

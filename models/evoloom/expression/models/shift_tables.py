@@ -6,13 +6,14 @@ import numpy as np
 
 from evoloom.core.arrays import Array, Bools, Floats, Ints
 from evoloom.core.errors import InputError
-from evoloom.core.result import Output, Value
+from evoloom.core.result import Output, Value, standing
 from evoloom.expression.models.base import Measured
 from evoloom.expression.shift import MODELS, OU, PULLS, SHIFT, Replicated, ShiftDesign, ShiftFits
 from evoloom.expression.shift_tests import q_values
 from evoloom.trees import Tree
 
 POINTS = 3000
+AS_GOOD = 1.92  # a log-likelihood this near the best lies within the 95% interval
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +54,13 @@ def three_models(design: ShiftDesign, gene: Replicated) -> Output[None]:
     fits, profiles = design.fit_exactly(gene)
     pull, tree = fits.pull[SHIFT], design.tree
     exposure = design.exposure(pull)
-    reach = exposure.max() if pull else np.nan
-    free = np.array([2, 3, 4]) + (gene.counts.max() > 1)
+    pulls = PULLS / design.height
+    plausible = profiles >= fits.log_likelihood[OU:] - AS_GOOD
+    lowest = np.where(plausible, pulls[:, None], fits.pull[OU:]).min(axis=0)
+    highest = np.where(plausible, pulls[:, None], fits.pull[OU:]).max(axis=0)
+    # If α could be 0, the species may have only begun to move towards an optimum at any distance.
+    reach = exposure.max() if lowest[-1] > 0 else np.nan
+    free = np.array([2, 3, 4]) + design.ratios(gene.counts).any()
     with np.errstate(divide="ignore"):
         half_life = np.where(fits.pull > 0, np.log(2) / fits.pull, np.nan)
     models = {
@@ -64,16 +70,21 @@ def three_models(design: ShiftDesign, gene: Replicated) -> Output[None]:
         "optimum": fits.optimum,
         "new_optimum": fits.optimum + fits.displacement / np.array([np.nan, np.nan, reach]),
         "pull": fits.pull,
+        "pull_status": ["", *standing(fits.pull[OU:], (0, pulls[-1]), (lowest, highest))],
         "half_life": half_life,
         "diffusion": fits.diffusion,
         "noise": fits.noise,
     }
     expected = fits.optimum[SHIFT] + fits.displacement[SHIFT] * exposure / exposure.max()
-    notes = []
-    if np.isclose(fits.pull[OU:] * design.height, PULLS[-1], rtol=0.01).any():
-        notes.append("This gene's α is at its upper bound: only σ²/2α can be estimated.")
+    new_optimum = fits.optimum[SHIFT] + fits.displacement[SHIFT] / reach
     return Output(
-        summary={"log_likelihood": Value(fits.log_likelihood[SHIFT], "Log-likelihood")},
+        summary={
+            "log_likelihood": Value(fits.log_likelihood[SHIFT], "Log-likelihood"),
+            "displacement": Value(fits.displacement[SHIFT], "Change so far"),
+            "new_optimum": Value(
+                new_optimum, "New optimum", status="undetermined" if np.isnan(reach) else ""
+            ),
+        },
         tables={
             "models": models,
             "expected": {"species": tree.tip_names, "expression": expected},
@@ -84,18 +95,23 @@ def three_models(design: ShiftDesign, gene: Replicated) -> Output[None]:
             },
             "brownian": {"log_likelihood": fits.log_likelihood[:1]},
         },
-        notes=notes,
         gaps=dict.fromkeys(
             ("models.new_optimum", "models.half_life"),
-            "A model without a shift has no new optimum, and α = 0 has no half-life.",
+            "A new optimum needs a shift and a pull clearly above 0, and α = 0 has no half-life.",
         ),
     )
 
 
 def discoveries(
-    samples: Genes, fits: ShiftFits, p_values: Floats, discovery_rate: float, one_gene: int
+    samples: Genes,
+    fits: ShiftFits,
+    height: float,
+    shift: Floats,
+    selection: Floats | None,
+    discovery_rate: float,
+    one_gene: int,
 ) -> Output[None]:
-    selection, shift = p_values.T
+    """From each gene's p-value for the `shift`, and for OU over Brownian motion once known."""
     q_value = q_values(shift)
     called = q_value <= discovery_rate
     genes: dict[str, Array] = {
@@ -104,20 +120,21 @@ def discoveries(
         "p_value": shift,
         "q_value": q_value,
         "call": np.where(called, "Shifted", "Not shown to shift"),
-        "selection_p_value": selection,
-        "selection_q_value": q_values(selection),
         "pull": fits.pull[:, SHIFT],
+        "pull_status": standing(fits.pull[:, SHIFT] * height, (0, PULLS[-1])),
     }
     truth = samples.true_shifted
     summary = {
         "p_value": Value(shift[one_gene], "Shift over OU, p"),
-        "selection_p_value": Value(selection[one_gene], "OU over Brownian, p"),
         "shifted_genes": Value(
             int(called.sum()),
             "Genes that shifted",
             truth=None if truth is None else int(truth.sum()),
         ),
     }
+    if selection is not None:
+        genes |= {"selection_p_value": selection, "selection_q_value": q_values(selection)}
+        summary["selection_p_value"] = Value(selection[one_gene], "OU over Brownian, p")
     if truth is not None:
         genes["true_shifted"] = truth
         summary["true_false_discoveries"] = Value(int((called & ~truth).sum()), "Of those, false")

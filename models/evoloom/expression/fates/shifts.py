@@ -1,0 +1,284 @@
+"""The fate of a duplicate, from shifts in any of its tissues that drift cannot explain."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evoloom.core.arrays import Floats, Ints
+from evoloom.core.errors import InputError
+from evoloom.core.progress import Progress, silent
+from evoloom.expression.fates._shifts_kernels import (
+    BOTH,
+    FIRST,
+    NEITHER,
+    SECOND,
+    SHARED,
+    kind_likelihoods,
+)
+from evoloom.expression.fates.drift import (
+    FACTORS,
+    NO_RESEMBLANCE,
+    OFFSETS,
+    Drift,
+    learn_drift,
+    resemblance,
+)
+from evoloom.expression.fates.triplets import FATES, UNCLASSIFIED
+
+_SIZES = np.array([1.5, 2, 2.6, 3.4, 4.4, 5.5, 6.7, 8, 10])
+SHIFTS = np.r_[_SIZES, -_SIZES, -np.inf]  # log2; the last switches a copy off
+SHARES = np.array([0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97])  # of the ancestor's expression
+LIKENESSES = np.array([-0.45, 0, 0.45])  # of the copies' drift, about the usual: on Fisher's scale
+_SMALL, _UP = np.abs(SHIFTS) < 3, SHIFTS > 0
+LAWS = {
+    "any": np.ones_like(_UP),
+    "up": _UP,
+    "down": ~_UP,
+    "small": _SMALL,
+    "small up": _SMALL & _UP,
+    "small down": _SMALL & ~_UP,
+    "large": ~_SMALL,
+    "large up": SHIFTS > 4,
+    "lost": SHIFTS < -3,
+}
+_NEARLY_ALL = 0.95
+_USUAL_SCALE = 1.0  # log2; where drift is wider than this, so must a shift be
+_PRIOR = np.array([6, 1, 1, 1, 1.0])  # duplicates' worth of belief in each fate
+_PRIOR_CLASSES = 100  # duplicates' worth of belief that they drift as single-copy genes do
+_LEARNED_FROM = 2000
+_DECOYS = 400
+_ROUNDS = 30
+_PRIOR_COPIES = 20  # the same, for each tissue's centre, scale and correlation
+_CORRELATION = 0.5  # of the copies' drift, before anything is learned
+_UNSEEN = 0.1  # of the floor: where a copy starts from in a tissue that reads as zero
+
+
+@dataclass(frozen=True)
+class Kind:
+    """One way to reach a fate.
+
+    `chances` are those, in each tissue, that neither copy shifts, the first, the second or both,
+    or that they share the ancestor's expression. `laws` name each copy's shifts among the `LAWS`.
+    """
+
+    fate: int
+    chances: tuple[float, float, float, float, float]
+    laws: tuple[str, str] = ("any", "any")
+
+    def mirrored(self) -> "Kind":
+        """With the copies swapped."""
+        neither, first, second, both, shared = self.chances
+        fate = {1: 2, 2: 1}.get(self.fate, self.fate)
+        return Kind(fate, (neither, second, first, both, shared), self.laws[::-1])
+
+
+def kinds_of_change(tissues: int) -> list[Kind]:
+    """Every kind that is considered. The list is symmetric in the two copies."""
+    rare = 0.5 / max(tissues, 2)
+    alone = [("large", rare), ("large up", rare), ("any", 0.5)]
+    alone += [
+        (law, _NEARLY_ALL) for law in ("any", "up", "down", "small", "small up", "small down")
+    ]
+    both = [("large", "large", rare), ("any", "any", 0.5)]
+    pairs = [("any", "any"), ("small", "small"), ("up", "down"), ("down", "up")]
+    both += [(*laws, _NEARLY_ALL) for laws in pairs]
+    shared = [(0, 0.5, 0.5, 0, 0), (0.4, 0.3, 0.3, 0, 0), (0, 0, 0, 0, 1), (0.1, 0.3, 0.3, 0, 0.3)]
+    return [
+        Kind(0, (1, 0, 0, 0, 0)),
+        *(Kind(1, (1 - f, f, 0, 0, 0), (law, law)) for law, f in alone),
+        *(Kind(2, (1 - f, 0, f, 0, 0), (law, law)) for law, f in alone),
+        *(Kind(3, chances, ("lost", "lost")) for chances in shared),
+        *(Kind(4, ((1 - f) ** 2, f * (1 - f), f * (1 - f), f * f, 0), (a, b)) for a, b, f in both),
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class ShiftCalls:
+    """(duplicates, fates) `probabilities`, NaN for a duplicate with nothing to judge by.
+
+    `shares` are the estimated frequencies of the `FATES`, and `drift` what was taken as no change.
+    """
+
+    probabilities: Floats
+    shares: Floats
+    drift: Drift
+
+    @property
+    def fates(self) -> Ints:
+        empty = np.isnan(self.probabilities[:, 0])
+        return np.where(empty, UNCLASSIFIED, self.probabilities.argmax(axis=1))
+
+
+def _offsets(drift: Drift, copies: "_Copies") -> Floats:
+    """Rows of (first copy, second copy, weight). Any one of the three genes may be offset."""
+    sizes, weights = drift.typical * OFFSETS[1:], drift.offset_weights[1:] / 2
+    first, second = copies.factors.mean(axis=0)
+    moved = (first, 0), (0, second), (first, second)
+    rows = [np.c_[sizes * a, sizes * b, weights] for a, b in moved]
+    return np.vstack([[0, 0, drift.offset_weights[0]], *rows])
+
+
+@dataclass(frozen=True, eq=False)
+class _Copies:
+    """How the copies' own drift departs from that of single-copy genes.
+
+    `centres` and `factors` on the scale are (tissues, 2), and `correlations` (tissues,).
+    """
+
+    centres: Floats
+    factors: Floats
+    correlations: Floats
+
+    @classmethod
+    def usual(cls, tissues: int, correlation: float = _CORRELATION) -> "_Copies":
+        return cls(np.zeros((tissues, 2)), np.ones((tissues, 2)), np.full(tissues, correlation))
+
+    def refitted(self, raw: Floats, drift: Drift, conserved: Floats) -> "_Copies":
+        """To the duplicates, each weighted by its probability of being `conserved`."""
+        deviations, scales, _ = _deviations(raw, drift)
+        weights = conserved[:, None] * ~np.isnan(deviations[..., 0] + deviations[..., 1])
+        scores = np.nan_to_num(deviations / scales)
+        total, found = weights.sum(axis=0) + _PRIOR_COPIES, self
+        for _ in range(6):  # expectation–maximisation for Student's t
+            x, y = ((scores - found.centres) / found.factors).transpose(2, 0, 1)
+            r = found.correlations
+            trust = weights * 6 / (4 + (x**2 - 2 * r * x * y + y**2) / (1 - r**2))
+            centres = np.einsum("gt,gtc->tc", trust, scores) / total[:, None]
+            moments = np.einsum("gt,gtc,gtd->tcd", trust, scores - centres, scores - centres)
+            moments += _PRIOR_COPIES * np.array([[1, _CORRELATION], [_CORRELATION, 1]])
+            factors = np.sqrt(moments.diagonal(axis1=1, axis2=2) / total[:, None])
+            found = _Copies(centres, factors, moments[:, 0, 1] / total / factors.prod(axis=1))
+        return found
+
+
+def _deviations(raw: Floats, drift: Drift) -> tuple[Floats, Floats, Floats]:
+    """Each copy less the level expected, (duplicates, tissues, 2); its scale; and that level."""
+    logs = drift.logs(raw)
+    level = drift.expected(logs[:, 2])[..., None]
+    # A tissue in which nothing is expressed is the same under every fate.
+    unexpressed = (raw == 0).all(axis=1)[..., None]
+    deviations = np.where(unexpressed, np.nan, logs[:, :2].swapaxes(1, 2) - level)
+    return deviations, drift.scales(logs[:, 2])[..., None], level
+
+
+def _likelihoods(raw: Floats, drift: Drift, copies: _Copies, kinds: list[Kind]) -> Floats:
+    """(duplicates, classes, kinds), scaled so that each duplicate's largest is 1."""
+    deviations, scales, level = _deviations(raw, drift)
+    deviations, ancestor = deviations - scales * copies.centres, drift.floor * (2**level - 1)
+    shifts = SHIFTS * max(1, drift.typical / _USUAL_SCALE)
+    moves = drift.logs((ancestor + _UP * _UNSEEN * drift.floor) * 2**shifts) - level
+    splits = drift.logs(ancestor * SHARES) - level
+    laws = np.array([law / law.sum() for law in LAWS.values()]).T
+    correlations = np.tanh(np.arctanh(copies.correlations) + LIKENESSES[:, None])
+    classes = np.array([[factor, *row] for factor in FACTORS for row in correlations])
+    chances = np.array([kind.chances for kind in kinds], float).T
+    kind_laws = np.array([[[*LAWS].index(law) for law in kind.laws] for kind in kinds]).T
+    outcomes = np.array([NEITHER, FIRST, SECOND, BOTH, BOTH])[[kind.fate for kind in kinds]]
+    found = np.zeros((len(raw), len(classes), len(kinds)))
+    observed = deviations, scales * copies.factors, moves, splits
+    model = laws, classes, _offsets(drift, copies), chances, kind_laws, outcomes
+    kind_likelihoods(*map(np.ascontiguousarray, (*observed, *model)), found)
+
+    # Each kind is conditioned on its copies having changed somewhere.
+    tissues = (~np.isnan(deviations).any(axis=2)).sum(axis=1)[:, None]
+    even = chances[SHARED] / SHARES.size
+    changes = chances[[FIRST, SECOND]] + even * (SHARES.size // 2)
+    neither, first, second = ((chances[NEITHER] + even + more) ** tissues for more in (0, *changes))
+    reached = np.choose(
+        outcomes, [neither, first - neither, second - neither, 1 - first - second + neither]
+    )
+    found /= np.where(reached > 1e-9, reached, np.inf)[:, None]
+    found /= found.max(axis=(1, 2), keepdims=True)
+    found[tissues[:, 0] == 0] = np.nan
+    return found
+
+
+def _learn_weights(
+    likelihoods: Floats, drift: Drift, listed: list[Kind], symmetric: bool
+) -> tuple[Floats, Floats]:
+    """How common each class of drift and each kind of change is, by expectation–maximisation."""
+    fates = np.array([kind.fate for kind in listed])
+    twins = [listed.index(kind.mirrored() if symmetric else kind) for kind in listed]
+    likelihoods = likelihoods[~np.isnan(likelihoods[:, 0, 0])]
+    class_prior = _PRIOR_CLASSES * np.repeat(drift.factor_weights, LIKENESSES.size)
+    class_prior /= LIKENESSES.size
+    kind_prior = (_PRIOR / np.bincount(fates))[fates]
+    classes, kinds = class_prior / class_prior.sum(), kind_prior / kind_prior.sum()
+    for _ in range(_ROUNDS):
+        by_class, by_kind = likelihoods @ kinds * classes, classes @ likelihoods * kinds
+        inverse = 1 / by_kind.sum(axis=1)
+        classes, kinds = class_prior + inverse @ by_class, kind_prior + inverse @ by_kind
+        classes, kinds = classes / classes.sum(), (kinds + kinds[twins]) / (2 * kinds.sum())
+    return classes, kinds
+
+
+def _decoys(single_copy: Floats, drift: Drift) -> Floats:
+    """Triplets that never duplicated: in each tissue, the second copy is a gene of like level."""
+    pairs = single_copy[~np.isnan(single_copy).all(axis=2).any(axis=1)]
+    order = np.argsort(drift.expected(drift.logs(pairs[:, 1])), axis=0, kind="stable")
+    neighbours = np.minimum(np.arange(len(pairs)) ^ 1, len(pairs) - 1)
+    second = np.empty_like(pairs[:, 0])
+    np.put_along_axis(second, order, np.take_along_axis(pairs[:, 0], order[neighbours], 0), 0)
+    return np.stack([pairs[:, 0], second, pairs[:, 1]], axis=1)[:: -(-len(pairs) // _DECOYS)]
+
+
+def nearer_copies(raw: Floats) -> Floats:
+    """(pairs, 2, tissues): the copy nearer the ancestor, to stand in for single-copy genes."""
+    positive = raw[raw > 0]
+    logs = np.log(raw + (np.median(positive) / 10 if positive.size else 1))
+    if max(resemblance(logs[:, copy], logs[:, 2]) for copy in (0, 1)) < NO_RESEMBLANCE:
+        return np.concatenate([raw[:, [0, 2]], raw[:, [1, 2]]])  # the nearer is so by chance
+    nearer = np.nansum((logs[:, :2] - logs[:, 2:]) ** 2, axis=2).argmin(axis=1)
+    return np.stack([raw[np.arange(len(raw)), nearer], raw[:, 2]], axis=1)
+
+
+def classify_shifts(
+    raw: Floats, single_copy: Floats, symmetric: bool = False, progress: Progress = silent
+) -> ShiftCalls:
+    """The probability of each of the `FATES`, for duplicates as the textbooks define them.
+
+    `raw` is (duplicates, 3, tissues) of expression, not logged, in the two copies and in the
+    outgroup's single gene; NaN is missing. `single_copy` is (pairs, 2, tissues) for orthologues in
+    the same two species, and shows how far expression strays with no duplication. A copy is new if
+    it has shifted beyond that in any tissues. The copies are subfunctionalized if each has lost
+    something while together they make up the ancestor (Force et al. 1999), and specialized if both
+    have shifted otherwise. How common each kind of change is, is learned from all the duplicates;
+    with `symmetric`, the two copies are taken to be alike in that.
+    """
+    if raw.ndim != 3 or raw.shape[1] != 3 or single_copy.shape[1:] != (2, raw.shape[2]):
+        raise InputError("Expected shapes (duplicates, 3, tissues) and (pairs, 2, tissues).")
+    drift, kinds = learn_drift(single_copy), kinds_of_change(raw.shape[2])
+    by_fate = np.eye(len(FATES))[[kind.fate for kind in kinds]]
+    stride, copies = -(-len(raw) // _LEARNED_FROM), _Copies.usual(raw.shape[2])
+
+    def posterior(likelihoods: Floats, classes: Floats, weights: Floats) -> Floats:
+        joint = (classes @ likelihoods * weights) @ by_fate
+        return joint / joint.sum(axis=1, keepdims=True)
+
+    # Single-copy genes too have dropouts and odd tissues. Whatever kinds of change they seem to
+    # show, a conserved duplicate may show as often.
+    apart = _Copies.usual(raw.shape[2], correlation=0)
+    decoys = _likelihoods(_decoys(single_copy, drift), drift, apart, kinds)
+    background = _learn_weights(decoys, drift, kinds, symmetric=True)[1]
+
+    def likelihoods_of(rows: Floats, copies: _Copies) -> Floats:
+        found = _likelihoods(rows, drift, copies, kinds)
+        found[..., 0] = found @ background
+        return found
+
+    # A first pass finds the unchanged duplicates, which show how these copies drift.
+    likelihoods = likelihoods_of(raw[::stride], copies)
+    first = posterior(likelihoods, *_learn_weights(likelihoods, drift, kinds, symmetric))
+    if symmetric:
+        both_ways = np.concatenate([raw[::stride], raw[::stride, [1, 0, 2]]])
+        copies = copies.refitted(both_ways, drift, np.tile(np.nan_to_num(first[:, 0]) / 2, 2))
+    else:
+        copies = copies.refitted(raw[::stride], drift, np.nan_to_num(first[:, 0]))
+    probabilities = np.empty((len(raw), len(FATES)))
+    for start in range(stride):
+        progress((1 + start) / (1 + stride), "classifying")
+        likelihoods = likelihoods_of(raw[start::stride], copies)
+        if start == 0:
+            classes, weights = _learn_weights(likelihoods, drift, kinds, symmetric)
+        probabilities[start::stride] = posterior(likelihoods, classes, weights)
+    return ShiftCalls(probabilities, weights @ by_fate, drift)
