@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from evoloom import InputError
 from evoloom.families import (
+    Doubt,
     GeneTreeSet,
     Rates,
     Reconciliation,
@@ -30,7 +32,7 @@ from evoloom.families import (
 )
 from evoloom.families.history import DUPLICATION, LOSS, SPECIATION, WGD
 from evoloom.retention import Weibull, exponential_loss
-from evoloom.trees import Tree, parse_newick, random_tree, reroot, unroot
+from evoloom.trees import Tree, node_splits, parse_newick, random_tree, reroot, splits, unroot
 from tests.sampling import assert_frequencies, assert_law
 
 NEWICK = "((A:1,B:1):1,C:2):0.5;"
@@ -105,6 +107,10 @@ def test_on_random_histories(seed):
     assert duplications <= np.isin(observed.event, [DUPLICATION, WGD]).sum()
     drawn = with_losses(reconcile(genes, species), species)
     assert (drawn.event == LOSS).sum() == losses + species.splits_above[genes.lca[-1]]
+    assert with_losses(reconcile(genes, species), species, stem=False).event_counts() == (
+        duplications,
+        losses,
+    )
     if genes.tree.n_tips > 2:
         loose = unroot(genes.tree)
         costs = [
@@ -136,6 +142,73 @@ def test_polytomies_are_resolved_or_refused_by_name():
     with pytest.raises(InputError, match="A_1, C_1, B_1"):
         mapped("((A_1,C_1,B_1),C_2)", polytomies="refuse")
     assert count_events(mapped("(A,C,B)", polytomies="refuse"), SPECIES) == (0, 0)
+
+
+def resolutions(parts):
+    """Every rooted, binary tree on these subtrees."""
+    if len(parts) == 1:
+        yield parts[0]
+    for size in range(len(parts) - 1):
+        for others in combinations(range(1, len(parts)), size):
+            left = [parts[0], *(parts[i] for i in others)]
+            right = [part for i, part in enumerate(parts) if i and i not in others]
+            yield from (f"({a},{b})" for a in resolutions(left) for b in resolutions(right))
+
+
+@given(st.lists(st.sampled_from([*"ABCD", "(A,B)", "(A,D)", "(C,C)"]), min_size=3, max_size=5))
+def test_a_polytomy_is_resolved_as_well_as_by_trying_every_way(parts):
+    species = species_tree(parse_newick("(((A:1,B:1):1,C:2):1,D:3);"), wgds=[Wgd("C", 0.5)])
+    fewest = min(sum(count_events(mapped(n, species), species)) for n in resolutions(parts))
+    assert sum(count_events(mapped(f"[&R]({','.join(parts)})", species), species)) == fewest
+
+
+@given(st.integers(0, 10_000))
+def test_rearranging_keeps_genes_and_firm_splits_and_never_adds_events(seed):
+    rng = np.random.default_rng(seed)
+    tree = unroot(random_tree("yule", 12, rng))
+    names = [f"{name}_{n}" for n, name in enumerate(rng.choice([*"ABC"], 12))]
+    support = np.append(np.full(12, np.nan), rng.choice([30, 95], tree.n_nodes - 12))
+    tree = tree.replace(names=(*names, *tree.names[12:]), support=support)
+    given_as_is = map_gene_tree(tree, SPECIES)
+    assert splits(given_as_is.tree, names) == splits(tree)
+    corrected = map_gene_tree(tree, SPECIES, doubt=Doubt(conflicts=False))
+    firm = {side for side, n in zip(node_splits(tree), support, strict=True) if n == 95}
+    assert firm & splits(tree) <= splits(corrected.tree, names)
+    saved = sum(count_events(given_as_is, SPECIES)) - sum(count_events(corrected, SPECIES))
+    assert saved >= 0
+    assert corrected.rearranged or not saved
+
+
+@pytest.mark.parametrize(
+    ("newick", "duplications"),
+    [
+        ("((A,C),B)", 1),  # no sign of having been estimated
+        ("((A:1,C:1):1,B:2)", 1),  # too long for an error
+        ("(((A,C)100,B)100,C)", 2),
+        ("(((A,C)60,B)100,C)", 1),
+        ("(((A,C)0.6,B)1,C)", 1),
+        ("((A:0.1,C:0.1):0.01,B:0.11)", 0),
+        ("((A:0.1,C:0.1)1:0.01,B:0.11)", 0),  # 1 for want of support
+        ("((A:0.1,C:0.1):0.3,B:0.8)", 0),  # a long branch drew the root
+    ],
+)
+def test_a_conflict_is_a_duplication_only_if_it_is_firm(newick, duplications):
+    assert count_events(mapped(newick, doubt=Doubt()), SPECIES)[0] == duplications
+
+
+def test_uneven_rates_agree_with_simulation():
+    """A branch's own rates are those of a tree on which it is longer; a mixture is a mean."""
+    species = species_tree(parse_newick(NEWICK), wgds=[Wgd("C", 0.4)])
+    stretched = species_tree(parse_newick("((A:1,B:1):1,C:6):0.5;"), wgds=[Wgd("C", 0.4)])
+    local = Rates(0.3, 0.2, local_birth=0.9, local_death=0.6)
+    assert chances(CHECKS, species, local) == pytest.approx(
+        chances(CHECKS, stretched, Rates(0.3, 0.2))
+    )
+    rng, mixed = np.random.default_rng(0), Rates(0.3, 0.2, shape=0.8)
+    runs = (simulate_families(SPECIES, r.birth, r.death, 5000, rng) for r in mixed.classes())
+    seen = Counter(shape for run in runs for shape in shapes(run))
+    newicks = ["((A,B),C)", "(A,B)", "C", "(((A,A),B),C)"]
+    assert_frequencies([seen[n] for n in newicks], chances(newicks, SPECIES, mixed), 20_000)
 
 
 def test_species_come_from_names_or_a_map():
@@ -240,5 +313,5 @@ def test_the_model_reads_users_files(tmp_path):
     assert result.tables["families"][["duplications", "losses"]].values.tolist() == [[0, 0], [2, 1]]
     assert "Gene trees rooted by fewest events: 1." in result.notes
     model.gene_map = None
-    with pytest.raises(InputError, match=r"Gene tree .*2.*: .*'g1' fits no species"):
+    with pytest.raises(InputError, match="'g1' fits no species"):
         model.run()

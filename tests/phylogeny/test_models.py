@@ -6,7 +6,7 @@ import pytest
 from evoloom import InputError, catalog, trees
 from evoloom.io.alignments import parse_sequences
 from evoloom.io.distances import read_distances
-from evoloom.phylogeny import SubstitutionModel
+from evoloom.phylogeny import SubstitutionModel, simulate_alignment
 from evoloom.phylogeny.accuracy import (
     QUARTET_METHODS,
     parsimony_boundary,
@@ -134,3 +134,54 @@ def test_upgma_fails_as_the_clock_does():
     )
     extra = result.tables["paired"]
     assert extra["low"].iloc[-1] > max(extra["high"].iloc[0], 0)
+
+
+@pytest.mark.parametrize("page", ["distance-tree", "likelihood-tree", "tandem-history"])
+@pytest.mark.parametrize("blank", "-N")
+def test_a_row_that_holds_nothing_is_left_out(page, blank):
+    rng = np.random.default_rng(0)
+    rows = simulate_alignment(trees.random_tree("yule", 5, rng, 0.2), 200, rng).sequences
+    result = run(page, data=rows | {"empty": blank * 200})
+    assert result.trees["estimate"] == run(page, data=rows).trees["estimate"]
+    assert any("empty" in note for note in result.notes)
+
+
+def test_identical_sequences_fix_no_gamma_shape():
+    result = run("likelihood-tree", data=dict.fromkeys("abcd", "ACGTTGCA" * 20))
+    assert result.details["gamma_shape"].status == "undetermined"
+    assert result.trees["likeliest"].has_lengths
+
+
+def test_an_outgroup_spares_the_bootstrap_and_roots_the_last_step():
+    for page in ("distance-tree", "likelihood-tree"):
+        model = catalog[page]
+        for name in model.with_needs(["bootstrap"]) & model.stages().keys():
+            assert "outgroup" not in model.stages()[name].parameters
+    result = run("distance-tree", outgroup="t3")
+    for tree in (result.trees["rooted"], result.steps[-1].trees["growing"]):
+        assert tree.parent[tree.index("t3")] == tree.root
+    assert np.isfinite(result.trees["rooted"].support).any()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_event_has_one_age_in_the_table_the_drawing_and_the_tree(seed):
+    result = run("tandem-history", sites=150, lost=2, seed=seed)
+    events, drawn = result.tables["events"].set_index("event"), result.tables["duplications"]
+    assert drawn["time"].tolist() == events["time"][drawn["event"]].tolist()
+    assert np.sort(result.trees["estimate"].heights()[12:]) == pytest.approx(drawn["time"])
+
+
+def test_strands_tell_an_inversion_from_a_block_of_the_same_age():
+    tree = trees.parse_newick("((a:0.05,a2:0.05):0.1,(b:0.05,b2:0.05):0.1);")
+    rows = simulate_alignment(tree, 3000, np.random.default_rng(0)).sequences
+    blocks = [
+        run("tandem-history", data=rows, order="a,b,a2,b2", strands=strands).summary["blocks"]
+        for strands in ("+", "+ - - +")
+    ]
+    assert blocks == [1, 0]
+
+
+def test_picking_a_method_adds_to_the_usual_ones():
+    model = catalog["tree-accuracy"]
+    picked = model.field("methods").clicked(model().methods, "bionj")
+    assert picked == ["nj", "upgma", "moment", "parsimony", "bionj"]

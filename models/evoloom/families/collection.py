@@ -15,7 +15,7 @@ from evoloom.families.history import DatedGeneTree, GeneHistory, simulate_famili
 from evoloom.families.likelihood import Rates
 from evoloom.families.species import SpeciesTree
 from evoloom.io import files
-from evoloom.io.trees import read_trees
+from evoloom.io.trees import read_named_trees, read_trees
 from evoloom.trees import Tree
 from evoloom.trees.edit import keep_tips
 
@@ -23,10 +23,6 @@ MAX_FAMILIES = 50_000
 _SAMPLED_TREES, _SAMPLED_GENES = 200, 20
 _LOST = re.compile(r".*\*LOST|loss")  # the stubs that Notung and Treerecs put where a gene was lost
 _TAGGED_TIP = re.compile(r"[(,]\s*([^\s()\[\],:;']+)(?::[^\s()\[\],]*)?\[&&NHX[^\]]*?:S=([^:\]]+)")
-
-
-def read_named_trees(source: Any) -> list[tuple[str, Tree]]:
-    return [(files.source_name(m), t) for m in files.members(source) for t in read_trees(m)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,16 +59,24 @@ def read_gene_trees(source: Any) -> GeneTrees:
     A tree that was already reconciled loses its stubs for lost genes, and NHX `S=` tags are kept.
     """
     sources = source if isinstance(source, list | tuple) else [source]
-    named = [pair for one in sources for pair in read_named_trees(one)]
+    named: list[tuple[str, Tree]] = []
+    for one in sources:
+        if _in_memory(one):
+            named += [(str(n), tree) for n, tree in enumerate(read_trees(one), len(named) + 1)]
+        else:
+            named += read_named_trees(one)
     check_limit(len(named), MAX_FAMILIES, "Gene trees", "Use a sample of them.")
     names, trees, stubs = [], [], 0
     for name, tree in named:
         living = np.array([not _LOST.fullmatch(gene) for gene in tree.tip_names])
         if not living.any():
-            raise InputError(f"The gene tree {name} has no living gene. Remove it.")
+            leave_out(f"The gene tree {name} has no living gene, and is not used.")
+            continue
         stubs += int(np.count_nonzero(~living))
         names.append(name)
         trees.append(tree if living.all() else keep_tips(tree, np.flatnonzero(living)))
+    if not trees:
+        raise InputError("No gene tree has a living gene. Give trees of genes.")
     if stubs:
         leave_out(
             f"Tips that only mark a lost gene are not genes: {stubs:,}. Losses are recounted."
@@ -82,10 +86,15 @@ def read_gene_trees(source: Any) -> GeneTrees:
     return GeneTrees(names, trees, {g: s for one in sources for g, s in _species_tags(one)})
 
 
+def _in_memory(source: Any) -> bool:
+    return isinstance(source, Tree) or (type(source) is str and source.lstrip()[:1] in ("(", "["))
+
+
 def _species_tags(source: Any) -> Iterator[tuple[str, str]]:
-    for member in files.members(source):
-        with suppress(InputError):  # text in memory, or a file that was already reported
-            text = files.read_text(member) if files.is_file(member) else ""
+    """A `Tree` keeps no comments, so NHX tags are taken from the text."""
+    for member in [] if _in_memory(source) else files.members(source):
+        with suppress(InputError):  # a file that is not text has already been reported
+            text = files.read_text(member)
             yield from _TAGGED_TIP.findall(text) if "[&&NHX" in text else ()
 
 

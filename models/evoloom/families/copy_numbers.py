@@ -62,7 +62,7 @@ def copy_numbers(
 
 
 def _name_column(table: Table, others: Sequence[str]) -> str | None:
-    titled = [column for title in _NAME_COLUMNS if (column := table.find(title)) in others]
+    titled = [column for column in map(table.find, _NAME_COLUMNS) if column and column in others]
     texts = [c for c in others if not c or not table.is_numeric(table.columns.index(c))]
     for column in (*titled, *texts):
         if len(set(table.text(table.columns.index(column)))) == len(table):

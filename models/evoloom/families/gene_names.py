@@ -173,13 +173,17 @@ def species_finder(
                 f"Of the map's {len(gene_map[0])} columns, two are used: see how it was read."
             )
         return find
+    if end == "auto" and tagged and any(find.tip_of(s) is not None for s in set(tagged.values())):
+        find.tagged = tagged
     if end == "auto" and genes:
         at = {e: sum(find.at_end(gene, e) is not None for gene in genes) for e in ("start", "end")}
         # An end that fits only a few genes does so by chance, as the "a" of Human_a does.
         best = max(at, key=at.__getitem__)
         end = best if 2 * min(at.values()) < at[best] else "auto"
-    find.end, find.tagged = end, tagged or {}
-    find.rule = "the trees' S= tags" if tagged else f"{NAME_ENDS[end].lower()} of each gene's name"
+    find.end = end
+    find.rule = (
+        "the trees' S= tags" if find.tagged else f"{NAME_ENDS[end].lower()} of each gene's name"
+    )
     return find
 
 

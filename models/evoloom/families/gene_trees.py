@@ -72,10 +72,10 @@ def map_gene_tree(
     degrees[-1] -= rooting
     unresolved = bool(degrees.max() > 2)
     if unresolved and polytomies == "refuse":
-        genes = tree.clade(int(np.argmax(degrees > 2)))
+        clade = tree.clade(int(np.argmax(degrees > 2)))
         raise InputError(
-            f"The gene tree is not resolved at the ancestor of {', '.join(genes[:6])}"
-            f"{' and others' * (len(genes) > 6)}. Resolve it, or allow polytomies to be resolved."
+            f"The gene tree is not resolved at the ancestor of {', '.join(clade[:6])}"
+            f"{' and others' * (len(clade) > 6)}. Resolve it, or allow polytomies to be resolved."
         )
     scale = doubt.scale_of(tree) if doubt else "none"
     if tree.n_tips < 3 or (scale == "none" and not tree.has_lengths):

@@ -96,6 +96,11 @@ class GeneFamily(Model):
         size = min(self.max_genes, self.functions / max(1 - self.rates.load, 0.02))
         return min(sum(self.rates) * size * self.duration, 3e6)
 
+    def _many_seconds(self) -> float:
+        # Every function gained makes each later event dearer.
+        gained = min(self.new_function_rate * self.functions * self.duration, 150)
+        return 0.02 + min(3e-8 * self._events() * self.families, 0.3) * (1 + gained / 4)
+
     def _simulate(self, families: int, stream: int, rates: MatrixRates, stop_at: int) -> MatrixRuns:
         rng = np.random.default_rng([self.seed, stream])
         return simulate_matrices(
@@ -111,7 +116,13 @@ class GeneFamily(Model):
         frames = np.union1d(np.arange(min(events.size, _MOST_FRAMES // 2)), later)
         steps = Playback(frames.size, partial(_frame, events, frames, end))
         kept = np.unique(np.linspace(0, events.size - 1, 2000).astype(int))
-        last = steps[-1]
+        last, notes = steps[-1], []
+        if end < self.duration:
+            notes.append(
+                f"The family reached {self.max_genes} genes at time {end:.3g} and was stopped."
+            )
+        if not np.isfinite(load):
+            notes.append("With no loss, ρ is infinite.")
         return Output(
             summary={
                 "size": Value(int(events["size"][-1]), "Genes in this family"),
@@ -126,15 +137,13 @@ class GeneFamily(Model):
             },
             trees=last.trees,
             steps=steps,
-            notes=[f"The family reached {self.max_genes} genes at time {end:.3g} and was stopped."]
-            * (end < self.duration)
-            + ["With no loss, ρ is infinite."] * (not np.isfinite(load)),
+            notes=notes,
         )
 
     @stage(
         *_PROCESS,
         "families",
-        cost=lambda model: 0.02 + min(3e-8 * model._events() * model.families, 0.3),
+        cost=_many_seconds,
     )
     def many_families(self) -> Output[None]:
         runs = self._simulate(self.families, 1, self.rates, self.max_genes)

@@ -348,8 +348,9 @@ def _estimate(rates: Floats, scores: Floats, truth: float | None) -> Value:
     """
     from scipy.interpolate import CubicSpline
 
-    fine, curves = np.linspace(*np.log(rates[[0, -1]]), 400), CubicSpline(np.log(rates), scores)
-    smooth = CubicSpline(np.log(rates), scores.sum(1))(fine)
+    logs = np.log(rates)
+    fine, curves = np.linspace(logs[0], logs[-1], 400), CubicSpline(logs, scores)
+    smooth = CubicSpline(logs, scores.sum(1))(fine)
     best, label = int(smooth.argmax()), "Estimated duplication"
     if best in (0, fine.size - 1):
         status: Status = "at least" if best else "at most"

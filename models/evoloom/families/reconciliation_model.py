@@ -56,6 +56,10 @@ def _has_data(model: Any) -> bool:
     return model.data is not None
 
 
+def _idle_with_transfer(model: Any) -> str:
+    return "Histories are not sampled when there is transfer." if model._with_transfer() else ""
+
+
 def _collection_seconds(model: Any, data: GeneTrees | None) -> float:
     if data is None:
         return 4e-4 * model.families
@@ -189,13 +193,21 @@ class Reconciliation(Model):
         advanced=True,
         shown=_has_data,
     )
-    samples = p.integer(30, "Sampled histories", bounds=(1, 2000), soft=(1, 200), advanced=True)
+    samples = p.integer(
+        30,
+        "Sampled histories",
+        bounds=(1, 2000),
+        soft=(1, 200),
+        advanced=True,
+        idle=_idle_with_transfer,
+    )
     ks_per_time = p.optional(
         "Ks per unit of time",
         soft=(0.001, 1),
         bounds=(1e-6, 100),
         log=True,
         advanced=True,
+        idle=_idle_with_transfer,
         doc="Puts the retention hazards on the species tree's clock. Automatic: it spans Ks 0.25.",
     )
     seed = p.seed()
@@ -289,7 +301,7 @@ class Reconciliation(Model):
         if self.family > count:
             notes.append(f"There are only {count} gene trees; the last is shown.")
         places = np.roll(np.arange(count), 1 - min(self.family, count)).tolist()
-        problems = []
+        problems: list[str] = []
         for place, genes in self._mapped(data, places, species, naming):
             if not isinstance(genes, str):
                 shown = outputs.shown_output(data.names[place], genes, species)

@@ -10,6 +10,7 @@ from evoloom.core.progress import Progress, silent
 from evoloom.phylogeny.likelihood import LikelihoodFit
 from evoloom.phylogeny.likelihood_kernels import LONGEST, SHORTEST
 from evoloom.phylogeny.model_fit import FreeLengths, fit_model
+from evoloom.phylogeny.moment import moment_tree
 from evoloom.phylogeny.substitution import parse_model
 from evoloom.phylogeny.workspace import Workspace
 from evoloom.trees import Tree, node_order, node_splits, reroot
@@ -31,22 +32,34 @@ class ClockTest:
         return float(chdtrc(self.degrees_of_freedom, self.statistic))
 
 
-def clock_test(fit: LikelihoodFit, progress: Progress = silent) -> ClockTest:
-    """Refit the topology with all tips equally far from a root (Felsenstein 1981).
+def clock_test(
+    fit: LikelihoodFit, progress: Progress = silent, *, same_topology: bool = False
+) -> ClockTest:
+    """Refit with all tips equally far from a root (Felsenstein 1981).
 
     The clock has n − 1 heights in place of 2n − 3 lengths. The model's parameters are refitted
-    for each of the three roots that make the free tree most nearly clock-like.
+    for each of the three roots that make the free tree most nearly clock-like. Unless
+    `same_topology`, the moment method's clock tree is tried too: a branch that the free tree has
+    wrong, at no cost to itself, would otherwise count against the clock.
     """
     patterns, family, fits = fit.patterns, parse_model(fit.substitution)[0], []
-    workspace = Workspace(patterns.tips, patterns.counts, fit.tree, fit.model)
-    for done, rooted in enumerate(_likely_roots(fit.tree)):
-        progress(done / ROOTS_TRIED, "fitting a clock")
-        workspace.set_model(fit.model)
+    candidates = [(fit.tree, rooted) for rooted in _likely_roots(fit.tree)]
+    if not same_topology:
+        candidates.append((tree := _moment_clock_tree(fit), tree))
+    for done, (free, rooted) in enumerate(candidates):
+        progress(done / len(candidates), "fitting a clock")
+        workspace = Workspace(patterns.tips, patterns.counts, free, fit.model)
         heights = _Heights(workspace, rooted)
         fit_model(workspace, family, variables=heights)
         fits.append((workspace.value, heights.tree))
     value, tree = max(fits, key=lambda pair: pair[0])
     return ClockTest(tree, value, max(2 * (fit.log_likelihood - value), 0.0), tree.n_tips - 2)
+
+
+def _moment_clock_tree(fit: LikelihoodFit) -> Tree:
+    """Built from the free tree's own paths, which no saturated or missing pair can spoil."""
+    paths = np.maximum(fit.tree.distances(), 0)
+    return moment_tree(paths, fit.patterns.names, sites=fit.patterns.counts.sum(), clock=True).tree
 
 
 def _likely_roots(tree: Tree) -> list[Tree]:

@@ -71,8 +71,8 @@ class LikelihoodDistance(Correction):
         flat = np.ascontiguousarray(counts, float).reshape(-1, 16)
         found = np.empty(len(flat))
         likeliest_times(flat, _TIMES, self._scores, found)
-        found = found.reshape(counts.shape[:-1])
-        return found, found >= _TIMES[-1]
+        times = found.reshape(counts.shape[:-1])
+        return times, times >= _TIMES[-1]
 
     @cached_property
     def _scores(self) -> Floats:

@@ -223,11 +223,12 @@ class LikelihoodTree(SimulatedSequences):
 
     @stage(
         "test_clock",
-        cost=lambda model, patterns: 6 * _sweep_seconds(patterns),
+        "search",
+        cost=lambda model, patterns: 8 * _sweep_seconds(patterns),
         when=lambda model: model.test_clock,
     )
     def clock(self, patterns: SitePatterns, fit: LikelihoodFit, progress: Progress) -> Output[None]:
-        test = clock_test(fit, progress)
+        test = clock_test(fit, progress, same_topology=self.search == "none")
         summary = {
             "clock_log_likelihood": Value(test.log_likelihood, "lnL with a clock"),
             "clock_statistic": Value(

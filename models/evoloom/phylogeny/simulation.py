@@ -68,7 +68,7 @@ def loaded_sample(data: Any) -> Sample:
     """A user's sequences or distances. A row of nothing but gaps could sit anywhere in a tree."""
     blank: tuple[str, ...] = ()
     if isinstance(data, Alignment):
-        empty = data.allowed_states().all(1)[data.characters].all(1)
+        empty = np.take(data.allowed_states().all(1), data.characters).all(1)
         if blank := tuple(np.array(data.names)[empty].tolist()):
             leave_out(f"Left out, as they hold only gaps or unknowns: {', '.join(blank[:20])}.")
             data = data.select([name for name in data.names if name not in blank])

@@ -160,7 +160,7 @@ class Substitution(Model):
         distance, capped = right.distance_and_saturation(counts)
         error = float(np.sqrt(right.variance(counts)))
         # The error grows with the distance, so the interval is even about its logarithm.
-        reach = np.exp(min(Z95 * error / distance, _WIDEST_LOG_REACH)) if distance else 1.0
+        reach = np.exp(min(Z95 * error / float(distance), _WIDEST_LOG_REACH)) if distance else 1.0
         low, high = distance / reach, distance * reach if distance else 3 / self.sites
         label = f"{right.label} distance"
         return Output(

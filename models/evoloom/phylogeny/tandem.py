@@ -148,11 +148,13 @@ def block_joins(
     fit = builder.finish()
     # What unequal rates among sites add to an error is shared by a block's pairs.
     added = np.maximum(fit.time_errors**2 - builder.records[:, kernels.TIME_VARIANCE], 0)
-    blocks = sum(len(event.parents) > 1 for event in events)  # each makes another more credible
+    # Each block makes another more credible, and each sign of rearrangement makes it less so.
+    blocks = sum(len(event.parents) > 1 for event in events)
+    needed = BLOCK_ODDS * (1 + sum(not event.tandem for event in events)) / max(blocks, 1)
     for place, event in enumerate(events):
         shared = added[np.subtract(event.parents, builder.n)].mean()
         error = float(np.sqrt(event.error**2 + shared))
-        doubtful = not strands and event.odds * max(blocks, 1) < BLOCK_ODDS
+        doubtful = not strands and event.odds < needed
         events[place] = replace(event, error=error, doubtful=doubtful)
     return _history(builder.names, events), fit
 

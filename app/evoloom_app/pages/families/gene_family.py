@@ -77,6 +77,6 @@ PAGE = Page(
         caption="Families reach the stationary law only after every gene is down to one function.",
     ),
     Tab("Balance", splits, balance),
-    Tab("Timing", timing),
+    Tab("Timing", timing, absent="Timing needs families of three genes or more."),
     numbers=["load", "mean_size", "stationary_mean", "beta", "gamma"],
 )

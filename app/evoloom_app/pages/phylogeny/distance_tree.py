@@ -68,6 +68,7 @@ PAGE = Page(
             marked="chosen",
             wide=True,
         ),
+        absent="Joins and their matrix are shown for up to 60 taxa.",
         caption=lambda result: (
             "Step through the joins to watch the matrix shrink." * bool(result.steps)
         ),
@@ -88,6 +89,7 @@ PAGE = Page(
             x=Axis("Path on the true tree"),
             y=Axis("Distance"),
         ),
+        absent="Pairs are listed for up to 300 taxa.",
     ),
     Tab(
         "Moments",
@@ -121,6 +123,7 @@ PAGE = Page(
             y=Axis("χ² per degree of freedom", limits=(0, None)),
         ),
         caption="χ² tests whether a join fits the distances. It is not support for the clade.",
+        absent="Choose a moment method to see the time and fit of each join.",
     ),
     numbers=[
         "true_splits_missed",

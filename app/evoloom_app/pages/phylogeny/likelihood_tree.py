@@ -99,6 +99,7 @@ PAGE = Page(
             wide=True,
         ),
         caption=clock,
+        absent="Switch on “Test the clock” to see this.",
     ),
     Tab(
         "Parsimony",

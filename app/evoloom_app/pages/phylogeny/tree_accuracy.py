@@ -82,6 +82,7 @@ PAGE = Page(
             Rule(y=0.0),
         ),
         caption="Differences on the same alignments, which are sharper than the curves themselves.",
+        absent="Pick two methods or more to compare them.",
     ),
     Tab(
         "Felsenstein zone",
