@@ -24,20 +24,25 @@ def mean_heights(children: Ints, length: Floats) -> Floats:
 
 
 @kernel
-def lone_conflicts(children: Ints, lca: Ints, n_species: int) -> Bools:
-    """The branches that make their parent a duplication, though no species has both copies."""
-    present = np.zeros((len(children), n_species), np.bool_)
-    conflict = np.zeros(len(children), np.bool_)
-    for node, (left, right) in enumerate(children):
-        if left < 0:
-            present[node, lca[node]] = True
-            continue
-        shared = False
-        for species in range(n_species):
-            present[node, species] = present[left, species] or present[right, species]
-            shared |= present[left, species] and present[right, species]
-        for child in (left, right):
-            conflict[child] = not shared and lca[child] == lca[node]
+def lone_conflicts(children: Ints, lca: Ints, daughters: Ints) -> Bools:
+    """The branches at odds with the species tree below a duplication that no species has twice."""
+    tips = len(children) // 2 + 1
+    reaches = np.zeros((len(children), len(daughters)), np.bool_)  # has a gene below that branch
+    for tip in range(tips):
+        for branch, (y, z) in enumerate(daughters):
+            below = (y >= 0 and reaches[tip, y]) or (z >= 0 and reaches[tip, z])
+            reaches[tip, branch] = below or branch == lca[tip]
+    for node in range(tips, len(children)):
+        reaches[node] = reaches[children[node, 0]] | reaches[children[node, 1]]
+    is_species = daughters[:, 0] < 0
+    across, conflict = np.zeros_like(reaches), np.zeros(len(children), np.bool_)
+    for node in range(len(children) - 1, tips - 1, -1):
+        left, right = children[node]
+        duplication = lca[node] in (lca[left], lca[right])
+        lone = duplication and not (reaches[left] & reaches[right] & is_species).any()
+        for child, other in ((left, right), (right, left)):
+            across[child] = across[node] | reaches[other] if lone else across[node]
+            conflict[child] = child >= tips and across[child, lca[child]]
     return conflict
 
 

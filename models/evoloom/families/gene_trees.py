@@ -109,17 +109,15 @@ def _settled(
     genes: MappedTree, species: SpeciesTree, rooting: bool, doubt: Doubt | None, scale: str
 ) -> MappedTree:
     """Root and rearrange in turn, until neither saves an event."""
-    at_tips, n_species = genes.lca[: genes.tree.n_tips].tolist(), species.tree.n_tips
+    at_tips = genes.lca[: genes.tree.n_tips].tolist()
     for _ in range(_MOST_ROUNDS):
-        if rooting or (
-            doubt and doubt.doubts_root(genes.tree, genes.children, genes.lca, n_species)
-        ):
+        if rooting or (doubt and doubt.doubts_root(genes.tree, genes.children, genes.lca, species)):
             node = _best_root(species, genes.children.tolist(), genes.lca.tolist())
             if genes.tree.parent[node] != genes.tree.root:
                 genes = _map(reroot(genes.tree, node), species, at_tips)
         loose = genes.tree.support == REBUILT
         if doubt:
-            loose |= doubt.loose(genes.tree, scale, genes.children, genes.lca, n_species)
+            loose |= doubt.loose(genes.tree, scale, genes.children, genes.lca, species)
         tree = rearranged(genes.tree, species, genes.children, genes.lca, loose)
         if tree is genes.tree:
             break

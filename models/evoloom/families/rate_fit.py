@@ -69,7 +69,10 @@ def estimate_rates(
     best = problem.maximize(starts)
     if uneven:
         varied = _Problem(families, [*names, "shape"], smallest, progress)
-        better = varied.maximize(np.append(best.point, 1.0))
+        # Four classes of rate can give two peaks. Fast families die out, so the mean may be higher.
+        faster = best.point + problem.logged
+        climbs = [varied.maximize(np.append(start, 0.5)) for start in (best.point, faster)]
+        better = max(climbs, key=lambda climb: climb.value)
         if (better.value - best.value) * len(families.trees) > DROP_95:
             problem, best = varied, better
     return problem.described(best)

@@ -53,17 +53,19 @@ class Doubt:
             return "none"
         return "percent" if given.max() > 1 else "fraction"
 
-    def doubts_root(self, tree: Tree, children: Ints, lca: Ints, n_species: int) -> bool:
+    def doubts_root(self, tree: Tree, children: Ints, lca: Ints, species: SpeciesTree) -> bool:
         """Whether the root makes a lone conflict, as a midpoint may, with no dates to back it."""
         if (
             not self.conflicts
-            or not kernels.lone_conflicts(children, lca, n_species)[children[-1]].any()
+            or not kernels.lone_conflicts(children, lca, species.children)[children[-1]].any()
         ):
             return False
         depths = tree.depths()[: tree.n_tips]
         return not tree.has_lengths or bool(np.ptp(depths) > _LEVEL_TIPS * depths.max())
 
-    def loose(self, tree: Tree, scale: str, children: Ints, lca: Ints, n_species: int) -> Bools:
+    def loose(
+        self, tree: Tree, scale: str, children: Ints, lca: Ints, species: SpeciesTree
+    ) -> Bools:
         """For each node of a rooted, binary tree, whether the branch above it may give way."""
         support = tree.support * {"percent": 1, "fraction": 100, "none": np.nan}[scale]
         size, base = _lengths_in_errors(tree, children), children[-1]
@@ -74,7 +76,7 @@ class Doubt:
         weak[base] &= base.min() >= tree.n_tips
         if self.conflicts:
             firm = np.where(support >= FULL_SUPPORT, ~(size < LONG / 3), size >= LONG)
-            weak |= ~firm & kernels.lone_conflicts(children, lca, n_species)
+            weak |= ~firm & kernels.lone_conflicts(children, lca, species.children)
         return weak
 
 

@@ -69,7 +69,7 @@ def _collection_seconds(model: Any, data: GeneTrees | None) -> float:
 def _fit_seconds(model: Any, collection: GeneTreeSet) -> float:
     transfer, has_wgd = model._with_transfer(), collection.species.is_wgd.any()
     uneven = _has_data(model) and not transfer
-    likelihoods = (2500 if has_wgd else 400) if uneven else (140 if has_wgd else 80)
+    likelihoods = (3500 if has_wgd else 700) if uneven else (140 if has_wgd else 80)
     return 0.02 + likelihoods * _seconds(collection, transfer)
 
 
