@@ -41,6 +41,32 @@ def test_counts_no_wgd_and_two():
     assert [two["wgd_1_ks"], two["wgd_2_ks"]] == pytest.approx([0.25, 0.9], rel=0.06)
 
 
+@pytest.mark.parametrize("age", [1, 0.45])
+def test_a_wgd_may_be_as_old_as_a_speciation(age):
+    result = run(GenomeHistory(wgd_age=age, families=500), "polyploid_loss")
+    assert ("Out" in result.trees["polyploids"].tip_names) == (age == 1)
+
+
+def test_a_young_wgd_says_little_of_fixation():
+    low, high = run(GenomeHistory(wgd_age=0.1), "polyploid_loss").details["fixation"].interval
+    assert low < 0.3 < 1 < high
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("age", [0.15, 0.25, 0.6])
+def test_intervals_cover_the_truth(age):
+    covered, given = Counter(), Counter()
+    for seed in range(200, 230):
+        result = run(GenomeHistory(wgd_age=age, seed=seed), "peaks", "polyploid_loss")
+        for name in {"wgd_1_ks", "bias", "fixation"} & set(result.details):
+            found = result.details[name]
+            low, high = found.interval or (0, np.inf)
+            given[name] += 1
+            covered[name] += found.truth is not None and low <= found.truth <= high
+    print(f"\nAge {age}: covered {dict(covered)} of {dict(given)}")
+    assert all(covered[name] >= 0.8 * given[name] for name in ("bias", "fixation"))
+
+
 def test_parsimony_on_true_trees_is_a_lower_bound(result):
     happened, survive, in_true_trees, _ = result.columns["true_events"]["duplications"]
     assert happened > survive >= in_true_trees
@@ -58,7 +84,8 @@ def test_ks_opens_in_the_ks_and_retention_pages(result, folder):
     assert opened.summary["wgd_count"] == 1
     assert result.summary["wgd_1_ks"] == pytest.approx(opened.summary["wgd_1_ks"], rel=0.04)
     model = catalog["retention"](data=folder / "paralog-ks.csv", max_age=0.4)
-    assert run(model, "verdict").summary["mechanism"] == result.summary["mechanism"]
+    assert result.summary["mechanism"] == "A falling hazard"
+    assert run(model, "verdict").summary["mechanism"] == "Excess of young pairs"
 
 
 def test_sequences_open_in_the_paralog_and_tree_pages(result, folder):
@@ -71,7 +98,9 @@ def test_sequences_open_in_the_paralog_and_tree_pages(result, folder):
 
 
 def test_gene_trees_open_in_reconciliation(result, folder):
-    model = catalog["reconciliation"](data=folder / "gene-trees.nwk", tree=folder / "species.nwk")
+    model = catalog["reconciliation"](
+        data=folder / "gene-trees.nwk", tree=folder / "species.nwk", allow_errors=False
+    )
     opened = run(model, "collection").columns["families"]["duplications"]
     np.testing.assert_array_equal(opened, result.columns["gene_trees"]["duplications"])
 
@@ -92,7 +121,10 @@ def test_expression_opens_in_its_pages(result, folder):
     ).run(within=1.5)
     assert robinson_foulds(opened.trees["estimate"], result.trees["expression_tree"]) == 0
     fates = catalog["duplicate-fate"](
-        data=folder / "duplicates.csv", single_copy=folder / "single-copy.csv", assumed_noise=0.1
+        data=folder / "duplicates.csv",
+        single_copy=folder / "single-copy.csv",
+        assumed_noise=0.1,
+        classifier="marginal",
     ).run()
     assert np.mean(fates.columns["fates"]["fate"] == result.columns["fates"]["fate"]) > 0.95
 
@@ -111,7 +143,7 @@ def test_calibration():
         for seed in range(100, 120)
     ]
     print("Under constant loss", Counter(steady))
-    assert laws.count("Constant loss") + laws.count(None) <= 4
-    assert steady.count("Constant loss") >= 16
+    assert laws.count("A falling hazard") >= 16 and "Constant loss" not in laws
+    assert steady.count("Constant loss") + steady.count("Cannot tell") >= 16
     assert all(found["wgd_1_ks"] == pytest.approx(0.6, rel=0.03) for found in runs)
     assert not any(found["sequence_splits_missed"] for found in runs)

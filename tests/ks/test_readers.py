@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+import rdata
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -160,6 +161,15 @@ def test_look_alikes_are_refused_by_name(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=message):
         read(tmp_path / name)
+
+
+def test_an_r_list_of_tables_offers_a_choice(tmp_path):
+    tables = {"yeast": pd.DataFrame({"Ks": [0.1, 0.2]}), "mould": pd.DataFrame({"Ks": [0.3]})}
+    rdata.write_rda(tmp_path / "fungi.rda", {"fungi": tables})
+    with pytest.raises(InputError, match="Choose one: yeast, mould") as caught:
+        KsMixture(data=tmp_path / "fungi.rda").run()
+    assert caught.value.choices == {"member": ["yeast", "mould"]}
+    assert read(tmp_path / "fungi.rda")[0].member("mould").ks().tolist() == [0.3]
 
 
 @pytest.fixture(scope="module")

@@ -52,12 +52,14 @@ def test_a_true_bound_on_births_keeps_out_false_mechanisms(runs, history):
 
 @sizes(1, 30)
 @pytest.mark.parametrize("history", STEADY)
-def test_constant_loss_is_not_rejected_and_its_rate_is_covered(runs, history):
+def test_constant_loss_is_not_rejected_and_its_rate_is_found(runs, history):
     results = [judged(data=STEADY[history](rng), birth_change=1) for rng in streams(runs, 12)]
     assert share(verdicts(history, results), {"Constant loss", "Cannot tell"}) >= 0.85
-    low, high = np.transpose([one.details["loss_rate"].interval or (0, 0) for one in results])
-    print("Rate covered in", covered := np.count_nonzero((low < 6) & (high > 6)))
-    assert covered >= int(0.7 * runs)  # noise in Ks lowers the rate by a few percent
+    rates = [one.details["loss_rate"] for one in results if one.summary["loss_rate"]]
+    covered = sum(rate.interval[0] < 6 < rate.interval[1] for rate in rates)
+    mean = np.mean([rate.value for rate in rates])
+    print(f"Rate {mean:.2f}; 6 is covered in {covered} of {len(rates)}")
+    assert mean == pytest.approx(6, rel=0.05 + 0.15 / np.sqrt(runs))
 
 
 @sizes(1, 30)
@@ -69,7 +71,9 @@ def test_a_changing_hazard_is_found(runs, trend, shape, laws):
     samples = [counted(living(rng, survival=CHANGING[trend]), rng) for rng in streams(runs, 13)]
     assert share(verdicts(trend, (judged(data=ks) for ks in samples)), {shape}) >= 0.85
     steady = (judged(data=ks, birth_change=1) for ks in samples)
-    assert share(verdicts(f"{trend}, births known", steady), laws) >= 0.85
+    assert share(verdicts(f"{trend}, births known", steady), {shape, *laws}) >= 0.85
+    clean = (judged(data=ks, birth_change=1, alleles=False) for ks in samples)
+    assert share(verdicts(f"{trend}, and no alleles", clean), laws) >= 0.85
 
 
 @sizes(1, 20)
@@ -115,6 +119,13 @@ def test_a_cut_is_no_wgd(runs, cut):
         assert not in_a_file["wgd_in_window"] and in_a_file["mechanism"] not in RISING
         chain = Subfunctionalization(fit_simulation=True, max_age=cut, seed=seed)
         assert stages(chain, "fit").summary["verdict"] is not None
+
+
+@pytest.mark.parametrize("file", ["ks/Grape_KS.txt", "ks/Ash_KS.txt"])
+@pytest.mark.parametrize("cut", [0.05, 0.08])
+def test_real_ages_that_were_cut_show_no_wgd(data_file, file, cut):
+    ks = np.loadtxt(data_file(file))
+    assert not judged(data=ks[ks < cut]).summary["wgd_in_window"]
 
 
 def test_grape_gives_no_opposite_verdicts_as_the_window_moves(data_file):

@@ -18,14 +18,18 @@ from evoloom.families.species import SpeciesTree
 from evoloom.genome.history import OUTGROUP, Genome, dated_species
 from evoloom.genome.sequences import CODE, Sequences
 from evoloom.io.writers import csv_text
+from evoloom.numerics.multistart import likelihood_interval
 from evoloom.paralogs.frames import fasta
 from evoloom.phylogeny import read_alignment, sequence_distances
 from evoloom.polyploidy import tables as pillar_tables
+from evoloom.polyploidy.likelihood import LossFit, LossLikelihood, intervals
 from evoloom.polyploidy.pillars import gene_order_text, pillar_text
 from evoloom.trees import Tree, neighbor_joining, robinson_foulds, root_on, subset
 
 GENE_TREES = 150
 _CONCATENATED, _LARGEST_FAMILY, _FEWEST_PILLARS = 100, 200, 50
+_HIGHEST = {"bias": 1.0, "fixation": 10.0}
+_WIDE = 1.5  # the ratio of an interval's ends
 _BREAKS = 0.02  # the chance that a genome's contigs end before a pillar
 
 
@@ -134,8 +138,11 @@ def _newicks(trees: list[Tree]) -> str:
 
 def polyploid_species(genome: Genome) -> Ints:
     """The tips that descend from the youngest WGD."""
-    age = genome.wgd_ages[0] if genome.wgd_ages else -1
-    return np.flatnonzero(genome.tree.distances()[0] / 2 < age)
+    species = genome.families.species
+    if not genome.wgd_ages:
+        return np.empty(0, np.int64)
+    youngest = int(np.argmax(species.is_wgd))
+    return np.flatnonzero(np.array(species.ancestor[youngest])[: genome.tree.n_tips] == youngest)
 
 
 def pillars_of(genome: Genome) -> Ints:
@@ -156,6 +163,19 @@ def _places(kept: Bools, rng: np.random.Generator) -> Ints:
     return np.where(kept, kept.cumsum(axis=0) + gaps + (2 * len(kept) + 2) * np.arange(2), -1)
 
 
+def _profile_interval(likelihood: LossLikelihood, fit: LossFit, name: str) -> tuple[float, float]:
+    """The 95% interval of one of the loss model's parameters, with all the others refitted."""
+    best, highest = fit.history, _HIGHEST[name]
+    estimate = min(best.point[best.names.index(name)], highest)
+    values = np.unique(np.append(highest * np.linspace(0, 1, 9) ** 3, estimate))
+    heights = [
+        likelihood.fit(replace(best, model=best.model.holding(**{name: value}))).log_likelihood
+        for value in np.maximum(values, 1e-6)
+    ]
+    low, high = np.square(likelihood_interval(np.sqrt(values), np.array(heights)))
+    return min(low, estimate), max(high, estimate)
+
+
 def polyploid_loss(
     genome: Genome, truth: dict[str, float], rng: np.random.Generator, progress: Progress
 ) -> Output[None]:
@@ -163,22 +183,32 @@ def polyploid_loss(
     names = tuple(genome.tree.names[tip] for tip in polyploid_species(genome))
     if len(names) < 2 or len(pillars := pillars_of(genome)) < _FEWEST_PILLARS:
         why = f"Polyploid loss needs a WGD in two species, with {_FEWEST_PILLARS} pillars."
-        return Output(notes=[why] * bool(names))
+        return Output(notes=[why] if names else [])
     subgenome = np.argsort(rng.random(pillars.shape), axis=2)
     places = np.take_along_axis(_places(pillars >= 0, rng), subgenome, axis=2)
     genes = np.take_along_axis(np.append(genome.names, "")[pillars], subgenome, axis=2)
     tracks = polyploidy.build_tracks(names, places, genes)
     tree = subset(genome.tree, names)
     tree = tree.replace(length=np.full(tree.n_nodes, 0.3))
-    likelihood = polyploidy.LossLikelihood(tracks)
+    likelihood = LossLikelihood(tracks)
     start = polyploidy.History(polyploidy.duplication_model().holding(convergence=0), tree)
     fit = likelihood.fit(start, progress=progress)
-    found = dict(zip(fit.history.names, fit.history.point, strict=False))
+    best = fit.history
+    information = likelihood.information(best)
+    lows, highs = intervals(best, information)
+
+    def estimate(name: str, label: str) -> Value:
+        k, searched = best.names.index(name), (0, _HIGHEST[name])
+        value, ends = min(best.point[k], searched[1]), (lows[k], highs[k])
+        if highs[k] > _WIDE * lows[k]:  # the curvature at the top is then no guide to the limits
+            ends = _profile_interval(likelihood, fit, name)
+        return Value(value, label, "", ends, truth=truth[name], searched=searched)
+
     orthology = polyploidy.infer_orthology(likelihood, fit.history)
     return Output(
         summary={
-            name: Value(found[name], label, truth=truth[name])
-            for name, label in (("bias", "Fractionation bias"), ("fixation", "Fixation"))
+            "bias": estimate("bias", "Fractionation bias"),
+            "fixation": estimate("fixation", "Fixation"),
         },
         tables={
             "copies": pillar_tables.copy_table(tracks),
@@ -186,7 +216,7 @@ def polyploid_loss(
         },
         gaps={"phases.true_first_on_track_1": "The genes that survive do not tell."},
         trees={"polyploids": fit.history.tree},
-        notes=["The fit of polyploid loss did not converge."] * (not fit.converged),
+        notes=[] if fit.converged else ["The fit of polyploid loss did not converge."],
         files={
             "pillars.txt": partial(pillar_text, names, genes),
             **{

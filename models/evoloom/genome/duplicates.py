@@ -1,6 +1,6 @@
 """What the focal species' duplicates reveal: Ks peaks, the hazard of loss, and their fates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -26,6 +26,7 @@ from evoloom.genome.history import FOCAL, Genome
 from evoloom.genome.sequences import Sequences
 from evoloom.io.writers import csv_text
 from evoloom.ks import tables as ks_tables
+from evoloom.ks.events import bump_notes, wgd_count
 from evoloom.ks.nodes import cluster_nodes
 from evoloom.retention import Hazard, compare_hazards, supported
 from evoloom.retention.age_fit import FEWEST_AGES
@@ -33,7 +34,9 @@ from evoloom.retention.age_outputs import fitted_curves, sample_output
 
 WINDOW = (0.01, 1.7)  # ends short of the oldest duplications, so their edge is no peak
 TISSUES = 6
-_MOST_TRIPLETS, _MOST_POINTS = 200, 1500
+_SYNONYMOUS_SITES = 0.75  # in a codon, about
+_VERDICT = "Loss, taking births as steady"
+_MOST_TRIPLETS, _MOST_POINTS, _BOOTSTRAPS = 200, 1500, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +108,8 @@ def _pairs_fasta(sequences: Sequences, genes: Ints) -> str:
     return sequences.fasta(genes.T[genome.copy_numbers[genome.family[genes[0]], 0] == 2].ravel())
 
 
-def ks_peaks(found: Paranome) -> Output[None]:
-    """Count the WGDs, and date each by the median of its lognormal component."""
+def ks_peaks(found: Paranome, rng: np.random.Generator) -> Output[None]:
+    """Count the WGDs, and date each by the median of its peak."""
     true, selected = found.genome.wgd_ages, ks.select_duplications(found.pairs, WINDOW)
     histogram = ks.ks_histogram(selected.ks, selected.weights, WINDOW)
     if histogram.total < FEWEST_AGES:
@@ -116,15 +119,12 @@ def ks_peaks(found: Paranome) -> Output[None]:
         )
     detection = ks.detect_wgds(histogram)
     fit = ks.choose_mixture(ks.fit_mixtures(histogram), detection)
-    own = [wgd.component(fit) for wgd in detection.wgds]
-    ages = [
-        wgd.mode if k is None else fit.medians[k]
-        for wgd, k in zip(detection.wgds, own, strict=True)
-    ]
-    summary = {"wgd_count": Value(len(ages), "WGDs found", truth=len(true))}
-    for number, age in enumerate(ages):
-        truth = true[number] if len(true) == len(ages) else None
-        summary[f"wgd_{number + 1}_ks"] = Value(age, f"Age of WGD {number + 1}", "Ks", truth=truth)
+    spreads = ks.age_intervals(detection, selected, _BOOTSTRAPS, rng)
+    summary = {"wgd_count": wgd_count(detection, len(true))}
+    for number, (wgd, ends) in enumerate(zip(detection.wgds, spreads, strict=True), 1):
+        truth = true[number - 1] if len(true) == len(spreads) else None
+        label = f"Age of WGD {number}"
+        summary[f"wgd_{number}_ks"] = Value(wgd.median, label, "Ks", tuple(ends), truth=truth)
     parts, total = ks_tables.curves(fit, ks_tables.component_names(fit, detection))
     return Output(
         summary=summary,
@@ -133,14 +133,19 @@ def ks_peaks(found: Paranome) -> Output[None]:
             "curves": parts,
             "total": total,
         },
+        notes=bump_notes(detection),
     )
 
 
 def fitted_hazard(
-    found: Paranome, oldest: float, truth: str, hazard: Hazard, progress: Progress
+    found: Paranome, codons: int, oldest: float, truth: str, hazard: Hazard, progress: Progress
 ) -> Output[None]:
     """The `retention` page's comparison of laws, on the estimated ages up to `oldest`."""
-    sampled = sample_output(found.pairs, (WINDOW[0], oldest), 1.0)
+    # All genes have one length, so their Ks cluster a substitution apart; this fills the gaps.
+    offsets = np.random.default_rng(0).uniform(-0.5, 0.5, len(found.pairs))
+    spread = found.pairs.ks() + offsets / (_SYNONYMOUS_SITES * codons)
+    pairs = replace(found.pairs, estimates={"Ks": spread})
+    sampled = sample_output(pairs, (WINDOW[0], oldest), 1.0)
     sample, age = sampled.value, np.linspace(WINDOW[0], oldest, 100)
     assert sample is not None
     tables = {**sampled.tables, "true_curve": {"age": age, "hazard": hazard.rate(age)}}
@@ -148,14 +153,13 @@ def fitted_hazard(
     too_few = "Too few young duplicates survive to fit a law of loss."
     objection = too_few if inside < FEWEST_AGES else sample.objection()
     if objection:
-        summary = {"mechanism": Value(None, "Simplest law that fits", truth=truth)}
+        summary = {"mechanism": Value(None, _VERDICT, truth=truth)}
         return Output(summary=summary, tables=tables, notes=[objection])
     fits = compare_hazards(sample.ages(), progress=progress)
-    best = fitted_curves(supported(fits)[:1])
+    best, evidence = fitted_curves(supported(fits)[:1]), sample.evidence(fits)
     return Output(
-        summary={
-            "mechanism": Value(sample.evidence(fits).verdict, "Simplest law that fits", truth=truth)
-        },
+        summary={"mechanism": Value(evidence.verdict, _VERDICT, truth=truth)},
+        notes=[] if evidence.names_loss else [evidence.reason],
         tables=tables
         | {
             "fitted": best,

@@ -65,6 +65,8 @@ class GenomeHistory(Mechanisms, _Events):
 
     # Slower than on the other pages, where most of the fall is over within a few substitutions.
     neo_decay = with_default("neo_decay", 6)
+    sub_excess = with_default("sub_excess", 15)
+    sub_decay = with_default("sub_decay", 50)
     second_wgd_age = p.optional("Age of another WGD", none="none", advanced=True, **_AGE)
     fractionation = p.number(
         2,
@@ -166,7 +168,9 @@ class GenomeHistory(Mechanisms, _Events):
         return Output(
             index,
             tables={"true_history": genome.families[index].table()},
-            notes=[f"There are only {last} families; the last is shown."] * (self.family > last),
+            notes=[f"There are only {last} families; the last is shown."]
+            if self.family > last
+            else [],
         )
 
     @stage(
@@ -190,9 +194,9 @@ class GenomeHistory(Mechanisms, _Events):
     def paranome(self, sequences: Sequences, progress: Progress) -> Output[Paranome]:
         return duplicates.paranome(sequences, self.estimator, progress)
 
-    @stage(cost=0.1, label="Ks peaks")
+    @stage("seed", cost=0.15, label="Ks peaks")
     def peaks(self, paranome: Paranome) -> Output[None]:
-        return duplicates.ks_peaks(paranome)
+        return duplicates.ks_peaks(paranome, self._rng(6))
 
     @stage(cost=0.05, label="tree from sequences")
     def sequence_tree(self, sequences: Sequences) -> Output[None]:
@@ -212,11 +216,11 @@ class GenomeHistory(Mechanisms, _Events):
     def expression_tree(self, tree: Tree) -> Output[None]:
         return comparisons.expression_tree(tree, self.families, self.expression_rate, self._rng(3))
 
-    @stage(*HAZARD_PARAMETERS, "max_age", cost=0.1, label="hazard")
+    @stage(*HAZARD_PARAMETERS, "codons", "max_age", cost=0.1, label="hazard")
     def law(self, paranome: Paranome, progress: Progress) -> Output[None]:
         name = "exponential" if self.mechanism == "nonfunctionalization" else self.mechanism
         return duplicates.fitted_hazard(
-            paranome, self.max_age, MECHANISMS[name], self.hazard(), progress
+            paranome, self.codons, self.max_age, MECHANISMS[name], self.hazard(), progress
         )
 
     @stage(

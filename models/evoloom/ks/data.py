@@ -6,6 +6,7 @@ from evoloom.core import parameters as p
 from evoloom.core.model import Model
 from evoloom.core.result import Output
 from evoloom.core.stages import stage
+from evoloom.io.files import source_name
 from evoloom.ks.pairs import KsPairs, Roles
 from evoloom.ks.readers import read_ks
 
@@ -14,6 +15,10 @@ NONE = "(none)"
 
 def has_data(model: Any) -> bool:
     return model.data is not None
+
+
+def _is_r_file(model: Any) -> bool:
+    return source_name(model.data).lower().endswith((".rda", ".rds", ".rdata"))
 
 
 _ROLE: dict[str, Any] = {"describes": "data", "shown": has_data}
@@ -33,6 +38,7 @@ class KsData(Model):
         kind="ks",
         doc="A table with a Ks column, one Ks a line, or the output of a program that finds Ks.",
     )
+    member = p.name("Table", doc="If the file holds several.", describes="data", shown=_is_r_file)
     column = p.name("Ks column", **_ROLE)
     gene_columns = p.names("Gene columns", doc="Two, or one that names each pair.", **_ROLE)
     family_column = p.name("Family column", **_ROLE)
@@ -47,12 +53,13 @@ class KsData(Model):
         return other.with_roles(other.roles._replace(ks=self.column))
 
     @stage(
-        "column", "gene_columns", "family_column", "node_column",
+        "member", "column", "gene_columns", "family_column", "node_column",
         when=lambda model, data: data is not None,
-        cost=lambda model, data: 1e-3 + 3e-6 * len(data) * bool(data.labels),
+        cost=lambda model, data: 1e-3 + 3e-6 * len(data) * bool(data.labels or data.members),
         label="columns",
     )  # fmt: skip
     def table(self, data: KsPairs) -> Output[KsPairs]:
+        members, data = tuple(data.members), data.member(self.member)
         found = data.roles or Roles(next(iter(data.estimates)))
         data.ks(self.column)  # asks for the column if there is none
         roles = found._replace(
@@ -73,9 +80,13 @@ class KsData(Model):
         facts = {f"{role} from": column for role, column in used.items() if column}
         if unused := [name for name in columns if name not in (*used.values(), *roles.genes)]:
             facts["Other columns"] = ", ".join(unused)
+        choices = dict.fromkeys(chosen, (NONE, *columns)) | {"column": tuple(data.estimates)}
+        if members:
+            choices["member"] = members
+            facts["Table"] = f"{self.member}, of {len(members)}"
         return Output(
             data if roles == found else data.with_roles(roles),
-            choices=dict.fromkeys(chosen, (NONE, *columns)) | {"column": tuple(data.estimates)},
+            choices=choices,
             chosen=chosen,
             reading={"data": facts},
         )

@@ -185,12 +185,13 @@ class KsMixture(KsData):
         doc="One rate, such as 6.5e-9, or its lowest and highest.",
         **_OF_THE_DATA,
     )
-    others = p.data("Other species to overlay", read_ks, kind="ks", many=True, **_OF_THE_DATA)
+    others = p.data("Other species to overlay", read_ks, kind="ks", many=True, advanced=True)
     ortholog_modes = p.numbers(
         (),
         "Ortholog Ks modes",
         bounds=(0, 20),
         doc="For rate adjustment: focal–sister, focal–outgroup, sister–outgroup.",
+        shown=lambda model: has_data(model) or bool(model.ortholog_modes),
         idle=lambda model: "No effect while ortholog files are given." if model.orthologs else "",
         **_OF_THE_DATA,
     )
@@ -200,6 +201,7 @@ class KsMixture(KsData):
         kind="ks",
         many=True,
         doc="Three files, in place of the typed modes and in the same order.",
+        shown=lambda model: has_data(model) or bool(model.orthologs),
         **_OF_THE_DATA,
     )
     seed = p.seed()

@@ -44,12 +44,26 @@ class KsPairs:
     labels: Mapping[str, Array] = field(default_factory=dict)  # the columns of names, as written
     roles: Roles | None = None  # None takes the first of `estimates` as Ks
     rows_are: str = "pairs"  # or "duplications", or "linked pairs" if they are to be clustered
+    members: Mapping[str, "KsPairs"] = field(default_factory=dict)  # of a file of several tables
 
     def __len__(self) -> int:
+        if self.members:
+            return sum(map(len, self.members.values()))
         return len(next(iter(self.estimates.values())))
+
+    def member(self, name: str | None) -> "KsPairs":
+        """One of the file's tables, by name if it has several."""
+        if self.members and name not in self.members:
+            raise InputError(
+                f"{self.name} holds several tables. Choose one: {_listed(self.members)}.",
+                choices={"member": list(self.members)},
+            )
+        return self.members.get(name or "", self)
 
     def ks(self, column: str | None = None) -> Floats:
         """The values in `column`, or else in the one that was taken to hold Ks."""
+        if self.members:
+            self.member(None)
         column = column or (self.roles.ks if self.roles else next(iter(self.estimates)))
         if column is None or column not in self.estimates:
             missing = "called Ks or dS" if column is None else f"of numbers called {column!r}"
@@ -134,7 +148,7 @@ class KsPairs:
         return family, None, note
 
 
-def _listed(columns: Mapping[str, Array]) -> str:
+def _listed(columns: Mapping[str, object]) -> str:
     names = [name[:40] for name in columns]
     return ", ".join(names if len(names) <= 20 else [*names[:20], "..."])
 

@@ -1,13 +1,14 @@
 """From a file of Ks values to gene pairs."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from evoloom.core.arrays import Array, Floats
 from evoloom.core.errors import InputError
-from evoloom.core.frames import pd
+from evoloom.core.frames import is_frame, pd
 from evoloom.core.reading import leave_out, tell
 from evoloom.io import binary_tables, files
 from evoloom.io.tables import Table, parse_table, read_table
@@ -45,11 +46,19 @@ def read_ks(source: Any) -> KsPairs:
     filters than ours.
 
     Returns every column, with the roles that their names suggest; `KsPairs.with_roles` changes
-    those. If no column is called Ks, one has to be named when the values are asked for.
+    those. If no column is called Ks, one has to be named when the values are asked for. An R
+    list of tables gives `members` to choose from.
     """
     if isinstance(source, KsPairs):
         return source
-    table, program = _table(source)
+    tables, program = _tables(source)
+    if len(tables) == 1:
+        return _pairs(tables[0], program)
+    members = {table.name: _pairs(table, program) for table in tables}
+    return KsPairs(files.source_name(source), {}, members=members)
+
+
+def _pairs(table: Table, program: str) -> KsPairs:
     known = ((name, rows) for name, columns, rows in _TABLES if all(map(table.find, columns)))
     name, rows_are = next(known, ("Table" if len(table.columns) > 1 else "List", "pairs"))
     tell("Format", program or name)
@@ -72,17 +81,17 @@ def read_ks(source: Any) -> KsPairs:
     return pairs.with_roles(roles)
 
 
-def _table(source: Any) -> tuple[Table, str]:
+def _tables(source: Any) -> tuple[list[Table], str]:
     """The rows of all the files in `source`, and their program if they were not a table."""
     if not files.is_file(source):
-        return read_table(source), ""
+        return [read_table(source)], ""
     name, members, texts = files.source_name(source), files.members(source), {}
     for member in members:
         raw, own = files.read_bytes(member), files.member_name(member)
-        if len(members) == 1 and (
-            binary_tables.is_r_data(raw) or binary_tables.is_spreadsheet(raw)
-        ):
-            return read_table(source), ""
+        if len(members) == 1 and binary_tables.is_r_data(raw):
+            return _r_tables(raw, name), ""
+        if len(members) == 1 and binary_tables.is_spreadsheet(raw):
+            return [read_table(source)], ""
         if raw.strip() or len(members) == 1:
             texts[own] = files.decode(raw, own)
         else:
@@ -92,8 +101,24 @@ def _table(source: Any) -> tuple[Table, str]:
     for program in PROGRAMS:
         if rows := _program_rows(program, texts):
             lines = "\n".join(map("\t".join, [program.columns, *rows]))
-            return parse_table(lines, name, header=True, delimiter="\t"), program.name
-    return parse_table(_joined(texts, name), name), ""
+            return [parse_table(lines, name, header=True, delimiter="\t")], program.name
+    return [parse_table(_joined(texts, name), name)], ""
+
+
+def _r_tables(raw: bytes, name: str) -> list[Table]:
+    """The data frames in an R file. doubletrouble keeps a list of them, one for each species."""
+    objects: dict[str, Any] = {}
+    for key, item in binary_tables.r_objects(raw, name).items():
+        objects |= {str(k): v for k, v in item.items()} if isinstance(item, dict) else {key: item}
+    frames = {key: item for key, item in objects.items() if is_frame(item)}
+    if not frames:
+        raise InputError(f"{name} holds no data frame. Save the Ks values as one.")
+    if others := [key for key in objects if key not in frames]:
+        leave_out(f"Not used in {name}, as they are not data frames: {', '.join(others)[:200]}.")
+    return [
+        replace(read_table(frame), name=key if len(frames) > 1 else name)
+        for key, frame in frames.items()
+    ]
 
 
 def _program_rows(program: Program, texts: dict[str, str]) -> Rows:

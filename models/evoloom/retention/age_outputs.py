@@ -33,6 +33,17 @@ def birth_change_control() -> float | None:
     )
 
 
+def alleles_control() -> bool:
+    return p.switch(
+        True,
+        "Young pairs may be alleles",
+        describes="data",
+        shown=has_data,
+        idle=lambda model: "" if model.birth_change else "No effect while births are unknown.",
+        doc="Or converted copies. Turn this off if you have removed those.",
+    )
+
+
 def rule_control(**options: Any) -> str:
     rules = {"cautious": "Allow for births and alleles", "aic": "Lowest AIC, as published"}
     return p.choice("cautious", "Rule for the verdict", rules, advanced=True, **options)
@@ -75,7 +86,10 @@ def age_window(youngest: float, oldest: float) -> tuple[float, float]:
 
 
 def sample_output(
-    source: KsPairs | Floats, window: tuple[float, float], birth_change: float | None
+    source: KsPairs | Floats,
+    window: tuple[float, float],
+    birth_change: float | None,
+    alleles: bool = False,
 ) -> Output[Sample]:
     """Real pairs, weighted by node, or simulated ages; with their histogram."""
     notes, reading = [], {}
@@ -99,7 +113,7 @@ def sample_output(
         "low": (counts + 0.5 - error) / width,
         "high": (counts + 0.5 + error) / width,
     }
-    sample = Sample(ks, weights, window, birth_change, alleles=isinstance(source, KsPairs))
+    sample = Sample(ks, weights, window, birth_change, alleles)
     return Output(sample, tables={"ages": table}, notes=notes, reading=reading)
 
 

@@ -12,13 +12,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from evoloom.core.arrays import Floats
-from evoloom.ks.detection import count_dispersion
+from evoloom.ks.detection import YOUNGEST, count_dispersion
 from evoloom.retention.age_fit import CANDIDATES, Ages, HazardFit, gather_ages, supported
 from evoloom.retention.bursts import equal_bins
 
 CONSTANT, CANNOT_TELL = "Constant loss", "Cannot tell"
 CONSTANT_IF_STEADY = "A steady decline"
-ALLELE_AGE = 0.05  # alleles and recently converted copies are mostly younger
+ALLELE_AGE = YOUNGEST  # alleles and recently converted copies are mostly younger
 SAME_RATE = 0.8  # two rates of loss count as one if neither is below this share of the other
 _REJECTS, _SINGLES_OUT = 4.0, 6.0  # leads in AIC: over constant loss, and over every other law
 _Z_ONE_SIDED, _Z_TWO_SIDED = ndtri(0.95), ndtri(0.975)
@@ -184,19 +184,19 @@ def weigh_ages(
             f"births were steady. {_SAY_SO}",
         )
     if birth_change is None or (birth_change > 1 and needed <= birth_change):
-        fold = f"at least {needed:.2g}-fold" if needed >= 1.05 else "a little"
+        fold = f" at least {needed:.2g}-fold" if needed >= 1.05 else ""
         return evidence(
             shape,
             f"The ages do not fall at one rate. {hazard} would leave this shape, but so would "
-            f"constant loss with births that varied {fold}; alleles and converted copies pass for "
+            f"constant loss with births that varied{fold}; alleles and converted copies pass for "
             f"births. {_SAY_SO}",
         )
-    if alleles and direction <= 0 and _rests_on_the_youngest(ks, weights, window, dispersion):
+    if alleles and _rests_on_the_youngest(ks, weights, window, direction, dispersion):
         return evidence(
             shape,
             f"{hazard} would leave this shape, but it shows only with the pairs below Ks "
-            f"{ALLELE_AGE:g}, where alleles and converted copies lie. More pairs, or a wider "
-            "window, could settle it.",
+            f"{ALLELE_AGE:g}, where assemblies mistake alleles for copies and copies "
+            "for alleles. If yours does not, turn off “Young pairs may be alleles”.",
         )
     if birth_change > 1:
         return evidence(
@@ -223,7 +223,11 @@ def _too_few(decline: Decline, pairs: float) -> str:
 
 
 def _rests_on_the_youngest(
-    ks: Floats, weights: Floats | None, window: tuple[float, float], dispersion: float
+    ks: Floats,
+    weights: Floats | None,
+    window: tuple[float, float],
+    direction: int,
+    dispersion: float,
 ) -> bool:
     if window[0] >= ALLELE_AGE:
         return False
@@ -231,10 +235,10 @@ def _rests_on_the_youngest(
     count = np.histogram(ks, older, weights=weights)[0][0] if older[1] > older[0] else 0
     if older[1] < 2 * ALLELE_AGE or count < _FEWEST_TO_JUDGE:
         return True
-    return not (
-        fit_decline(gather_ages(ks, weights, older), dispersion).direction
-        or least_birth_change(ks, weights, older, dispersion) > 1
-    )
+    among_older = fit_decline(gather_ages(ks, weights, older), dispersion).direction
+    if direction and among_older == direction:
+        return False
+    return least_birth_change(ks, weights, older, dispersion) == 1
 
 
 def _law(fits: Sequence[HazardFit], scores: dict[str, float], hazard: str) -> tuple[str, str]:

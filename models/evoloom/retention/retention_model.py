@@ -18,6 +18,7 @@ from evoloom.retention.age_fit import CANDIDATES, HazardFit, compare_hazards, su
 from evoloom.retention.age_outputs import (
     Sample,
     age_window,
+    alleles_control,
     birth_change_control,
     evidence_summary,
     fitted_curves,
@@ -54,6 +55,7 @@ class Retention(KsData, Mechanisms):
     sub_decay = with_default("sub_decay", 50)
 
     birth_change = birth_change_control()
+    alleles = alleles_control()
     max_age = p.number(0.3, "Oldest age to fit", soft=(0.05, 1), bounds=(0.02, 5), unit="Ks")
     min_age = p.number(
         0.01,
@@ -181,13 +183,13 @@ class Retention(KsData, Mechanisms):
 
     @stage(
         *HAZARD_PARAMETERS, "min_age", "max_age", "pairs", "wgd_share", "recent_births", "seed",
-        "birth_change",
+        "birth_change", "alleles",
         cost=lambda model, table: 5e-8 * (model.pairs if table is None else len(table)),
     )  # fmt: skip
     def ages(self, table: KsPairs | None) -> Output[Sample]:
         window = age_window(self.min_age, self.max_age)
         if table is not None:
-            return sample_output(table, window, self.birth_change)
+            return sample_output(table, window, self.birth_change, self.alleles)
         rng, count = np.random.default_rng(self.seed), int(self.wgd_share * self.pairs)
         singly = simulate_ages(self.hazard(), self.pairs - count, window, rng, self.recent_births)
         burst = sum(window) / 2 * rng.lognormal(0, 0.2, count)

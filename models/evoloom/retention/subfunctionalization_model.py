@@ -18,6 +18,7 @@ from evoloom.retention.age_fit import MOST_REGIONS, HazardFit, compare_hazards
 from evoloom.retention.age_outputs import (
     Sample,
     age_window,
+    alleles_control,
     birth_change_control,
     evidence_summary,
     fitted_curves,
@@ -62,6 +63,7 @@ class Subfunctionalization(KsData):
     """How often do two copies survive by dividing their ancestor's functions between them?"""
 
     birth_change = birth_change_control()
+    alleles = alleles_control()
     regions = p.integer(4, "Regulatory regions", bounds=(1, MOST_REGIONS), symbol="z", **_TRUTH)
     regulatory_rate = p.number(
         3,
@@ -211,6 +213,7 @@ class Subfunctionalization(KsData):
         "max_age",
         "fit_simulation",
         "birth_change",
+        "alleles",
         "data",
         cost=0.03,
         when=_fitting,
@@ -218,7 +221,7 @@ class Subfunctionalization(KsData):
     def ages(self, table: KsPairs | None) -> Output[Sample]:
         window, rng = age_window(self.min_age, self.max_age), np.random.default_rng([self.seed, 1])
         if table is not None:
-            return sample_output(table, window, self.birth_change)
+            return sample_output(table, window, self.birth_change, self.alleles)
         return sample_output(simulate_ages(self.chain(), self.pairs, window, rng), window, 1.0)
 
     @stage("rule", cost=0.15, when=lambda model, ages: ages is not None)

@@ -16,8 +16,15 @@ def beside_truth(result: Result, lead: str, *names: str) -> str:
     """A caption that opens with the estimates that have no room among the key numbers."""
     parts = []
     for detail in (result.details[name] for name in names if name in result.details):
-        truth = "" if detail.truth is None else f" (truth {detail.truth:.2f})"
-        parts.append(f"{detail.label}: {detail.value:.2f}{truth}.")
+        if detail.value is None:
+            parts.append(f"{detail.label}: undetermined.")
+            continue
+        said = [detail.status] if detail.status else []
+        if detail.interval:
+            said.append("95%: {:.2f} to {:.2f}".format(*detail.interval))
+        if detail.truth is not None:
+            said.append(f"truth {detail.truth:.2f}")
+        parts.append(f"{detail.label}: {detail.value:.2f} ({'; '.join(said)}).")
     return " ".join([*parts, lead])
 
 
@@ -107,6 +114,7 @@ PAGE = Page(
             "width": p.integer(50, "Pillars in view", bounds=(10, 400), log=True),
         },
         caption=lambda result: beside_truth(result, str(pillars.caption), "bias", "fixation"),
+        absent="Polyploid loss needs a WGD that two or more species share.",
     ),
     Tab(
         "Species tree",

@@ -8,18 +8,27 @@ COMPONENTS = Axis("Lognormal components")
 
 
 def peak_labels(scene: Scene, result: Result) -> None:
-    """Write each WGD's Ks above its peak."""
+    """Write each WGD's age above its peak."""
     total, bars = result.columns["total"], result.columns["histogram"]
-    for mode in result.columns["wgds"]["mode"]:
+    for number, mode in enumerate(result.columns["wgds"]["mode"], 1):
         near = abs(bars["left"] - mode) < 0.15 * mode + bars["right"] - bars["left"]
         top = max(total["per_ks"][abs(total["ks"] - mode).argmin()], bars["per_ks"][near].max())
-        scene.text(mode, top, f"{mode:.2f}", size=15, baseline="bottom", dy=-4)
+        scene.text(
+            mode,
+            top,
+            f"{result.summary[f'wgd_{number}_ks']:.2f}",
+            size=15,
+            baseline="bottom",
+            dy=-4,
+        )
         scene.points(mode, 1.08 * top, size=0, alpha=0)  # leaves room for the label
 
 
 def evidence(result: Result) -> str:
-    chance = result.summary.get("p_extra_component")
-    test = "" if chance is None else f" By parametric bootstrap, p = {chance:.2g} for one more."
+    test = ""
+    if chance := result.details.get("p_extra_component"):
+        sign = "≤" if chance.status == "at most" else "="
+        test = f" By parametric bootstrap, p {sign} {chance.value:.2g} for one more."
     return (
         "Components are not events: a skewed peak or a curved background takes several, so WGDs "
         f"are counted from the shape of the density. Click a BIC to see that mixture.{test}"
@@ -37,7 +46,7 @@ def mixture(histogram: str, height: str) -> tuple[Bars, Area, Line]:
 distribution = Plot(
     "Ages of duplications",
     *mixture("histogram", "per_ks"),
-    Rule(x="true_peaks.mode", label="True peak"),
+    Rule(x="true_peaks.median", label="True age"),
     Rule(x="divergence", label="Split from the sister species", color="alert"),
     peak_labels,
     x=KS,
@@ -90,7 +99,14 @@ species = Plot(
 )
 
 PAGE = Page(
-    Tab("Peaks", distribution, table="components"),
+    Tab(
+        "Peaks",
+        distribution,
+        table="components",
+        caption="A peak is skewed to the right, so its age, the median of its pairs, lies a little "
+        "after its highest point. Ages are fitted over a more flexible background than the one "
+        "drawn, so they can differ slightly from these components' medians.",
+    ),
     Tab(
         "Species",
         species,
@@ -116,7 +132,7 @@ PAGE = Page(
     Tab(
         "Dates",
         table="wgds",
-        caption="Give a synonymous rate under More for ages in years, and ortholog modes to "
+        caption="Give a synonymous rate for ages in years, and ortholog modes to "
         "place a speciation. Each peak's gene pairs are under Tables.",
     ),
     Tab(

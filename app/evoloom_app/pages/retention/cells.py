@@ -3,10 +3,11 @@
 from evoloom.core.arrays import Array
 from evoloom_app.charts import Scene
 
+# The chart of fates beside these cells takes the first five colours, and the sixth is orange too.
 _STYLES: dict[str, tuple[int | str, float]] = {
-    "Redundant": (0, 0.85),
-    "Protected": (1, 0.9),
-    "New function": (2, 0.9),
+    "Redundant": (7, 0.85),
+    "Protected": ("ink", 0.7),
+    "New function": (6, 0.9),
     "Lost": ("muted", 0.2),
 }
 

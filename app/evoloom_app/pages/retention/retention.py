@@ -37,7 +37,7 @@ survival = Plot(
 )
 hazard = Plot("Risk of losing a copy", mechanisms("hazard"), x=AGE, y=Axis(HAZARD), height=450)
 comparison = Plot(
-    "Support for each law",
+    "If births were steady",
     Bars("comparison", "model", "akaike_weight", horizontal=True),
     x=Axis("Akaike weight", limits=(0, 1)),
     y=Axis(),
@@ -49,7 +49,7 @@ fitted_survival = Plot(
     y=Axis("Survival from the start of the window", limits=(0, 1.02)),
 )
 fitted_hazard = Plot(
-    "Best-supported hazard",
+    "Best hazard, if births were steady",
     Line("best_fit", "age", "hazard", by="model", colors=COLORS),
     Line("true_curve", "age", "hazard", label="Truth", color="ink", dash="dashed"),
     Rule(x="max_age", label="End of the window"),
@@ -76,5 +76,11 @@ PAGE = Page(
         "fix. The time scale is b to the power −1/c; the early rate is the dosage "
         "hazard at Ks 0.02.",
     ),
-    numbers=["mechanism", "loss_rate", "half_life", "half_life_years", "pairs"],
+    numbers=[
+        "mechanism",
+        "loss_rate",
+        "half_life",
+        "half_life_years",
+        "pairs",
+    ],
 )

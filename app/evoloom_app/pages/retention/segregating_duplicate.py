@@ -49,5 +49,6 @@ PAGE = Page(
         "duplicates",
         "rejected",
         "smallest_p",
+        "assumed_diversity",
     ],
 )

@@ -74,13 +74,20 @@ PAGE = Page(
         caption="The formula counts only the order in which regions are lost. It holds if "
         "coding sequences never fail, so it is an upper bound.",
     ),
-    Tab("Fit to ages", ages),
+    Tab(
+        "Fit to ages",
+        ages,
+        caption="The fit takes births as steady. More of them lately would bend the ages just as "
+        "subfunctionalization does.",
+    ),
     Tab("Profiles", profiles("Profile likelihoods"), table="estimates"),
     numbers=[
         "p_subfunctionalization",
         "simulated_subfunctionalization",
         "upper_bound",
         "mean_time",
+        "verdict",
+        "p_if_steady",
         "fitted_regions",
         "fitted_regulatory_rate",
         "fitted_coding_rate",
