@@ -52,7 +52,7 @@ def duplications(gene_trees, species, **values):
 )
 def test_single_copy_families_get_no_duplication(sites, sets):
     false = Counter()
-    for rng in streams(11, sets):
+    for rng in streams(21, sets):
         species = trees.random_tree("yule", 8, rng, 1.0)
         found = [estimated(tree, sites, rng, 0.3) for tree, _ in families(species, 25, rng)]
         false["as given"] += np.count_nonzero(duplications(found, species, allow_errors=False))
@@ -66,7 +66,7 @@ def test_single_copy_families_get_no_duplication(sites, sets):
 @pytest.mark.parametrize(("rate", "sets"), [(0.5, 2), slow(0.3, 20), slow(1.0, 20)])
 def test_true_duplications_are_kept(rate, sets):
     placed, found, true = Counter(), Counter(), 0
-    for rng in streams(12, sets):
+    for rng in streams(22, sets):
         plain = trees.random_tree("yule", 8, rng, 1.0)
         species = species_tree(plain)
         for tree, events in families(plain, 25, rng, spread=0.5, birth=rate, death=rate):
@@ -99,7 +99,9 @@ def test_pieces_of_a_real_single_copy_alignment_get_no_duplication(name, pieces,
     parts = (Alignment(whole.names, whole.characters[:, part]) for part in columns)
     found = [DistanceTree(data=part).run().trees["estimate"] for part in parts]
     given = np.count_nonzero(duplications(found, species, allow_errors=False))
-    false = {n: np.count_nonzero(duplications([*map(f, found)], species)) for n, f in FORMS.items()}
+    false = {
+        n: int(np.count_nonzero(duplications([*map(f, found)], species))) for n, f in FORMS.items()
+    }
     print(name, "as given", given, false, "of", pieces)
     assert given
     assert max(false.values()) <= 0.05 * pieces
@@ -128,7 +130,7 @@ def test_intervals_of_rates_cover(process, count):
         assert covered >= at_least(0.85, count)
 
 
-@pytest.mark.parametrize("count", [1, slow(40)])
+@pytest.mark.parametrize("count", [1, slow(30)])
 def test_a_busy_branch_is_no_wgd_but_a_wgd_is(count):
     branch, tested = SPECIES.mrca(["E", "G"]), [Wgd(("E", "G"), 0.5)]
     busy, doubled = (

@@ -144,19 +144,19 @@ def array_trial(trial, count, largest, inversions):
 
 @pytest.mark.parametrize("count", [8, slow(150)])
 def test_an_inversion_is_not_a_block_but_a_block_is(count):
-    assert array_trial(5, count, largest=1, inversions=1)[0] <= 1 - at_least(0.93, count)
-    _, power, covered = array_trial(6, count, largest=5, inversions=0)
+    assert array_trial(25, count, largest=1, inversions=1)[0] <= 1 - at_least(0.93, count)
+    _, power, covered = array_trial(26, count, largest=5, inversions=0)
     assert power >= at_least(0.75, 2 * count)
     assert covered >= 0.85
 
 
 @pytest.mark.parametrize(
     ("law", "count"),
-    [("gamma", 4), *(slow(law, 100) for law in ("invariant + gamma", "lognormal"))],
+    [("gamma", 4), *(slow(law, 150) for law in ("invariant + gamma", "lognormal"))],
 )
 def test_the_likelihood_clock_test_and_support(law, count):
     rejected, found, right, wrong = [], [], 0, 0
-    for rng in streams(7, count):
+    for rng in streams(27, count):
         truth = trees.random_tree("yule", 10, rng, 0.4)
         fit = likelihood_tree(evolve(truth, 1000, rng, law), search="quick")
         rejected.append(clock_test(fit).p_value < 0.05)

@@ -264,7 +264,11 @@ class Reconciliation(Model):
                 )
             notes.append("No species tree was given, so the example is used.")
         find = species_finder(species, gene_map, genes, end=self.species_in, tagged=data.species)
-        scales = Counter(map(Doubt(scale=self.support_scale).scale_of, data.trees))
+        read = [*map(Doubt(scale=self.support_scale).scale_of, data.trees)]
+        scales = Counter(read)
+        pairs = zip(read, data.trees, strict=True)
+        if bare := sum(scale == "none" and not one.has_lengths for scale, one in pairs):
+            notes.append(f"Gene trees with neither support nor lengths, taken as true: {bare:,}.")
         support = ", ".join(f"{_SUPPORT_READ[scale]} in {n:,}" for scale, n in scales.items())
         facts = {"Species from": find.rule, "Trees' support": support}
         choices = {"family": range(1, len(data.trees) + 1)} if len(data.trees) > 1 else {}

@@ -90,7 +90,7 @@ def collection_output(
         tables["left_out"] = {"name": [names[p] for p in failed], "reason": list(failed.values())}
         notes.append(
             f"Families left out of the totals and rates: {len(failed):,} of {len(mapped):,}, "
-            f"listed under Tables. The first is {names[min(failed)]}. {failed[min(failed)]}"
+            f"listed under Tables. The first is {names[min(failed)]!r}. {failed[min(failed)]}"
         )
     summary = {
         "families": Value(len(trees), "Families"),

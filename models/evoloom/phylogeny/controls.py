@@ -1,6 +1,7 @@
 """The parameters that the phylogeny models share."""
 
-from typing import TypedDict, Unpack
+from collections.abc import Callable
+from typing import Any, TypedDict, Unpack
 
 from evoloom import parameters as p
 from evoloom.phylogeny.distances import CORRECTIONS
@@ -84,13 +85,16 @@ def assumed_shape() -> float | None:
     )
 
 
-def matrix_sites(**common: Unpack[p.Common]) -> float | None:
-    common |= {"advanced": True, "describes": "data"}
-    common["doc"] = (
-        "1/σ². Left automatic, it is counted, or estimated from how badly a matrix fits any tree."
-    )
+def matrix_sites(used: Callable[[Any], bool] = lambda model: True) -> float | None:
     return p.optional(
-        "Sites behind distances", soft=(50, 100_000), bounds=(1, 1e9), log=True, **common
+        "Sites behind distances",
+        soft=(50, 100_000),
+        bounds=(1, 1e9),
+        log=True,
+        describes="data",
+        shown=lambda model: used(model) and (model.data is not None or bool(model.matrix_sites)),
+        doc="1/σ². Left automatic, it is counted, or estimated from how badly a matrix fits any "
+        "tree.",
     )
 
 

@@ -84,7 +84,7 @@ class DistanceTree(SimulatedSequences):
         {"auto": "If the clock index allows", "assume": "Assume it", "free": "Do without"},
         shown=lambda model: model.method == "moment",
     )
-    matrix_sites = controls.matrix_sites(shown=_uses_moments)
+    matrix_sites = controls.matrix_sites(_uses_moments)
     curvature = p.optional(
         "Variance curvature",
         soft=(0.5, 10),

@@ -34,6 +34,7 @@ from evoloom.phylogeny.simulation import (
     tree_summary,
 )
 from evoloom.phylogeny.substitution import MODELS, PAIRS, SubstitutionModel
+from evoloom.phylogeny.workspace import Workspace
 from evoloom.trees import (
     Tree,
     absent_from,
@@ -77,7 +78,13 @@ class LikelihoodTree(SimulatedSequences):
         shown=lambda model: model.tree is None,
         doc="A random start gives a longer search to watch.",
     )
-    tree = p.data("Starting tree", read_tree, kind="tree", describes="data")
+    tree = p.data(
+        "Starting tree",
+        read_tree,
+        kind="tree",
+        describes="data",
+        shown=lambda model: model.data is not None or model.tree is not None,
+    )
     site = p.optional(
         "Site for ancestors",
         none="the most variable",
@@ -187,7 +194,9 @@ class LikelihoodTree(SimulatedSequences):
     def parsimony(self, patterns: SitePatterns, fit: LikelihoodFit, root: Tree) -> Output[None]:
         on_estimate = int(fitch(fit.tree, patterns.tips)[0] @ patterns.counts)
         tree, changes = parsimony_search(fit.tree, patterns.tips[:, patterns.pattern_of_site])
-        drawn = rooted_for_drawing(tree, root.clade(root.children[-1][0]))[0]
+        workspace = Workspace(patterns.tips, patterns.counts, tree, fit.model)
+        workspace.fit_branches(5)
+        drawn = rooted_for_drawing(workspace.tree(), root.clade(root.children[-1][0]))[0]
         summary = {
             "parsimony_length": Value(changes, "Fewest changes found"),
             "changes_on_estimate": Value(on_estimate, "Changes on the ML tree"),

@@ -11,7 +11,7 @@ def parsimony(result: Result) -> str:
     summary = result.summary
     return (
         f"The shortest tree found needs {summary['parsimony_length']:,} changes, and the most "
-        f"likely tree {summary['changes_on_estimate']:,}. Parsimony gives no branch lengths."
+        f"likely tree {summary['changes_on_estimate']:,}. Both have lengths fitted by likelihood."
     )
 
 

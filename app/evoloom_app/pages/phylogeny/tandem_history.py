@@ -52,6 +52,13 @@ def draw_history(prefix: str, scene: Scene, result: Result) -> None:
         scene.text(places[row::rows], 0.0, names[row::rows], size=12, dy=13 + 14 * row)
 
 
+def legend(result: Result) -> str:
+    text = "Each line is a gene, at its place in the array. A bar joins genes copied together."
+    if "true_array" in result.columns and result.parameters["inversions"]:
+        return f"{text} On the left, the genes are in their order before the inversions."
+    return text
+
+
 def history(title: str, prefix: str) -> Plot:
     place, age = Axis("Place in the array"), Axis(f"Age ({PER_SITE})")
     return Plot(title, partial(draw_history, prefix), x=place, y=age, height=440)
@@ -62,8 +69,7 @@ PAGE = Page(
         "History",
         history("What happened", "true_"),
         history("What block joins find", ""),
-        caption="Each line is a gene, at its place in the array. A bar joins genes copied "
-        "together.",
+        caption=legend,
     ),
     Tab(
         "Tree",
