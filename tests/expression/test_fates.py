@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evoloom.core.errors import InputError
@@ -9,7 +9,9 @@ from evoloom.expression import (
     DuplicateFate,
     Triplets,
     classify_fates,
+    classify_shifts,
     simulate_single_copy,
+    simulate_textbook,
     simulate_triplets,
 )
 from evoloom.expression.fates import marginal, network
@@ -23,7 +25,7 @@ def cloud(data_file):
 
 
 def cdrom_counts(**values):
-    result = DuplicateFate(**values).run(within=0.02)
+    result = DuplicateFate(**values).run(within=0.025)
     counts = (
         result.tables["distances"]
         .fate.value_counts(sort=False)
@@ -142,7 +144,9 @@ def test_features_follow_their_definition():
 
 def test_network_learns_and_is_cached(tmp_path, monkeypatch):
     monkeypatch.setattr(network, "user_cache_path", lambda name: tmp_path)
-    model = DuplicateFate(classifier="network", training=30_000, assumed_noise=0.1)
+    model = DuplicateFate(
+        classifier="network", simulator="cloud", training=30_000, assumed_noise=0.1
+    )
     first = model.run().summary
     monkeypatch.setattr(network, "train_network", None)
     assert model.run().summary == first
@@ -179,3 +183,68 @@ def test_clouds_columns_are_found_in_any_order_and_spelling():
     triplets = read_duplicates(table).triplets
     np.testing.assert_allclose(triplets.values.ravel(), [0, 1, 2], atol=1e-4)
     assert triplets.ages.tolist() == [0.5]
+
+
+def textbook(count, tissues, seed):
+    rng = np.random.default_rng(seed)
+    unchanged = simulate_textbook(300, tissues, rng, np.zeros(300, int)).measured(0.1, rng)
+    return simulate_textbook(count, tissues, rng).measured(0.1, rng).raw, unchanged.raw[:, 1:]
+
+
+@given(st.integers(0, 1000), st.sampled_from([1, 2, 6, 40]))
+@settings(max_examples=6)
+def test_unordered_copies_may_be_swapped_and_units_changed(seed, tissues):
+    raw, single_copy = textbook(20, tissues, seed)
+    expected = classify_shifts(raw, single_copy, symmetric=True).probabilities
+    raw[:7], expected[:7] = raw[:7, [1, 0, 2]], expected[:7, [0, 2, 1, 3, 4]]
+    found = classify_shifts(1000 * raw, 1000 * single_copy, symmetric=True).probabilities
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+    np.testing.assert_allclose(found.sum(axis=1), 1)
+
+
+@pytest.fixture
+def gene_lists():
+    """CDROM's four tables for copies a0…, b0… and outgroup genes o0…; o3 has no expression."""
+    raw, single_copy = textbook(40, 3, 1)
+
+    def table(**blocks):
+        frames = (pd.DataFrame(v).rename(index=f"{k}{{}}".format) for k, v in blocks.items())
+        return pd.concat(frames).set_axis(["Liver", "Skin", "Eye"], axis=1)
+
+    def names(count, **prefixes):
+        return pd.DataFrame({k: [f"{p}{i}" for i in range(count)] for k, p in prefixes.items()})
+
+    return {
+        "data": names(40, copy1="a", copy2="b", outgroup="o"),
+        "single_copy": names(300, own="s", other="t"),
+        "expression": table(a=raw[:, 0], b=raw[:, 1], s=single_copy[:, 0]),
+        "outgroup_expression": table(o=raw[:, 2], t=single_copy[:, 1]).drop("o3"),
+        "assumed_noise": 0.1,
+    }
+
+
+def test_results_keep_the_users_names(gene_lists):
+    result = DuplicateFate(**gene_lists, gene="B7").run()
+    fates = result.tables["fates"]
+    assert result.chosen["gene"] == "a7/b7" and "b7" in result.choices["gene"]
+    for table in ("profile", "parameters"):
+        assert result.tables[table].tissue.unique().tolist() == ["Liver", "Skin", "Eye"]
+    assert {"First copy is new", "Second copy is new"} <= set(fates.fate)
+    assert not any(word in fates.to_csv().lower() for word in ("parent", "child"))
+    ordered = DuplicateFate(**gene_lists, copies="ordered").run().tables["fates"]
+    assert "Child is new" in set(ordered.fate)
+
+
+@pytest.mark.parametrize("classifier", ["shifts", "marginal", "cdrom"])
+def test_the_unclassified_have_no_probabilities_and_agree_with_nothing(gene_lists, classifier):
+    result = DuplicateFate(**gene_lists, classifier=classifier, gene="a1").run()
+    fates = result.tables["fates"]
+    assert fates.fate[3] == "Unclassified" and fates.filter(like="p_").loc[3].isna().all()
+    others = fates.drop(3)
+    rival = others.shifts if classifier == "cdrom" else others.cdrom
+    assert result.summary["agreement"] == pytest.approx(100 * (others.fate == rival).mean())
+    belief = result.tables["probabilities"]
+    assert (
+        belief.classifier.nunique() == 1
+        and belief.fate[belief.probability.idxmax()] == fates.fate[1]
+    )

@@ -58,7 +58,13 @@ def columns(samples, tissue, species):
 @pytest.mark.parametrize("tissue", TISSUES)
 def test_every_analysis(amniotes, dated_tree, tissue):
     shared = {"data": amniotes, "tissue": tissue}
-    on_tree = {**shared, "tree": dated_tree, "distance": "constant-mu", "bootstraps": 0}
+    on_tree = {
+        **shared,
+        "tree": dated_tree,
+        "distance": "constant-mu",
+        "bootstraps": 0,
+        "resample": "genes",
+    }
     nj, parsimony = (ex.ExpressionTree(**on_tree, method=m).run() for m in ("nj", "parsimony"))
     likelihood = ex.ExpressionTree(**on_tree, method="likelihood", pi=0).run().summary
     rate = (
@@ -89,7 +95,7 @@ def test_every_analysis(amniotes, dated_tree, tissue):
         "dated rate": 1000 * nj.summary["rate"],
         "dated signal": 1 - nj.summary["noise"],
         "difference": rate["difference"],
-        "z": rate["z"],
+        "z": rate["z_genes"],
         "published z": rate["z_as_published"],
         "published shape": conservation["shape_as_published"],
         "published mean": conservation["mean_strength_as_published"],
@@ -175,7 +181,7 @@ def test_nervous_system_genes(amniotes, data_file, file):
         .run()
         .summary
     )
-    assert (summary["genes"], summary["z"], summary["z_as_published"]) == (
+    assert (summary["genes"], summary["z_genes"], summary["z_as_published"]) == (
         114,
         printed("2.0498"),
         None,
@@ -212,8 +218,10 @@ def test_one_genes_ancestors(amniotes):
 
 def test_counts_and_lengths_give_the_bundled_tpm(amniotes, data_file):
     counts = ex.read_expression(data_file("expression/tetraexp.read.counts.raw.txt"))
-    samples, _ = prepare(counts, read_lengths(data_file("expression/tetraexp.length.ortholog.txt")))
-    assert "Macaque_Brain_Male1, Macaque_Testis_Male1" in samples.notes[0]
+    samples, _, notes = prepare(
+        counts, read_lengths(data_file("expression/tetraexp.length.ortholog.txt"))
+    )
+    assert "Macaque_Brain_Male1, Macaque_Testis_Male1" in notes[0]
     found = profiles(samples, [*zip(amniotes.species, amniotes.tissues, strict=True)]).values
     np.testing.assert_allclose(2**found - 1, amniotes.values, atol=0.0051)
 

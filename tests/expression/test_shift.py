@@ -1,15 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
 from evoloom.core.errors import InputError
-from evoloom.core.stages import LIVE
 from evoloom.expression import ExpressionShift, ShiftDesign
+from evoloom.expression.shared_shifts import shared_shift_tests
 from evoloom.expression.shift import Replicated, shifted_branches
-from evoloom.expression.shift_tests import q_values
+from evoloom.expression.shift_tests import typical_patterns
 from evoloom.trees import parse_newick
 
 TREE = parse_newick("(((a:1,b:2):1,c:2):1,(d:1,e:1.5):2);")
@@ -36,7 +36,7 @@ def test_evogenex_results(data_file):
 
 
 def test_a_pull_at_its_bound_is_flagged(data_file):
-    assert any("upper bound" in note for note in drosophila(data_file).notes)
+    assert "at upper bound" in drosophila(data_file).tables["models"].pull_status.tolist()
 
 
 @given(st.integers(0, 1000))
@@ -78,13 +78,6 @@ def test_branches_that_shift():
         shifted_branches(TREE, "abcde")
 
 
-@given(st.lists(st.floats(0, 1), min_size=1, max_size=20))
-def test_q_values_match_scipy(p_values):
-    np.testing.assert_allclose(
-        q_values(np.array(p_values)), stats.false_discovery_control(p_values)
-    )
-
-
 def test_false_discoveries_are_controlled_with_power():
     summary = ExpressionShift(genes=10_000).run().summary
     assert summary["shifted_genes"] > 1500
@@ -97,5 +90,46 @@ def test_data_need_a_tree_and_useless_genes_are_reported():
     )
     with pytest.raises(InputError, match="Add a species tree"):
         ExpressionShift(data=table).run()
-    result = ExpressionShift(data=table, tree=TREE).run(within=LIVE)
+    result = ExpressionShift(data=table, tree=TREE).run(within=0.03)
     assert result.choices["gene"] == ["g1"] and sum("were dropped" in n for n in result.notes) == 2
+
+
+SEVEN = parse_newick("((((A:1,B:1):2,C:3):1,(D:2,E:2):2):2,(F:3,G:3):3);")
+
+
+def test_an_optimum_that_the_data_do_not_bound_is_not_given():
+    gene = pd.DataFrame([[4.53, 3.55, 6.28, 6.35, 8.85, 11.49, 13.63]], columns=[*"ABCDEFG"])
+    result = ExpressionShift(data=gene, tree=SEVEN, shifted="A,B", scale="tpm").run(within=0.2)
+    assert result.details["new_optimum"].status == "undetermined"
+    assert result.tables["models"].new_optimum.isna().all()
+
+
+def test_one_obvious_shift_among_many_genes_is_found():
+    rng = np.random.default_rng(1)
+    values = rng.multivariate_normal(np.zeros(7), 0.15 * SEVEN.shared_depths(), 2000) + 5
+    values[0] = [10.7, 11.4, 1.6, 0.8, 2.2, 1.3, 1.8]
+    table = pd.DataFrame(values, columns=[*"ABCDEFG"])
+    genes = ExpressionShift(data=table, tree=SEVEN, shifted="A,B").run(within=0.5).tables["genes"]
+    assert genes[genes.q_value < 0.01].gene.tolist() == ["g1"]
+
+
+@given(st.integers(0, 1000))
+@settings(max_examples=5)
+def test_shared_tests_ignore_units_levels_and_the_order_of_samples(seed):
+    rng, tips = np.random.default_rng(seed), np.arange(5).repeat(2)
+    values, order = rng.normal(rng.normal(size=(60, 5))[:, tips], 0.4), rng.permutation(10)
+    values[:9, 0] = np.nan
+    design = ShiftDesign(TREE, "ab")
+    changed = (3 * values + rng.normal(size=(60, 1)))[:, order]
+    np.testing.assert_allclose(
+        shared_shift_tests(design, changed, tips[order]).p_values,
+        shared_shift_tests(design, values, tips).p_values,
+        rtol=1e-4,
+    )
+
+
+def test_genes_that_lack_replicates_get_a_null_of_their_own():
+    counts = np.repeat(
+        [[3, 3, 3], [3, 3, 2], [1, 1, 1], [2, 1, 1], [1, 2, 1]], [9, 2, 2, 3, 1], axis=0
+    )
+    assert typical_patterns(counts).tolist() == [[1, 1, 1], [2, 1, 1], [3, 3, 2], [3, 3, 3]]

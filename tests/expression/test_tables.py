@@ -13,14 +13,6 @@ from evoloom.expression.sample_names import parse_sample_names
 SPECIES = ["Pig", "GuineaPig", "Cow", "Dog"]
 
 
-@pytest.fixture
-def wide():
-    rng = np.random.default_rng(1)
-    names = [f"{s}_{t}_{r}" for s in SPECIES for t in ("Brain", "Liver") for r in (1, 2, 3)]
-    values = 2 ** (rng.normal(5, 2, (120, 1)) + rng.normal(0, 0.7, (120, len(names))))
-    return pd.DataFrame(values, pd.Index([f"g{i}" for i in range(120)], name="gene"), names)
-
-
 def distances(data, **values):
     result = ExpressionTree(data=data, bootstraps=0, **values).run()
     return result.tables["distances"].distance.to_numpy(), " ".join(result.notes)
@@ -40,11 +32,14 @@ def distances(data, **values):
         ("Pig_Left_Lung_1 Cow_Left_Lung_1 Cow_Skin_1", "Pig/Left_Lung Cow/Left_Lung Cow/Skin"),
         ("Pig_BA9 Cow_BA9 Pig_V1 Cow_V1", "Pig/BA9 Cow/BA9 Pig/V1 Cow/V1"),
         ("Pig.Brain.1 Cow.brain.1", "Pig/Brain Cow/Brain"),
+        ("Liver_Pig_1 Liver_Cow_1 Skin_Pig_1", "Pig/Liver Cow/Liver Pig/Skin"),
         ("strain_1 strain_2", "strain_1/ strain_2/"),
     ],
 )
 def test_sample_names(names, expected):
-    assert " ".join(map("/".join, parse_sample_names(names.split()))) == expected
+    assert (
+        " ".join("/".join(origin[:2]) for origin in parse_sample_names(names.split())) == expected
+    )
 
 
 def test_median_comes_before_the_log(wide):
@@ -88,9 +83,9 @@ def test_names_match_exactly(wide):
 def test_counts_with_a_length_column(wide):
     lengths = np.arange(500, 1700, 10)
     counts = (100 * wide).round().assign(Length=lengths)
-    samples, logged = prepare(read_expression(counts))
+    samples, scale, _ = prepare(read_expression(counts))
     rates = counts.Pig_Brain_1 / lengths
-    assert not logged and "Length" not in samples.species
+    assert scale == "counts" and "Length" not in samples.species
     np.testing.assert_allclose(samples.values[:, 0], 1e6 * rates / rates.sum())
 
 

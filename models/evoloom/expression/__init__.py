@@ -3,7 +3,7 @@
 from evoloom.expression.ancestors import expression_branches, reconstruct_ancestors
 from evoloom.expression.arrangement import Corrections
 from evoloom.expression.bootstrap import Variation, bootstrap_tree
-from evoloom.expression.conservation import fit_conservation
+from evoloom.expression.conservation import compare_halves, fit_conservation
 from evoloom.expression.distances import ExpressionDistances
 from evoloom.expression.fates.cdrom import cdrom_classify, cdrom_cutoff
 from evoloom.expression.fates.marginal import classify_fates
@@ -63,6 +63,7 @@ __all__ = [
     "cdrom_cutoff",
     "classify_fates",
     "classify_shifts",
+    "compare_halves",
     "compare_trees",
     "expression_branches",
     "fit_conservation",

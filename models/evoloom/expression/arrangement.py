@@ -50,7 +50,7 @@ class Arrangement(Layout):
 
 def parse_assignments(text: str) -> list[Assignment]:
     """Lines such as `SRR01* = Pig, Liver, 1`: samples, then species, tissue and individual."""
-    assignments = []
+    assignments: list[Assignment] = []
     for line in filter(None, map(str.strip, text.replace(";", "\n").splitlines())):
         samples, _, origin = line.rpartition("=")
         parts = [part.strip() for part in origin.split(",")]
@@ -82,7 +82,10 @@ def read_sample_sheet(source: Any) -> list[Assignment]:
     keys = [i for i in others if len(set(columns.text(i))) == len(columns)]
     if not keys:
         raise InputError(f"No column of {columns.name} names each sample once. Add one.")
-    used = {"Sample": keys, **{key: [i] for key, i in zip(Origin._fields, roles, strict=True)}}
+    used: dict[str, Sequence[int | None]] = {
+        "Sample": keys,
+        **{key: [i] for key, i in zip(Origin._fields, roles, strict=True)},
+    }
     tell("Samples", len(columns))
     for role, found in used.items():
         if titles := [columns.titles[i] for i in found if i is not None]:
@@ -135,11 +138,6 @@ def _lay_out(table: Columns | Samples, corrections: Corrections) -> Layout:
     )
     layout = lay_out(table.without(np.flatnonzero(ignored).tolist()), gene, tissue)
     names = layout.samples.names
-    if names.size == 1 or (len(set(names)) == 1 and layout.samples.tissues.all()):
-        raise InputError(
-            f"{table.name} holds one sample ({names[0]}). Give one such file for each sample, in a "
-            "folder or a zip and named as in Human_Brain_1, or one table with a column for each."
-        )
     if not table.has_header and table.name == "data":
         numbered = np.char.replace(names, "column ", "t")
         return replace(layout, samples=replace(layout.samples, names=numbered))
@@ -225,10 +223,13 @@ def _by_group(samples: Samples, groups: Mapping[str, str]) -> Samples:
 def _describe(samples: Samples) -> dict[str, str]:
     counts = Counter(zip(samples.species.tolist(), samples.tissues.tolist(), strict=True)).values()
     fewest, most = min(counts), max(counts)
-    first = filter(None, (samples.species[0], samples.tissues[0], samples.individuals[0]))
+    first = ", ".join(
+        filter(None, (samples.species[0], samples.tissues[0], samples.individuals[0]))
+    )
+    example = "" if first == samples.names[0] else f"; {samples.names[0]} is {first}"
     return {
         "Genes": f"{samples.genes.size:,}",
-        "Samples": f"{samples.names.size:,}; {samples.names[0]} is {', '.join(first)}",
+        "Samples": f"{samples.names.size:,}{example}",
         "Species": listed(distinct(samples.species), 12),
         "Tissues": listed(filter(None, distinct(samples.tissues)), 12) or "not named",
         "Replicates": str(most) if fewest == most else f"{fewest} to {most}",

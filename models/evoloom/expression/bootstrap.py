@@ -19,7 +19,7 @@ from evoloom.trees import Tree, count_joined_splits, neighbor_joining, with_supp
 BATCH = 100
 REDRAWS = 100  # of individuals; further replicates share these
 QUARTETS = 60
-_MEDIAN_CHI_SQUARE = 0.455
+_NEIGHBOURS = 6
 SATURATION = 1e-3  # stands in for exp(−D) in a replicate that has fallen to the plateau
 
 
@@ -57,20 +57,20 @@ def overdispersion(distances: ExpressionDistances, rng: np.random.Generator) -> 
 
     On a tree, the two largest of a quartet's three sums of distances are equal. An individual's
     peculiarities break that, so their size shows even where no species has replicates.
+    It shows best among near neighbours, so the quartets are drawn from those.
     """
     if distances.species < 4 or distances.saturated:
         return 1.0
     contrasts = np.zeros((QUARTETS, distances.species, distances.species))
     for contrast in contrasts:
-        four = np.sort(rng.choice(distances.species, 4, replace=False))
+        near = distances.matrix[rng.integers(distances.species)].argsort()[:_NEIGHBOURS]
+        four = np.sort(rng.choice(near, 4, replace=False))
         first, second = four[[[0, 2], [0, 1], [0, 1]]], four[[[1, 3], [2, 3], [3, 2]]]
         _, middle, largest = distances.matrix[first, second].sum(axis=1).argsort()
         contrast[first[largest], second[largest]] = 1
         contrast[first[middle], second[middle]] = -1
     gaps, errors = distances.combine([*contrasts])
-    return max(
-        1.0, float(np.median((gaps / np.maximum(errors, NO_ERROR)) ** 2)) / _MEDIAN_CHI_SQUARE
-    )
+    return max(1.0, float(np.mean((gaps / np.maximum(errors, NO_ERROR)) ** 2)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -139,15 +139,16 @@ class Columns:
         words = [i for i in self.kept if not self.is_numeric(i)]
         named = [*self.headed(*GENE, *TRANSCRIPT), *(i for i in first if not self.is_counter(i))]
         candidates = [i for i in dict.fromkeys([*named, *words, *first]) if i != within]
-        groups = 0 if within is None else self.text(within)
+        if len(candidates) < 2:
+            return next(iter(candidates), None)
         counts = [
-            len(self) - pd.DataFrame({"gene": self.text(i), "in": groups}).duplicated().sum()
+            len(set(self.text(i) if within is None else self.text(i) + "\n" + self.text(within)))
             for i in candidates
         ]
         # A few repeats do not make a column of descriptions better than one headed as genes.
         if named and named[0] == 0 and counts[0] > 0.95 * max(counts):
             return candidates[0]
-        return candidates[int(np.argmax(counts))] if candidates else None
+        return candidates[int(np.argmax(counts))]
 
 
 def _numbers(table: Table, column: int) -> Floats:

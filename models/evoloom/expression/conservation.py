@@ -11,8 +11,12 @@ from evoloom.core.errors import InputError
 from evoloom.expression.correlation import Correlations, by_species, standard_error
 from evoloom.expression.optima import Optima, published_quadratic
 from evoloom.expression.ranks import Ranks
+from evoloom.numerics.normal import Z95
+from evoloom.trees import neighbor_joining
 
 SHAPE_RANGE = (0.05, 1e4)
+_GENES_IN_A_BIN = 100
+_LEAST_SPREAD = 1e-3  # of the mean spread, so that a gene that never varies has a logarithm
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +24,8 @@ class ConservationFit:
     """W is gamma with `shape` α and `mean` W̄; `log_errors` are the errors of ln α and ln W̄.
 
     Given its data, gene k's W is gamma with shape `posterior_shape` and rate `posterior_rates[k]`.
-    `p_value` tests the hypothesis that all genes have the same W.
+    `p_value` tests that all genes have the same W, if changes are normal; `compare_halves` does
+    not assume that.
     """
 
     shape: float
@@ -84,6 +89,46 @@ def fit_conservation(values: ArrayLike, optima: Optima | None = None) -> Conserv
     errors = standard_error(np.array([on_shape, on_mean]))
     p_value = float(ndtr(-np.sqrt(2 * gain))) if gain > 1e-3 else 1.0  # half of χ²₁: a boundary
     return ConservationFit(shape, shape / rate, errors, p_value, shape + k, rate + half)
+
+
+@dataclass(frozen=True)
+class Halves:
+    """The one-sided `p_value` of a constant W, and a 95% interval for the gamma's shape α."""
+
+    p_value: float
+    shape_interval: tuple[float, float]
+
+
+def compare_halves(values: ArrayLike) -> Halves | None:
+    """Does a gene that varies much in one half of the tree vary much in the other?
+
+    `values` is (genes, species) of log expression. Rare large jumps make genes' spreads differ even
+    if W is constant, and so does counting few reads. But a jump falls in one half only, and the
+    test compares genes of like expression. The covariance of the two log spreads is the variance of
+    ln W, which gives α. Returns None for fewer than four species.
+    """
+    rows, r = by_species(values), Correlations(values).matrix
+    if len(rows) < 4:
+        return None
+    sides = neighbor_joining(1 - r).membership()
+    side = sides[np.abs(sides.sum(axis=1) - len(rows) / 2).argmin()]
+    first, second = (np.eye(len(rows))[half] for half in (side, ~side))
+    differences = np.vstack([np.diff(first, axis=0), np.diff(second, axis=0)])
+    contrasts = differences @ (rows - rows.mean(axis=1, keepdims=True))
+    squares = np.linalg.solve(np.linalg.cholesky(contrasts @ contrasts.T), contrasts) ** 2
+    spreads = np.array([half.sum(axis=0) for half in np.split(squares, [len(first) - 1])])
+
+    logs = np.log(spreads + _LEAST_SPREAD * spreads.mean(axis=1, keepdims=True))
+    products = (logs - logs.mean(axis=1, keepdims=True)).prod(axis=0)
+    variances = products.mean() + Z95 * standard_error(products) * np.array([1, -1])
+    shapes = np.geomspace(*SHAPE_RANGE[::-1], 400)
+    low, high = np.interp(variances, polygamma(1, shapes), shapes)
+
+    bins = np.array_split(np.argsort(rows.mean(axis=0)), max(1, rows.shape[1] // _GENES_IN_A_BIN))
+    ranks = np.hstack([Ranks(spreads[:, i]).midranks() / i.size - 0.5 for i in bins])
+    agreement = ranks.prod(axis=0)
+    z = agreement.mean() / max(float(standard_error(agreement)), 1e-300)
+    return Halves(float(ndtr(-z)), (float(low), float(high)))
 
 
 def _maximise(half: Floats, k: float) -> tuple[float, float, float]:

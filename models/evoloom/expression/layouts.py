@@ -28,10 +28,9 @@ from evoloom.expression.samples import Samples, listed
 from evoloom.io.tables import MAX_CELLS
 
 # The rows in which HTSeq and STAR tally the reads that they gave to no gene.
-TALLY = re.compile(
-    r"__[a-z_Q]+|N_(unmapped|multimapping|noFeature|ambiguous)"
-    r"|no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique"
-)
+_HTSEQ = ("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique")
+_STAR = ("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
+TALLIES = frozenset([*_HTSEQ, *(f"__{name}" for name in _HTSEQ), *_STAR])
 MOST_REPEATS = 0.2  # with more of its names repeated, a column does not name genes
 _STRANDED = 0.8  # the share of reads on one strand that shows a stranded library
 
@@ -44,10 +43,30 @@ class Layout:
     facts: dict[str, str] = field(default_factory=dict)
 
 
+def _is_by_row(columns: Columns) -> bool:
+    named = not all(map(columns.is_numeric, columns.headed(*SAMPLE)))
+    return named or columns.find(*SPECIES) is not None
+
+
+def refuse_look_alikes(columns: Columns) -> None:
+    """Raise an InputError for a table that no correction could make into several samples."""
+    numeric, remedy = columns.measurements(), "a column for each, named as in Human_Brain_1."
+    if not numeric:
+        raise InputError(f"{columns.name} has no column of expression. For samples, give {remedy}")
+    if len(columns.headed("ka", "ks", "dn", "ds", "omega")) > 1:
+        raise InputError(f"{columns.name} holds Ka and Ks, not expression.")
+    if columns.headed("familyid") and not (columns.matrix(numeric) % 1).any():
+        raise InputError(f"{columns.name} holds the sizes of gene families, not expression.")
+    if not _is_by_row(columns) and sole_measure(columns) is not None:
+        raise InputError(
+            f"{columns.name} holds one sample. Give one such file for each sample, named after it, "
+            f"in a folder or a zip; or one table with {remedy}"
+        )
+
+
 def lay_out(columns: Columns, gene: int | None = None, tissue: int | None = None) -> Layout:
     """The samples of a table. `gene` and `tissue` are columns that the user has named."""
-    sample = [i for i in columns.headed(*SAMPLE) if not columns.is_numeric(i)]
-    if columns.find(*SPECIES) is not None or sample:
+    if _is_by_row(columns):
         return _by_row(columns, gene, tissue)
     if tissue is None and (tissue := columns.find(*TISSUE)) is not None:
         names = columns.gene_column() if gene is None else gene
@@ -109,7 +128,7 @@ def _by_column(columns: Columns, gene: int | None, tissue: int | None) -> Layout
     length = next((i for i in columns.headed(*LENGTH) if i in columns.values), None)
     numbered = np.char.add("g", np.arange(1, len(columns) + 1).astype(str))
     genes = numbered if gene is None else columns.text(gene).astype(str)
-    rows = np.array([not TALLY.fullmatch(name) for name in genes.tolist()])
+    rows = np.array([name not in TALLIES for name in genes.tolist()])
     if not rows.all():
         leave_out(f"These rows were not taken as genes: {listed(genes[~rows])}.")
         scale = scale or ("counts" if sole is not None else "")
@@ -145,7 +164,7 @@ def _check_repeats(genes: Array, columns: Columns, title: str, chosen: bool) -> 
             choices=dict.fromkeys(("gene_column", "tissue_column"), columns.titles),
         )
     if repeats:
-        leave_out(f"{repeats:,} rows repeat another's gene name; each counts as a gene.")
+        leave_out(f"In {columns.name}, {repeats:,} rows repeat another's gene name.")
 
 
 def _refuse_any(columns: Columns, rows: Ints, column: int, problem: str) -> None:

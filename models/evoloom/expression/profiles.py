@@ -54,10 +54,7 @@ class Prepared(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Individuals:
-    """For each column of a profile, its (genes, individuals) `values` before `scale`.
-
-    In one species, the same label in two tissues is one animal.
-    """
+    """For each column of a profile, its (genes, individuals) `values` before `scale`."""
 
     values: tuple[Floats, ...]
     labels: tuple[list[str], ...]
@@ -132,8 +129,8 @@ def guess_scale(samples: Samples, has_lengths: bool) -> str:
         return "tpm"
     # A handful of genes is not a library, so its total says nothing about depth.
     library = has_lengths or len(values) >= 100
-    estimated = has_lengths and (whole > _WHOLE_ESTIMATES or np.median(totals) > _LARGEST_TOTAL)
-    return "counts" if estimated or (library and whole == 1) else "tpm"
+    deep = has_lengths and np.median(totals) > _LARGEST_TOTAL
+    return "counts" if deep or (library and whole > _WHOLE_ESTIMATES) else "tpm"
 
 
 def prepare(

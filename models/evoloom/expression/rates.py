@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from evoloom.core.arrays import Floats
+from evoloom.core.arrays import Floats, Ints
 from evoloom.core.errors import InputError
 from evoloom.core.progress import Progress, silent
 from evoloom.expression.correlation import Correlations, standard_error
@@ -111,14 +111,16 @@ def tissue_quartet(values: ArrayLike, share: float = 0.0) -> Estimates:
     return _estimate(values, share, QUARTET_CONTRASTS)
 
 
-def _grouped(
-    blocks: Sequence[ArrayLike], individuals: ArrayLike | None = None
-) -> GroupCorrelations:
-    tables = [np.asarray(block, float) for block in blocks]
-    if any(table.ndim != 2 or len(table) != len(tables[0]) for table in tables):
+def _checked(values: Sequence[ArrayLike]) -> list[Floats]:
+    blocks = [np.asarray(block, float) for block in values]
+    if any(block.ndim != 2 or len(block) != len(blocks[0]) for block in blocks):
         raise InputError("Expected (genes, individuals) arrays with the same genes.")
-    groups = np.repeat(np.arange(len(tables)), [table.shape[1] for table in tables])
-    return GroupCorrelations(np.hstack(tables), groups, individuals)
+    return blocks
+
+
+def _grouped(blocks: list[Floats], individuals: Ints | None = None) -> GroupCorrelations:
+    groups = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
+    return GroupCorrelations(np.hstack(blocks), groups, individuals)
 
 
 def _of_distances(groups: GroupCorrelations, share: float, contrast: Floats) -> Estimate:
@@ -147,7 +149,7 @@ def replicated_rate_test(
     noisier or less sampled does not look faster. The test is made at π = 0, where it means the same
     as at any other π. `share` only scales the estimates, which are NaN if it saturates them.
     """
-    groups = _grouped([first, second, outgroup])
+    groups = _grouped(_checked([first, second, outgroup]))
     if groups.sizes[:2].min() < 2:
         raise InputError("With one sample of a species, its noise cannot be told from its rate.")
     difference, r = RATE_CONTRASTS["difference"], groups.without_noise
@@ -158,19 +160,30 @@ def replicated_rate_test(
     return LineageTest(test, estimates)
 
 
-def replicated_quartet(
-    values: Sequence[ArrayLike], labels: Sequence[Sequence[str]], share: float = 0.0
-) -> dict[str, Estimate]:
+def _same_animals(one: Floats, other: Floats) -> Ints:
+    """Number the samples of two tissues, so that the pairs that are most alike share a number."""
+    from scipy.optimize import linear_sum_assignment
+
+    count = one.shape[1]
+    r = Correlations(np.c_[one, other]).matrix[:count, count:]
+    rows, columns = linear_sum_assignment(r - r.mean(axis=0) - r.mean(axis=1)[:, None], True)
+    animals = np.arange(count + other.shape[1])
+    animals[count + columns] = rows
+    return animals
+
+
+def replicated_quartet(values: Sequence[ArrayLike], share: float = 0.0) -> dict[str, Estimate]:
     """The lengths of `tissue_quartet`, with errors that cover individuals.
 
-    `values` holds the (genes, individuals) log expression of A1, A2, B1 and B2, and `labels` names
-    the individuals of each. Two tissues of one animal share its peculiarities, which would count as
-    evolution, so within a species only tissues of different animals are compared.
+    `values` holds the (genes, individuals) log expression of A1, A2, B1 and B2. Two tissues of one
+    animal share its peculiarities, which would count as evolution. Labels seldom say reliably which
+    those are, so within a species each sample's best match in the other tissue is left out.
     """
-    animals = [f"{column // 2} {label}" for column, own in enumerate(labels) for label in own]
-    groups = _grouped(values, animals)
-    if groups.sizes.size != 4 or groups.sizes.min() < 2:
+    blocks = _checked(values)
+    if len(blocks) != 4 or min(block.shape[1] for block in blocks) < 2:
         raise InputError("Expected two individuals or more in each of A1, A2, B1 and B2.")
+    first, second = _same_animals(*blocks[:2]), _same_animals(*blocks[2:])
+    groups = _grouped(blocks, np.r_[first, first.size + second])
     return {name: _of_distances(groups, share, c) for name, c in QUARTET_CONTRASTS.items()}
 
 

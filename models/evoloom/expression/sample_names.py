@@ -69,7 +69,9 @@ def clean_names(names: Sequence[str], are_files: bool = False) -> list[str]:
     kept = [
         [p for i, p in enumerate(parts) if p not in "/".join(parts[i + 1 :])] for parts in paths
     ]
-    cleaned = ["_".join(parts) or name for parts, name in zip(kept, names, strict=True)]
+    cleaned = [
+        "_".join(parts) or _EXTENSION.sub("", name) for parts, name in zip(kept, names, strict=True)
+    ]
     while len({name.rpartition(".")[2] for name in cleaned}) == 1 < len(set(cleaned)):
         if _ORGAN.fullmatch(cleaned[0].rpartition(".")[2]):
             break

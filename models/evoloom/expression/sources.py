@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,13 +13,14 @@ from evoloom.core.errors import InputError, check_limit
 from evoloom.core.frames import is_frame, pd
 from evoloom.core.reading import accounting, leave_out, tell
 from evoloom.expression.columns import MEASURES, Columns, plain
-from evoloom.expression.layouts import is_star, lay_out, sole_measure
+from evoloom.expression.layouts import Layout, is_star, lay_out, refuse_look_alikes, sole_measure
 from evoloom.expression.sample_names import clean_names
 from evoloom.expression.samples import Samples, listed
 from evoloom.io import binary_tables, files
 from evoloom.io.tables import MAX_CELLS, parse_table, read_table
 
 Tables = dict[str, Columns | Samples]
+_MOST_REASONS = 3
 # What aligners and quantifiers leave beside their tables.
 _NOT_TABLES = {
     ".json", ".log", ".out", ".h5", ".gtf", ".gff", ".bam", ".bai", ".summary", ".html", ".pdf",
@@ -37,11 +37,7 @@ def read_expression_tables(source: Any) -> Tables:
     tables = _tables_in(source)
     if len(tables) == 1:  # refuse a look-alike now, so that its own page can be named
         (columns,) = tables.values()
-        if not any(map(columns.is_numeric, columns.kept)):
-            raise InputError(
-                f"{columns.name} has no column of numbers. Give a row for each gene and a column "
-                "for each sample, named as in Human_Brain_1."
-            )
+        refuse_look_alikes(columns)
         tell("Rows", len(columns))
     return {**tables}
 
@@ -117,60 +113,83 @@ def _gct(text: str, name: str) -> Columns:
     return replace(columns, texts=texts, values=values, problems=problems)
 
 
-def _folder(members: list[Any], name: str) -> Tables:
-    """A table for each kind of file, the likeliest first, with the samples of all such files."""
-    kinds, passed, refused = defaultdict(dict), [], {}
+@dataclass(frozen=True, eq=False)
+class _File:
+    """One file of a folder as it was read, with what it left out."""
+
+    layout: Layout
+    notes: list[str]
+
+
+class _Kind(NamedTuple):
+    """What the files of one program share. The lowest `rank` is the likeliest to be wanted."""
+
+    rank: int
+    measure: str
+    headings: frozenset[str] = frozenset()
+
+
+def _sort_files(members: list[Any]) -> tuple[dict[_Kind, dict[str, _File]], dict[str, str]]:
+    """The files that hold expression, by kind; and the others, each with any reason."""
+    kinds: dict[_Kind, dict[str, _File]] = {}
+    others = {}
     for member in members:
         if PurePosixPath(member.name.removesuffix(".gz")).suffix.lower() in _NOT_TABLES:
-            passed.append(member.name)
+            others[member.name] = ""
             continue
         try:
             with accounting() as account:
-                columns, *others = _tables_in(member).values()
+                columns, *more = _tables_in(member).values()
                 layout = lay_out(columns)
-            if others or layout.facts.get("Gene column", "none") == "none":
+            if more or layout.facts.get("Gene column", "none") == "none":
                 raise InputError(f"{member.name} is not one table of named genes.")
         except InputError as error:
-            refused[member.name] = error
+            others[member.name] = str(error)
         else:
-            kinds[_kind(columns)][member.name] = layout.samples, layout.facts, account.left_out
+            kinds.setdefault(_kind(columns), {})[member.name] = _File(layout, account.left_out)
+    return kinds, others
+
+
+def _ending(path: str) -> str:
+    """Such as `.genes.results`."""
+    return "".join(PurePosixPath(path).suffixes)
+
+
+def _folder(members: list[Any], name: str) -> Tables:
+    """A table for each kind of file, the likeliest first, with the samples of all such files."""
+    kinds, others = _sort_files(members)
     if not kinds:
-        reason = next(iter(refused.values()), "")
+        reason = next(filter(None, others.values()), "")
         raise InputError(f"No file in {name} is a table of expression. {reason}".strip())
-    ranked = sorted(kinds, key=lambda kind: (kind[0], -len(kinds[kind]), min(kinds[kind])))
+    ranked = sorted(kinds, key=lambda kind: (kind.rank, -len(kinds[kind]), min(kinds[kind])))
     best = kinds[ranked[0]]
-    # A file named like those that were read is a damaged sample, not a by-product.
-    endings = {PurePosixPath(path).suffix for path in best} - {".gz", ".tab", ".txt", ".ctab"}
-    for path, error in refused.items():
-        file = PurePosixPath(path)
-        twin = any(file.name == PurePosixPath(other).name for other in best)
-        if twin or (file.suffix in endings and file.parent == PurePosixPath(min(best)).parent):
-            leave_out(f"A file was left out. {error}")
-        else:
-            passed.append(path)
-    if passed:
-        leave_out(f"These files were not taken as samples: {listed(sorted(passed), 3)}.")
-    _, facts, notes = next(iter(best.values()))
+    # A file that is named like those that were read may be a damaged sample, so say what is wrong.
+    endings = {*map(_ending, best)}
+    suspect = [path for path, reason in others.items() if reason and _ending(path) in endings]
+    for path in suspect[:_MOST_REASONS]:
+        leave_out(f"A file was left out. {others.pop(path)}")
+    if others:
+        leave_out(f"These files were not taken as samples: {listed(others, 3)}.")
+    first = best[min(best)]
     tell("Format", f"{len(best):,} files like {min(best)}")
-    tell("Gene column", facts["Gene column"])
-    tell("Values", ranked[0][1])
-    for note in notes:
+    tell("Gene column", first.layout.facts["Gene column"])
+    tell("Values", ranked[0].measure)
+    for note in dict.fromkeys(note for file in best.values() for note in file.notes):
         leave_out(note)
     return {
-        f"files like {min(kinds[kind])}": _join({path: s for path, (s, *_) in kinds[kind].items()})
-        for kind in ranked
+        f"files like {min(found)}": _join({path: f.layout.samples for path, f in found.items()})
+        for found in map(kinds.__getitem__, ranked)
     }
 
 
-def _kind(columns: Columns) -> tuple[int, str, frozenset[str]]:
-    """What files of one program share: a rank (lowest is best), their measure, their headings."""
+def _kind(columns: Columns) -> _Kind:
     sole = sole_measure(columns)
     if sole is not None and (measure := plain(columns.headings[sole])) in MEASURES:
-        rank = [*MEASURES].index(measure)
-        return rank, columns.headings[sole], frozenset(map(plain, columns.headings))
+        headings = frozenset(map(plain, columns.headings))
+        return _Kind([*MEASURES].index(measure), columns.headings[sole], headings)
     if is_star(columns):
-        return len(MEASURES), "STAR's counts, on the strand that each library has", frozenset()
-    return len(MEASURES) + 1, "every column of expression", frozenset()
+        return _Kind(len(MEASURES), "STAR's counts, on the strand that each library has")
+    return _Kind(len(MEASURES) + 1, "every column of expression")
 
 
 def _join(parts: dict[str, Samples]) -> Samples:
@@ -183,7 +202,8 @@ def _join(parts: dict[str, Samples]) -> Samples:
         else:
             clash = len(set(own)) < len(own)
             names += [f"{stem}_{name}" if clash else name for name in clean_names([*part.names])]
-    genes = pd.unique(np.concatenate([part.genes for part in parts.values()]))
+    genes = pd.unique(np.concatenate([part.genes.astype(object) for part in parts.values()]))
+    same_genes = all(np.array_equal(part.genes, genes) for part in parts.values())
     check_limit(genes.size * len(names), MAX_CELLS, "Genes × samples", "Use fewer files.")
 
     def matched(attribute: str) -> Any:
@@ -191,6 +211,8 @@ def _join(parts: dict[str, Samples]) -> Samples:
         cells = [getattr(part, attribute) for part in parts.values()]
         if any(block is None for block in cells):
             return None
+        if same_genes:
+            return np.hstack(cells)
         frames = (
             pd.DataFrame(block, part.genes).groupby(level=0, sort=False).sum(min_count=1)
             for block, part in zip(cells, parts.values(), strict=True)
@@ -204,7 +226,9 @@ def _join(parts: dict[str, Samples]) -> Samples:
     return Samples(
         np.array(genes, str),
         np.array(names),
-        *map(chained, ("species", "tissues", "individuals")),
+        species=chained("species"),
+        tissues=chained("tissues"),
+        individuals=chained("individuals"),
         values=matched("values"),
         lengths=matched("lengths"),
         scale=scales.pop() if len(scales) == 1 else "",

@@ -1,9 +1,17 @@
-from evoloom.expression import FATES
-from evoloom.expression.models.fate_tables import CLASSIFIERS
+from evoloom.core.result import Result
+from evoloom.expression.models.fate_tables import CLASSIFIERS, ORDERED, UNORDERED
 from evoloom_app.charts import Axis, Band, Bars, HeatMap, Line, Page, Plot, Points, Rule, Tab
 
-BY_FATE = {fate: index for index, fate in enumerate(FATES)}
+BY_FATE = {fate: i for naming in (ORDERED, UNORDERED) for i, fate in enumerate(naming.fates)}
 BY_CLASSIFIER = {title: index for index, title in enumerate(CLASSIFIERS.values())}
+
+
+def distance_of(copy: int) -> Axis:
+    def label(result: Result) -> str:
+        naming = ORDERED if ORDERED.fates[1] in result.columns["by_cutoff"]["fate"] else UNORDERED
+        return f"{naming.genes[copy]}'s distance from the ancestor"
+
+    return Axis(label)
 
 
 def confusion(title: str, table: str, rows: str) -> HeatMap:
@@ -41,8 +49,8 @@ plane = Plot(
     ),
     Rule(x="cutoff", color="ink"),
     Rule(y="cutoff", color="ink"),
-    x=Axis("Parent's distance from the ancestor"),
-    y=Axis("Child's distance from the ancestor"),
+    x=distance_of(0),
+    y=distance_of(1),
     click="gene",
 )
 profile = Plot(
@@ -52,7 +60,7 @@ profile = Plot(
     y=Axis("Expression (log₁₀)"),
 )
 history = Plot(
-    "A possible history in its most changed tissue, with 95% bands",
+    "A history that CLOUD's model allows in its most changed tissue, with 95% bands",
     Band(
         "history",
         "time",
@@ -103,8 +111,8 @@ by_age = Plot(
 PAGE = Page(
     Tab(
         "Fates",
-        plane,
         by_fate("How many of each", "counts", "duplicates", Axis("Duplicates")),
+        plane,
         table="fates",
         click="gene",
     ),
@@ -121,18 +129,18 @@ PAGE = Page(
             for name, title in CLASSIFIERS.items()
         ),
         *(
-            confusion(title, f"agreement_{name}", "By marginal likelihood")
+            confusion(title, f"agreement_{name}", "By the chosen classifier")
             for name, title in CLASSIFIERS.items()
         ),
         by_age,
         caption="Choose CLOUD's network as the classifier to add it here. It trains only once.",
     ),
-    Tab("CDROM's cutoff", by_cutoff, single_copy),
+    Tab("CDROM's cutoff", by_cutoff, single_copy, absent="Add single-copy genes, or set a cutoff."),
     numbers=[
         *(f"true_accuracy_{name}" for name in CLASSIFIERS),
         "commonest",
         "agreement",
-        "noise",
+        "drift",
         "cutoff",
     ],
 )

@@ -81,6 +81,7 @@ PAGE = Page(
         table="minimum_evolution",
         caption="A positive difference favours the second tree. The reference is the species tree. "
         "The expression tree is chosen on half of the genes and tested on the rest.",
+        absent="Trees are compared for 4 species or more, and 20 genes or more.",
     ),
     numbers=["robinson_foulds", "pi", "rate", "noise", "genes"],
 )

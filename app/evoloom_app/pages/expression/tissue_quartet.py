@@ -47,6 +47,7 @@ PAGE = Page(
         box,
         others,
         caption="A wide box means that samples group by tissue, and a tall one by species.",
+        absent="The distances are saturated. Lower the assumed π.",
     ),
-    numbers=["development", "evolution", "grouping"],
+    numbers=["development", "evolution", "grouping", "p_value"],
 )

@@ -96,7 +96,7 @@ def resemblance(own: Floats, outgroup: Floats) -> float:
 
 def learn_drift(single_copy: Floats) -> Drift:
     """From (pairs, 2, tissues) raw expression in the duplicates' species and in the outgroup."""
-    pairs = single_copy[(single_copy > 0).any(axis=2).all(axis=1)]
+    pairs = single_copy[np.all((single_copy > 0).any(axis=2), axis=1)]
     present = ~np.isnan(pairs).any(axis=1)
     if len(pairs) < FEWEST_PAIRS or not present.any(axis=0).all():
         raise InputError(

@@ -219,7 +219,10 @@ def read_duplicates(source: Any) -> Duplicates:
     others = [name for name in table.columns if name and name not in (age, outgroup)]
     labels = [i for i in range(len(table.columns)) if not table.is_numeric(i)]
     numeric = [name for name in others if table.is_numeric(name) and not is_annotation(name)]
-    if len(numeric) < 3 or (len(others) == 3 and not any(map(table.find, ("eP1", "eC1", "eA1")))):
+    if table.find("eP1", "eC1", "eA1") and table.find("TPC"):
+        for column in ("eP1", "eC1", "eA1"):
+            table.require(column)
+    elif len(numeric) < 3 or (len(others) == 3 and not table.find("eA1")):
         return _listed_genes(table, others, ages)
     tissues, columns, ordered = _expression_columns(table, numeric)
     genes = np.array([table.text(i) for i in labels], str).reshape(-1, len(table))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evoloom.core.arrays import Floats, Ints
+from evoloom.core.arrays import Array, Floats, Ints
 from evoloom.core.errors import InputError
 from evoloom.core.progress import Progress, silent
 from evoloom.expression.fates._shifts_kernels import (
@@ -177,7 +177,8 @@ def _likelihoods(raw: Floats, drift: Drift, copies: _Copies, kinds: list[Kind]) 
     found = np.zeros((len(raw), len(classes), len(kinds)))
     observed = deviations, scales * copies.factors, moves, splits
     model = laws, classes, _offsets(drift, copies), chances, kind_laws, outcomes
-    kind_likelihoods(*map(np.ascontiguousarray, (*observed, *model)), found)
+    arrays: list[Array] = [*map(np.ascontiguousarray, (*observed, *model)), found]
+    kind_likelihoods(*arrays)
 
     # Each kind is conditioned on its copies having changed somewhere.
     tissues = (~np.isnan(deviations).any(axis=2)).sum(axis=1)[:, None]
@@ -214,7 +215,7 @@ def _learn_weights(
 
 def _decoys(single_copy: Floats, drift: Drift) -> Floats:
     """Triplets that never duplicated: in each tissue, the second copy is a gene of like level."""
-    pairs = single_copy[~np.isnan(single_copy).all(axis=2).any(axis=1)]
+    pairs = single_copy[~np.any(np.isnan(single_copy).all(axis=2), axis=1)]
     order = np.argsort(drift.expected(drift.logs(pairs[:, 1])), axis=0, kind="stable")
     neighbours = np.minimum(np.arange(len(pairs)) ^ 1, len(pairs) - 1)
     second = np.empty_like(pairs[:, 0])

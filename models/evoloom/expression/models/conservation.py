@@ -1,15 +1,19 @@
 """The `conservation` model: how tightly is each gene's expression held?"""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import gammaincinv, gammaln
 
 from evoloom.core import parameters as p
 from evoloom.core.arrays import Array, Bools, Floats
 from evoloom.core.errors import InputError
-from evoloom.core.result import Output, Value
+from evoloom.core.result import Output, Value, standing
 from evoloom.core.stages import stage
 from evoloom.expression.conservation import (
+    SHAPE_RANGE,
     ConservationFit,
+    compare_halves,
     fit_conservation,
     published_conservation,
 )
@@ -21,7 +25,59 @@ from evoloom.expression.simulate import Transcriptome, simulate_expression
 from evoloom.trees import caterpillar
 
 POINTS = 3000
-Fitted = tuple[ConservationFit, Bools]
+_WIDEST = 10.0  # of a margin on the log scale
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """The fit to the genes that were `kept`, and the 95% interval of each one's W."""
+
+    fit: ConservationFit
+    kept: Bools
+    low: Floats
+    high: Floats
+
+
+def _mean_margin(fit: ConservationFit, optima: Optima) -> float:
+    """Half the interval of ln W̄, which scales as 1/h(1 − π)."""
+    slopes = [1 / max(1 - optima.share, 1e-6), -1 / optima.signal, 0]
+    return min(optima.margin(slopes, fit.log_errors[1]), _WIDEST)
+
+
+def _with_intervals(fit: ConservationFit, kept: Bools, margin: float) -> Fitted:
+    """A gene's W is as uncertain as its own data leave it, and as the mean W is besides."""
+    below, above = (
+        np.hypot(np.log(fit.quantile(q) / fit.strengths), margin) for q in (0.025, 0.975)
+    )
+    return Fitted(fit, kept, fit.strengths * np.exp(-below), fit.strengths * np.exp(above))
+
+
+def _summary(
+    fit: ConservationFit, values: Floats, margin: float, truth: Transcriptome | None
+) -> dict[str, Value]:
+    low, high = fit.shape * np.exp(interval(0, min(fit.log_errors[0], _WIDEST)))
+    p_value = fit.p_value
+    if halves := compare_halves(values):
+        p_value = halves.p_value
+        low, high = min(low, halves.shape_interval[0]), max(high, halves.shape_interval[1])
+    at_top = standing(fit.shape, SHAPE_RANGE) == "at upper bound"
+    return {
+        "shape": Value(
+            fit.shape,
+            "Gamma shape α",
+            interval=None if at_top else tuple(np.clip([low, high], *SHAPE_RANGE)),
+            truth=truth and truth.shape,
+            searched=SHAPE_RANGE,
+        ),
+        "mean_strength": Value(
+            fit.mean,
+            "Mean W",
+            interval=(fit.mean * np.exp(-margin), fit.mean * np.exp(margin)),
+            truth=truth and truth.strength,
+        ),
+        "p_value": Value(p_value, "Test of constant W, p"),
+        "p_value_if_normal": Value(fit.p_value, "The same if changes are normal, p"),
+    }
 
 
 def _density(w: Floats, shape: float, mean: float) -> Floats:
@@ -61,7 +117,7 @@ class Conservation(SpeciesModel):
         "Many species": {"species": 30},
     }
 
-    @stage("keep_silent", "silence", cost=lambda model, study: 1.4e-7 * study.values.size)
+    @stage("keep_silent", "silence", cost=lambda model, study: 2.5e-7 * study.values.size)
     def fit(self, study: Study, optima: Optima) -> Output[Fitted]:
         silent = study.values.max(axis=1) < study.scale.of_tpm(self.silence)
         silent &= study.genome is None  # simulated levels have no zero
@@ -73,11 +129,13 @@ class Conservation(SpeciesModel):
         fits = {name: fit_conservation(study.values[kept], optima) for name, kept in sets.items()}
         used = "All genes" if self.keep_silent else [*sets][-1]
         fit, kept = fits[used], sets[used]
+        margin = _mean_margin(fit, optima)
+        fitted = _with_intervals(fit, kept, margin)
         genes: dict[str, Array] = {
             "gene": study.genes[kept],
             "strength": fit.strengths,
-            "low": fit.quantile(0.025),
-            "high": fit.quantile(0.975),
+            "low": fitted.low,
+            "high": fitted.high,
             "relative_strength": fit.strengths / fit.mean,
             "mean_expression": study.values[kept].mean(axis=1),
             "kind": np.where(silent[kept], "Silent", "Expressed"),
@@ -106,38 +164,24 @@ class Conservation(SpeciesModel):
                 "mean_strength": [f.mean for f in fits.values()],
             },
         }
-        true_shape, true_mean = (
-            (study.genome.shape, study.genome.strength) if study.genome else (None, None)
-        )
-        if true_shape and true_mean:
-            tables["true_gamma"] = {"strength": w, "density": _density(w, true_shape, true_mean)}
-
-        def on_log_scale(value: float, error: float, label: str, truth: float | None) -> Value:
-            low, high = value * np.exp(interval(0, min(error, 10)))
-            return Value(value, label, interval=(low, high), truth=truth)
-
-        summary = {
-            "shape": on_log_scale(fit.shape, fit.log_errors[0], "Gamma shape α", true_shape),
-            "mean_strength": on_log_scale(fit.mean, fit.log_errors[1], "Mean W", true_mean),
-            "p_value": Value(fit.p_value, "Test of constant W, p"),
-            "silent_genes": Value(int(silent.sum()), "Silent genes"),
-        }
-        notes = ["There is no evidence that W differs among genes."] * (fit.p_value > 0.05)
+        if (truth := study.genome) and truth.shape:
+            density = _density(w, truth.shape, truth.strength)
+            tables["true_gamma"] = {"strength": w, "density": density}
+        summary, notes = _summary(fit, study.values[kept], margin, truth), []
+        summary["silent_genes"] = Value(int(silent.sum()), "Silent genes")
+        if summary["p_value"].value > 0.05:
+            notes.append("There is no evidence that W differs among genes of like expression.")
         if optima.rate is None:
             notes.append("W scales as 1/(1 − π). The shape α and W/W̄ do not depend on π.")
         choices = {"gene": genes["gene"].tolist()}
-        return Output((fit, kept), summary=summary, tables=tables, notes=notes, choices=choices)
+        return Output(fitted, summary=summary, tables=tables, notes=notes, choices=choices)
 
     @stage("gene", cost=0.002)
     def one_gene(self, study: Study, fit: Fitted) -> Output[None]:
-        found, kept = fit
+        found, kept = fit.fit, fit.kept
         row = find_gene(self.gene, study.genes[kept])
         name, values = str(study.genes[kept][row]), study.values[np.flatnonzero(kept)[row]]
-        strength, low, high = (
-            found.strengths[row],
-            found.quantile(0.025)[row],
-            found.quantile(0.975)[row],
-        )
+        strength, low, high = found.strengths[row], fit.low[row], fit.high[row]
         truth = study.truth.strengths[row] if study.truth else None
         point = {
             "gene": name,
@@ -159,13 +203,13 @@ class Conservation(SpeciesModel):
 
     @stage("seed", cost=lambda model, study: 0.03 + 2e-7 * study.values.size, label="as published")
     def published(self, study: Study, optima: Optima, fit: Fitted) -> Output[None]:
-        found, kept = fit
+        found, kept = fit.fit, fit.kept
         moments = published_conservation(study.values[kept])
         summary = {
             "shape_as_published": Value(moments and moments[0], "α as published"),
             "mean_strength_as_published": Value(moments and moments[1], "Mean W as published"),
         }
-        notes = ["The published moment equations have no solution here."] * (moments is None)
+        notes = [] if moments else ["The published moment equations have no solution here."]
         if study.truth:
             truth, corrected = study.truth.strengths, found.strengths
         else:  # real data have no truth, so compare the two on a simulation like them

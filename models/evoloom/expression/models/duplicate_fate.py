@@ -393,7 +393,9 @@ class DuplicateFate(Model):
     @stage(
         "classifier",
         cost=_report_seconds,
-        when=lambda model, shifts, cdrom: {"shifts": shifts, "cdrom": cdrom}.get(model.classifier),
+        when=lambda model, shifts, cdrom: bool(
+            {"shifts": shifts, "cdrom": cdrom}.get(model.classifier)
+        ),
         label="fates",
     )
     def first_report(

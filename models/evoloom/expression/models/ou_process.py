@@ -171,7 +171,7 @@ class OuProcess(Model):
                 interval=None if saturated else interval(distance, float(reach)),
                 truth=2 * self.rate * self.split_time,
             )
-        notes = [f"For the pair, {_SATURATED}."] * (summary["variable_mu"].value is None)
+        notes = [f"For the pair, {_SATURATED}."] if summary["variable_mu"].value is None else []
         if self.tissue_age is not None:
             notes.append("The distances assume equilibrium, so a young tissue inflates them.")
         shown = {"first": values[:1500, 0], "second": values[:1500, 1]}

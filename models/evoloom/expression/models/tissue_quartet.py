@@ -217,7 +217,7 @@ def _quartet_seconds(data: Quartets) -> float:
 def _lengths(found: Profiles, share: float) -> dict[str, Estimate]:
     """With errors only if all four samples have replicates."""
     if found.individuals.counts.min() > 1:
-        return replicated_quartet(found.individuals.logs(), found.individuals.labels, share)
+        return replicated_quartet(found.individuals.logs(), share)
     lengths = tissue_quartet(found.values, share)
     return {name: Estimate(value, np.nan) for name, (value, _) in lengths.items()}
 
