@@ -50,6 +50,8 @@ def main():
         ages = simulate_ages(typical_hazard("neofunctionalization"), pairs, (0.01, 0.3), rng)
         seconds = cpu_seconds(lambda ages=ages: compare_hazards(gather_ages(ages)), 1)
         measure(f"Six laws of loss fitted to {pairs:,} ages", seconds, "s")
+    for name in ("retention", "ks-mixture"):
+        measure(f"{name}, every stage", cpu_seconds(catalog[name]().run), "s", at_most=0.5)
     for name in ANALYTIC:
         measure(f"{name}, every stage", 1e3 * cpu_seconds(catalog[name]().run), "ms", at_most=20)
 

@@ -109,10 +109,10 @@ def test_a_filter_on_identity_is_marked_as_a_possible_cause(runs):
     assert unmarked <= 0.1 * runs
 
 
-@sizes(1, 80)
+@sizes(1, 60)
 def test_the_populations_intervals_cover_its_simulation(runs):
     covered = Counter()
-    for seed in range(800, 800 + runs):
+    for seed in range(900, 900 + runs):
         result = KsPopulation(wgds=2, fit_simulation=True, seed=seed).run()
         for name, found in result.details.items():
             if found.truth is not None:

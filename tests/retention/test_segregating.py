@@ -46,7 +46,7 @@ def test_neutral_duplicates_are_rejected_at_the_stated_level(arising, diversity,
     table = wright_fisher(np.random.default_rng(1), diversity, arising=arising, **genome)
     false, count = rejected(table, **told)
     if arising > 40:
-        published = rejected(table, exact_ages=True, sample=20_000)[0]
+        published = rejected(table, exact_ages=True)[0]
         print(
             f"\n{diversity} {genome}: {false:.3f} of {count}; as published {published:.3f}", end=""
         )

@@ -123,8 +123,11 @@ def ks_peaks(found: Paranome, rng: np.random.Generator) -> Output[None]:
     summary = {"wgd_count": wgd_count(detection, len(true))}
     for number, (wgd, ends) in enumerate(zip(detection.wgds, spreads, strict=True), 1):
         truth = true[number - 1] if len(true) == len(spreads) else None
-        label = f"Age of WGD {number}"
-        summary[f"wgd_{number}_ks"] = Value(wgd.median, label, "Ks", tuple(ends), truth=truth)
+        # Estimates of Ks have a bias of their own, which is as large as this interval.
+        summary[f"wgd_{number}_ks"] = Value(
+            wgd.median, f"Age of WGD {number}", "Ks", tuple(ends), truth=truth,
+            interval_label="from sampling alone",
+        )  # fmt: skip
     parts, total = ks_tables.curves(fit, ks_tables.component_names(fit, detection))
     return Output(
         summary=summary,

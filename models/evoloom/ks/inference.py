@@ -34,7 +34,6 @@ def bootstrap_mixture(
         families, member = np.unique(family[duplications.rows], return_inverse=True)
         where = bins.locate(duplications.ks)
     fits = []
-    counts: Array
     for replicate in range(replicates):
         progress(replicate / replicates)
         if family is None:
@@ -44,7 +43,8 @@ def bootstrap_mixture(
             drawn = np.bincount(
                 rng.integers(families.size, size=families.size), None, families.size
             )
-            counts = np.bincount(where, drawn[member] * duplications.weights, bins.counts.size)
+            weights = drawn[member] * duplications.weights
+            counts = np.bincount(where, weights, bins.counts.size).astype(float)
         fits.append(refit(fit, Histogram(bins.edges, counts)))
     return fits
 

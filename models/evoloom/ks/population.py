@@ -24,6 +24,9 @@ from evoloom.numerics.multistart import (
 HORIZON = 5.0  # in Ks: when the founding genes lived
 POOR_FIT = 2.0  # χ² per degree of freedom
 BIRTH_RANGE, NOISE_RANGE, DECAY_RANGE = (1e-4, 0.5), (0.1, 4.0), (0.0, 4.0)
+# Half the 95% point of χ² with two degrees of freedom. Either end of the ridge can fit chance
+# misfit, so with one the intervals cover only about 87%.
+_DROP_ON_RIDGE = -np.log(0.05)
 _MOST_PLACINGS = 20  # of the WGDs, tried for their intervals
 
 
@@ -148,11 +151,12 @@ class PopulationFit:
         It allows for the youngest and oldest plausible age of each WGD.
         """
         fits, dispersion = [self, *self.rivals], self.dispersion
+        drop = _DROP_ON_RIDGE if self.population.wgds and not self.genes else DROP_95
         ends: list[float] = []
         ages = np.array([[wgd.age for wgd in fit.population.wgds] for fit in fits])
         for k in {0, *ages.argmin(axis=0), *ages.argmax(axis=0)}:
             fit = fits[k]
-            left = DROP_95 * dispersion - (self.optimum.value - fit.optimum.value)
+            left = drop * dispersion - (self.optimum.value - fit.optimum.value)
             scale = DROP_95 / max(left, 0.1)  # puts the overall limit where the profile seeks it
             genes = self.genes and self.genes * scale
             function = partial(_heights, fit.population, self.counts * scale, genes)

@@ -258,13 +258,15 @@ class KsPopulation(KsData):
         genes = None if history else self.genes
         fit = fit_population(counts.counts, self._added(wgds), self.step_size, progress, genes)
         runaway = history is None and _is_runaway(fit)
+        # Founders go as one over the birth rate, so that rate's bound would set them.
+        unknown = runaway or (not genes and standing(fit.population.birth, BIRTH_RANGE) != "")
         expected, ks = fit.expected(), self.step_size * np.arange(1, counts.counts.size + 1)
         true = sorted(wgd.age for wgd in history.wgds) if history else []
         summary = {
             "log_likelihood": Value(fit.log_likelihood, "Log-likelihood"),
             "misfit": Value(fit.misfit, "χ² per degree of freedom"),
             "fitted_founders": Value(
-                fit.founders, "Founding genes", status="undetermined" if runaway else ""
+                fit.founders, "Founding genes", status="undetermined" if unknown else ""
             ),
         }
         for j, wgd in enumerate(fit.population.wgds):

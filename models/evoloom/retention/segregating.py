@@ -72,7 +72,10 @@ class SegregatingTable:
     def duplicates(
         self, roles: Mapping[str, str] | None = None, sites: float = 300, sample: int | None = None
     ) -> Segregating:
-        """The rows that can be tested. `sites` and `sample` stand in for absent columns."""
+        """The rows that can be tested. `sites` and `sample` stand in for absent columns.
+
+        A `sample` of 0 is the whole population, and None is what the frequencies suggest.
+        """
         roles = self.roles if roles is None else roles
         for role, label in (("ds", "dS"), ("frequency", "frequency")):
             if roles.get(role) not in self.numbers:
@@ -89,14 +92,13 @@ class SegregatingTable:
             self.texts[roles["name"]] if "name" in roles else (np.arange(len(self)) + 1).astype(str)
         )
         ds, frequency = (self._checked(roles[role], role, np.nan) for role in ("ds", "frequency"))
+        sample = evident_sample(frequency) if sample is None else sample
         found = Segregating(
             names,
             ds,
             frequency,
             self._checked(roles.get("sites"), "sites", sites),
-            self._checked(
-                roles.get("sample"), "sample", sample or evident_sample(frequency)
-            ).round(),
+            self._checked(roles.get("sample"), "sample", sample).round(),
         )
         usable = (ds >= 0) & (frequency > 0)
         if not usable.any():

@@ -288,7 +288,8 @@ class SegregatingDuplicate(Model):
         given = {"ds": self.ds_column, "frequency": self.frequency_column, "name": self.name_column}
         roles = table.roles | {role: column for role, column in given.items() if column}
         roles = {role: column for role, column in roles.items() if column != NONE}
-        found, notes = table.duplicates(roles, self.sites, self.sample), []
+        sample = self.sample or (0 if self.exact_ages else None)
+        found, notes = table.duplicates(roles, self.sites, sample), []
         if self.exact_ages and (undated := np.count_nonzero(found.ds == 0)):
             # Taken as an age of 0, identical copies would reject drift at any frequency.
             why = "a dS of 0 is no exact age: it says only that a duplicate is too young to date"

@@ -19,7 +19,7 @@ def beside_truth(result: Result, lead: str, *names: str) -> str:
         if detail.value is None:
             parts.append(f"{detail.label}: undetermined.")
             continue
-        said = [detail.status] if detail.status else []
+        said: list[str] = [detail.status] if detail.status else []
         if detail.interval:
             said.append("95%: {:.2f} to {:.2f}".format(*detail.interval))
         if detail.truth is not None:
