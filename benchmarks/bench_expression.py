@@ -121,9 +121,17 @@ def per_gene():
         1000 * harness.cpu_seconds(lambda: design.fit(genes)),
         "ms",
     )
+    tips = np.arange(9).repeat(4)
+    values = rng.normal(genes.means[:, tips], 0.2)
+    shared = harness.cpu_seconds(lambda: ex.shared_shift_tests(design, values, tips))
+    harness.measure("Shifts of 10,000 genes, sharing variance", 1000 * shared, "ms")
+    raw = ex.simulate_textbook(500, 6, rng).raw
+    single_copy = ex.simulate_textbook(5000, 6, rng, np.zeros(5000, int)).raw[:, 1:]
+    fates = harness.cpu_seconds(lambda: ex.classify_shifts(raw, single_copy))
+    harness.measure("Fates of 500 duplicates", 1000 * fates, "ms")
     triplets = ex.simulate_triplets(500, 6, rng)
     harness.measure(
-        "Fates of 500 duplicates",
+        "The same under CLOUD's model",
         1000 * harness.cpu_seconds(lambda: ex.classify_fates(triplets, 0.1)),
         "ms",
     )

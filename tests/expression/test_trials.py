@@ -133,7 +133,14 @@ def test_support_with_one_individual_of_each(individuals, dated_tree):
             primates.append(support_of(tree, nature.PRIMATES) >= 95)
         false = rate(f"a wrong clade of primates at 95%, {resample}", wrong)
         found = rate(f"the primates at 95%, {resample}", primates)
-    assert false <= 0.25 and found >= 0.7
+    assert false <= 0.1 and found > 0.5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("organ", nature.ORGANS)
+def test_the_species_tree_beats_the_star_without_replicates(amniotes, dated_tree, organ):
+    model = ex.ExpressionTree(data=amniotes, tree=dated_tree, tissue=organ, bootstraps=0)
+    assert model.run().tables["minimum_evolution"].p_value[0] < 0.05
 
 
 @pytest.mark.slow

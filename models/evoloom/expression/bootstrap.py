@@ -20,6 +20,8 @@ BATCH = 100
 REDRAWS = 100  # of individuals; further replicates share these
 QUARTETS = 60
 _NEIGHBOURS = 6
+# Of three equal sums with errors, the two largest differ by this share of the variance of any two.
+_SEEN_ON_A_STAR = 0.59
 SATURATION = 1e-3  # stands in for exp(−D) in a replicate that has fallen to the plateau
 
 
@@ -70,7 +72,8 @@ def overdispersion(distances: ExpressionDistances, rng: np.random.Generator) -> 
         contrast[first[largest], second[largest]] = 1
         contrast[first[middle], second[middle]] = -1
     gaps, errors = distances.combine([*contrasts])
-    return max(1.0, float(np.mean((gaps / np.maximum(errors, NO_ERROR)) ** 2)))
+    misfit = float(np.mean((gaps / np.maximum(errors, NO_ERROR)) ** 2))
+    return 1 + max(misfit - 1, 0) / _SEEN_ON_A_STAR
 
 
 @dataclass(frozen=True, eq=False)

@@ -105,11 +105,12 @@ def _one_measure(columns: Columns, numeric: list[int]) -> tuple[list[int], str]:
     return numeric, ""
 
 
-def _report_unused(columns: Columns, used: Iterable[int | None]) -> str:
-    unused = [columns.titles[i] for i in columns.without({*used}).kept]
-    if unused:
-        leave_out(f"These columns were not taken as samples: {listed(unused, 12)}.")
-    return listed(unused) or "none"
+def _unused(columns: Columns, used: Iterable[int | None]) -> dict[str, str]:
+    """Report the other columns, and return that as a fact too."""
+    if not (unused := [columns.titles[i] for i in columns.without({*used}).kept]):
+        return {}
+    leave_out(f"These columns were not taken as samples: {listed(unused, 12)}.")
+    return {"Not used": listed(unused)}
 
 
 def _by_column(columns: Columns, gene: int | None, tissue: int | None) -> Layout:
@@ -151,7 +152,7 @@ def _by_column(columns: Columns, gene: int | None, tissue: int | None) -> Layout
         facts["Tissue column"] = columns.titles[tissue]
     if length is not None:
         facts["Length column"] = columns.titles[length]
-    facts["Columns not used"] = _report_unused(columns, [gene, tissue, length, *numeric])
+    facts |= _unused(columns, [gene, tissue, length, *numeric])
     return Layout(samples, facts)
 
 
@@ -267,5 +268,5 @@ def _by_row(columns: Columns, gene: int | None, tissue: int | None) -> Layout:
     facts = {
         f"{key.title()} column": columns.titles[i] for key, i in roles.items() if i is not None
     }
-    facts["Columns not used"] = _report_unused(columns, [*roles.values(), *numeric])
+    facts |= _unused(columns, [*roles.values(), *numeric])
     return Layout(samples, facts)

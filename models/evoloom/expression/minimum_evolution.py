@@ -12,6 +12,8 @@ from evoloom.expression.distances import ExpressionDistances, distance_from
 from evoloom.trees import Tree, neighbor_joining, robinson_foulds, star
 from evoloom.trees.least_squares import LeastSquares
 
+SHUFFLES = 300
+
 
 @dataclass(frozen=True)
 class LengthTest:
@@ -54,13 +56,16 @@ def compare_trees(
     rng: np.random.Generator,
     dispersion: float = 1.0,
     deviations: Floats | None = None,
+    shuffle: bool = False,
 ) -> list[LengthTest]:
     """Minimum-evolution tests among the star, a reference tree and the expression tree.
 
     A least-squares length is linear in the distances, so differences have standard errors. A
     tree chosen from the genes that test it would win by construction, so the expression tree is
     built from a random half and tested on the rest. The reference's tips follow the columns.
-    The `dispersion` and `deviations` of a `Variation` extend the errors to individuals.
+    The `dispersion` and `deviations` of a `Variation` extend the errors to individuals. Without
+    replicates they fall short, so `shuffle` also requires the reference to beat the star by more
+    than it does with its tips shuffled.
     """
     lengths = {"star": length_coefficients(star(distances.species))}
     tests = []
@@ -76,6 +81,11 @@ def compare_trees(
     if reference is not None:
         lengths["reference"] = length_coefficients(reference)
         test(distances, [("star", "reference")])
+        if shuffle and tests:
+            contrast = np.triu(lengths["star"] - lengths["reference"], 1)
+            orders = (rng.permutation(distances.species) for _ in range(SHUFFLES))
+            spread = np.std([np.vdot(contrast, distances.matrix[np.ix_(o, o)]) for o in orders])
+            tests[0] = replace(tests[0], error=max(tests[0].error, float(spread)))
     choosing = rng.permutation(distances.genes) < distances.genes // 2
     first = _part(distances, choosing)
     matrix = first.matrix

@@ -23,7 +23,7 @@ individuals = Plot(
     y=Axis("1 − r"),
 )
 halves = Plot(
-    "Halves of one species, which should not differ",
+    "Halves of one species",
     Rule(x=-1.96, label="p = 0.05", color="ink"),
     Rule(x=1.96, color="ink"),
     Points("halves", "z", "unit", by="species", size=10, alpha=0.7),

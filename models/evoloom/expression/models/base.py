@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -107,12 +107,21 @@ def with_intervals(found: Sequence[Estimate]) -> dict[str, Floats]:
     return {"length": np.array([length.value for length in found]), "low": low, "high": high}
 
 
-def species_tree(doc: str) -> Any:
+def gaps_in(tables: Mapping[str, Mapping[str, Any]], why: str) -> dict[str, str]:
+    """One reason for every column that holds NaN."""
+    columns = {f"{t}.{c}": np.asarray(cells) for t in tables for c, cells in tables[t].items()}
+    return {
+        n: why for n, cells in columns.items() if cells.dtype == float and np.isnan(cells).any()
+    }
+
+
+def species_tree(doc: str, simulated_on: bool = True) -> Any:
     return p.data(
         "Species tree",
         readers.read_species_tree,
         kind="expression-tree tree",
         describes="data",
+        shown=lambda model: simulated_on or has_data(model),
         doc=doc,
     )
 
@@ -148,7 +157,7 @@ class TableModel(Model):
         doc="Genes by samples named Species_Tissue_Replicate, long form, or a folder or zip with "
         "a file for each sample.",
     )
-    tree = species_tree("Its tips are looked for in the samples' names.")
+    tree = species_tree("Its tips are looked for in the samples' names.", simulated_on=False)
     lengths = p.data(
         "Gene lengths",
         readers.read_lengths,

@@ -30,13 +30,13 @@ from evoloom.expression.fates.shifts import classify_shifts, nearer_copies
 from evoloom.expression.fates.triplets import (
     MAX_TISSUES,
     MAX_TRIPLETS,
-    PARAMETERS,
     UNCLASSIFIED,
     Triplets,
     simulate_single_copy,
     simulate_textbook,
     simulate_triplets,
 )
+from evoloom.expression.models.base import gaps_in
 from evoloom.expression.models.fate_tables import (
     CLASSIFIERS,
     ORDERED,
@@ -385,7 +385,7 @@ class DuplicateFate(Model):
                 "tissues in the same order, and that rows belong to their gene names."
             )
         summary = {
-            "drift": Value(2**found.drift.typical, "Usual drift", "-fold"),
+            "drift": Value(2**found.drift.typical, "Usual drift", "fold"),
             "resemblance": Value(100 * found.drift.resemblance, "Orthologues' likeness", "%"),
         }
         return Output(Calls(found.fates, found.probabilities), summary=summary, notes=notes)
@@ -473,7 +473,7 @@ class DuplicateFate(Model):
             "parameters": parameter_table(sample.names, sample.tissues, parameters),
             **history_tables(parameters[one_gene], age, rng, sample.naming),
         }
-        gaps = {f"parameters.{name}": _MISSING for name in PARAMETERS}
+        gaps = gaps_in(tables, _MISSING)
         return replace(output, tables={**output.tables, **tables}, gaps={**output.gaps, **gaps})
 
 
@@ -488,8 +488,6 @@ def _report(
             else f"Drift is learned from {FEWEST_PAIRS} or more pairs that are expressed in both "
             "species. Add single-copy genes, or choose another classifier."
         )
-    return Output(
-        summary=fate_summary(sample.triplets, calls, chosen, row, sample.naming),
-        tables=comparison_tables(sample.names, sample.triplets, calls, chosen, row, sample.naming),
-        gaps={f"fates.{column}": _MISSING for column in sample.naming.columns},
-    )
+    tables = comparison_tables(sample.names, sample.triplets, calls, chosen, row, sample.naming)
+    summary = fate_summary(sample.triplets, calls, chosen, row, sample.naming)
+    return Output(summary=summary, tables=tables, gaps=gaps_in(tables, _MISSING))

@@ -184,7 +184,7 @@ class ExpressionTree(SpeciesModel):
             return Output(distances)
         note = (
             "The deepest pairs are near the plateau, where small errors become large, so neighbour "
-            "joining uses the constant-μ distance. The tables and tests stay variable-μ."
+            "joining and the tests use the constant-μ distance. The table stays variable-μ."
         )
         return Output(ExpressionDistances(study.values), notes=[note])
 
@@ -282,33 +282,36 @@ class ExpressionTree(SpeciesModel):
 
     @stage("distance", "seed", cost=_error_seconds, label="standard errors")
     def errors(
-        self, study: Study, optima: Optima, distances: ExpressionDistances, variation: Variation
+        self, study: Study, optima: Optima, to_join: ExpressionDistances, variation: Variation
     ) -> Output[Floats]:
         """How the distances that are tested vary with the individuals."""
         rng, found = np.random.default_rng([self.seed, 5]), self.chosen_distances(study, optima)
         deviations = tested = variation.deviations(found, rng)
-        if found.saturated:
-            tested = variation.deviations(distances, rng)
+        if found.method != to_join.method:
+            tested = variation.deviations(to_join, rng)
         errors = np.sqrt(variation.dispersion * found.errors**2 + (deviations**2).sum(axis=0))
         table = _pairs(study, found) | {"se": errors[np.triu_indices(found.species, 1)]}
         return Output(tested, tables={"distances": table})
 
     @stage(
+        "resample",
         "seed",
         cost=lambda model, study: 0.016 + 2 * _pair_seconds(model, study),
         when=lambda model, study: len(study.species) > 3 and len(study.genes) >= 20,
         label="minimum evolution",
     )
     def tests(
-        self, study: Study, distances: ExpressionDistances, variation: Variation, errors: Floats
+        self, study: Study, to_join: ExpressionDistances, variation: Variation, errors: Floats
     ) -> Output[None]:
         rng = np.random.default_rng([self.seed, 2])
-        tests = compare_trees(distances, study.tree, rng, variation.dispersion, errors)
-        summary, trees = {"delta": Value(quartet_delta(distances.matrix, rng), "Quartet δ")}, {}
+        unreplicated = study.truth is None and variation.individuals is None
+        shuffle = unreplicated and self.resample == "individuals"
+        tests = compare_trees(to_join, study.tree, rng, variation.dispersion, errors, shuffle)
+        summary, trees = {"delta": Value(quartet_delta(to_join.matrix, rng), "Quartet δ")}, {}
         if study.tree:
-            fitted = LeastSquares(distances.matrix).fit(study.tree).tree
-            free = LeastSquares(distances.matrix, nonnegative=False).fit(study.tree)
-            (length,), over_genes = distances.combine(whole := [length_coefficients(study.tree)])
+            fitted = LeastSquares(to_join.matrix).fit(study.tree).tree
+            free = LeastSquares(to_join.matrix, nonnegative=False).fit(study.tree)
+            (length,), over_genes = to_join.combine(whole := [length_coefficients(study.tree)])
             (error,) = widened(over_genes, whole, variation.dispersion, errors)
             summary["reference_length"] = Value(length, "Least-squares length", se=error)
             summary["residual"] = Value(free.residual, "Residual sum of squares")

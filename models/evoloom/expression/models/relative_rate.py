@@ -244,7 +244,7 @@ class RelativeRate(TableModel):
             "z": Value(z, "Z"),
             "p_value": Value(p_value, "p, two-sided"),
             "difference": estimate(estimates["difference"], "Difference Δ", true_difference),
-            "faster": Value(faster, "Faster, at 5%"),
+            "faster": Value(faster, "Faster, at 5%", status="" if faster else "undetermined"),
         }
         tables, trees = {"individuals": _individuals(found, logs)}, {}
         branches = with_intervals([estimates[role] for role in ROLES])

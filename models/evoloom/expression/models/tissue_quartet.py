@@ -18,6 +18,7 @@ from evoloom.expression.models.base import (
     Measured,
     TableModel,
     estimate,
+    gaps_in,
     gene_names,
     genome_of,
     has_data,
@@ -52,7 +53,7 @@ class Quartets:
 class TissueQuartet(TableModel):
     """Is a tissue more like the same tissue in another species, or another tissue of its own?"""
 
-    tree = species_tree("Dated. It places the other species along a time axis.")
+    tree = species_tree("Dated. It places the other species along a time axis.", simulated_on=False)
     first = p.name("First species", shown=has_data)
     second = p.name("Second species")
     tissue = p.name("First tissue", shown=has_data)
@@ -188,7 +189,7 @@ class TissueQuartet(TableModel):
         }
         tables = {"partners": _partners(fits, data.split_times)}
         why = f"Either {_SATURATED}, or a species has one sample of a tissue and so no interval."
-        gaps = {f"partners.{column}": why for column in ("length", "low", "high")}
+        gaps = gaps_in(tables, why)
         if np.isnan(fit["development"].value):
             notes = [f"For this quartet {_SATURATED}."]
             return Output(summary=summary, tables=tables, notes=notes, gaps=gaps)
@@ -204,7 +205,9 @@ class TissueQuartet(TableModel):
         else:
             p_value, wider = fit["excess"].p_value, fit["excess"].value > 0
             verdict = "Unclear" if p_value >= 0.05 else "Tissue" if wider else "Species"
-        summary["grouping"] = Value(verdict, "Samples group by")
+        summary["grouping"] = Value(
+            verdict, "Samples group by", status="" if verdict else "undetermined"
+        )
         summary["p_value"] = Value(p_value, "γD against γE, p")
         return Output(summary=summary, tables=tables | _box(fit, labels), notes=notes, gaps=gaps)
 
