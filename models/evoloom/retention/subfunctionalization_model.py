@@ -266,7 +266,7 @@ class Subfunctionalization(KsData):
         }
         summary["p_if_steady"] = chance = Value(
             subfunctionalization_chain(**best.parameters).fates[SUB],  # type: ignore[arg-type]
-            "Subfunctionalized, if the chain holds and births were steady",
+            "Fitted chance, if births were steady",
             interval=subfunctionalization_interval(best, evidence.dispersion),
             truth=self.chain().fates[SUB] if self.data is None else None,
         )

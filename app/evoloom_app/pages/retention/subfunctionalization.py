@@ -88,8 +88,5 @@ PAGE = Page(
         "mean_time",
         "verdict",
         "p_if_steady",
-        "fitted_regions",
-        "fitted_regulatory_rate",
-        "fitted_coding_rate",
     ],
 )
