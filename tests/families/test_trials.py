@@ -134,7 +134,7 @@ def test_intervals_of_rates_cover(process, count):
 def test_a_busy_branch_is_no_wgd_but_a_wgd_is(count):
     branch, tested = SPECIES.mrca(["E", "G"]), [Wgd(("E", "G"), 0.5)]
     busy, doubled = (
-        [fitted(rng, 300, tested, spread=0.7, **process) for rng in streams(14, count)]
+        [fitted(rng, 300, tested, spread=0.7, **process) for rng in streams(24, count)]
         for process in ({"speed": {branch: 3}}, {"wgd": {branch: 0.4}})
     )
     false, power = (np.mean([fit.wgd_p_value < 0.05 for fit in fits]) for fits in (busy, doubled))

@@ -14,8 +14,10 @@ from evoloom.numerics.normal import Z95
 
 _EVENTS = (1e-3, 50.0)  # per lineage, from the top of the stem to the tips
 _SHAPES = (0.2, 50.0)
+_MILD_SHAPE = 20.0  # if so little variation among families fits no better, none is sought
 _STARTS = np.array([[0.2, 0.2, 0.1], [0.7, 0.5, 0.2], [2, 1.5, 0.5]])  # birth, death, transfer
 _USUAL_CUT = 4
+MISFIT_RETENTION = 0.1  # a law of rates that is slightly wrong can look like half as much as this
 _STEP = 2e-3  # for derivatives, in a log rate or in retention
 _LEAST_INFORMATION = 1e-3  # in any direction, so that a flat one has a huge error and not none
 
@@ -24,7 +26,7 @@ _LEAST_INFORMATION = 1e-3  # in any direction, so that a flat one has a huge err
 class RateFit:
     """`intervals` (95%; None at a bound) and `searched` have an entry for each fitted rate.
 
-    `wgd_p_value` tests for no retention, if the species tree has a WGD.
+    If the species tree has a WGD, `wgd_p_value` tests for a retention of at most `null_retention`.
     """
 
     rates: Rates
@@ -34,6 +36,7 @@ class RateFit:
     converged: bool
     searched: dict[str, tuple[float, float]]
     wgd_p_value: float | None = None
+    null_retention: float = 0.0
 
 
 def estimate_rates(
@@ -52,9 +55,9 @@ def estimate_rates(
 
     With `uneven` and no `transfer`, rates follow a gamma law among families if that fits clearly
     better, and a WGD's branch has rates of its own. Without these, a busy branch passes for a WGD
-    and a few restless families hide a real one. Intervals and the test allow for misfit that is
-    left, by the spread of the families' scores (Huber 1967). Gene trees are taken as they come, so
-    map estimated ones with a `Doubt`.
+    and a few restless families hide a real one. The test then asks for a retention above 10%, as
+    misfit alone can give 5%. Intervals and the test widen with the spread of the families' scores
+    (Huber 1967). Gene trees are taken as they come, so map estimated ones with a `Doubt`.
     """
     if smallest is None:
         smallest = min(_USUAL_CUT, *(genes.tree.n_tips for genes in families.trees))
@@ -67,15 +70,15 @@ def estimate_rates(
         names, starts = [*names, "retention"], np.column_stack([starts, np.full(3, 0.3)])
     problem = _Problem(families, names, smallest, progress)
     best = problem.maximize(starts)
-    if uneven:
-        varied = _Problem(families, [*names, "shape"], smallest, progress)
+    varied = _Problem(families, [*names, "shape"], smallest, progress)
+    if uneven and varied.scores(np.append(best.point, np.log(_MILD_SHAPE))).mean() > best.value:
         # Four classes of rate can give two peaks. Fast families die out, so the mean may be higher.
         faster = best.point + problem.logged
         climbs = [varied.maximize(np.append(start, 0.5)) for start in (best.point, faster)]
         better = max(climbs, key=lambda climb: climb.value)
         if (better.value - best.value) * len(families.trees) > DROP_95:
             problem, best = varied, better
-    return problem.described(best)
+    return problem.described(best, MISFIT_RETENTION if uneven else 0.0)
 
 
 class _Problem:
@@ -124,7 +127,7 @@ class _Problem:
         influences = covariance @ np.reshape(slopes, (len(moves), len(self.families.trees)))
         return covariance.diagonal(), np.maximum(covariance.diagonal(), (influences**2).sum(1))
 
-    def described(self, best: Optimum) -> RateFit:
+    def described(self, best: Optimum, null_retention: float) -> RateFit:
         count, point = len(self.families.trees), best.point
         free = (point > self.lower + _STEP) & (point < self.upper - _STEP)
         modelled, robust = np.ones((2, point.size))
@@ -133,12 +136,11 @@ class _Problem:
             self.natural(np.clip(point + side * np.sqrt(robust), self.lower, self.upper))
             for side in (-Z95, Z95)
         )
-        p_value = None
-        if "retention" in self.names:
-            without = self.maximize(point, np.where(self.logged, self.upper, 0.0))
+        p_value = 1.0 if "retention" in self.names else None
+        if (point[~self.logged] > null_retention).any():
+            without = self.maximize(point, np.where(self.logged, self.upper, null_retention))
             gain = 2 * count * (best.value - without.value) * (modelled / robust)[~self.logged][0]
-            # No retention is the edge of the range, which halves the χ² tail.
-            p_value = float(chdtrc(1, gain) / 2) if gain > 0 and point[~self.logged][0] else 1.0
+            p_value = float(chdtrc(1, max(gain, 0)) / 2)  # one-sided
         least, most = self.natural(self.lower), self.natural(self.upper)
         return RateFit(
             Rates(**self.natural(point)),
@@ -148,4 +150,5 @@ class _Problem:
             best.converged,
             {name: (least[name], most[name]) for name in self.names},
             p_value,
+            null_retention,
         )

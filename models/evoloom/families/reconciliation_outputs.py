@@ -113,7 +113,8 @@ def rates_output(fit: RateFit, truth: Rates | None) -> Output[RateFit]:
     }
     summary["log_likelihood"] = Value(fit.log_likelihood, "Log-likelihood")
     if fit.wgd_p_value is not None:
-        summary["wgd_p_value"] = Value(fit.wgd_p_value, "p of no WGD")
+        null = f"{fit.null_retention:.0%} kept or less" if fit.null_retention else "no WGD"
+        summary["wgd_p_value"] = Value(fit.wgd_p_value, f"p of {null}")
     notes = []
     if truth is None and fit.smallest > 1:
         notes.append(f"Rates allow for families of under {fit.smallest} genes being left out.")
