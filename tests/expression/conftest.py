@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from evoloom.core.reading import UnusedInput
 from evoloom.expression.profiles import prepare
 from evoloom.expression.readers import read_expression, read_lengths, read_species_tree
 
@@ -14,7 +15,9 @@ def amniotes(data_file):
 
 @pytest.fixture(scope="session")
 def dated_tree(data_file):
-    return read_species_tree(data_file("expression/trees.rda"))
+    path = data_file("expression/trees.rda")
+    with pytest.warns(UnusedInput, match="The tree used is tetratimetree"):
+        return read_species_tree(path)
 
 
 @pytest.fixture(scope="session")

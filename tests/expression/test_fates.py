@@ -248,3 +248,14 @@ def test_the_unclassified_have_no_probabilities_and_agree_with_nothing(gene_list
         belief.classifier.nunique() == 1
         and belief.fate[belief.probability.idxmax()] == fates.fate[1]
     )
+
+
+def test_a_few_duplicates_alone_are_judged_by_an_assumed_drift():
+    genes = ("Parent", "Child", "Ancestor")
+    columns = [f"{gene}_{tissue}" for gene in genes for tissue in ("Liver", "Skin", "Eye", "Lung")]
+    ancestor = [50, 80, 20, 40]
+    rows = [[55, 70, 22, 41, 45, 90, 18, 35], [50, 80, 0, 0, 0, 0, 20, 40]]
+    table = pd.DataFrame([row + ancestor for row in rows], columns=columns)
+    result = DuplicateFate(data=table, assumed_noise=0.1).run()
+    assert result.tables["fates"].fate.tolist() == ["Conserved", "Subfunctionalized"]
+    assert any("assumed" in note for note in result.notes)

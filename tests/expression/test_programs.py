@@ -26,7 +26,7 @@ def counts_of(seed):
     rng = np.random.default_rng(seed)
     species = rng.choice(["Pig", "Mus_musculus", "Mus_caroli", "dmel", "sp7"], 3, replace=False)
     names = [f"{s}_{t}_{r}" for s in species for t in ("Liver", "Skin") for r in (1, 2)]
-    genes = [f"gene{i}" for i in rng.permutation(rng.integers(12, 40))]
+    genes = [f"gene{i}" for i in rng.permutation(rng.integers(13, 40))]
     return pd.DataFrame(rng.integers(0, 5000, (len(genes), 12)), genes, names)
 
 
@@ -95,6 +95,7 @@ WRITERS = {
     "long, by origin": one_file("a.csv", with_origins),
     "long, by sample": one_file("a.csv", lambda t: long_form(t).to_csv(index=False)),
     "transposed": one_file("a.csv", lambda t: t.T.rename_axis("Sample").to_csv()),
+    "samples' label in the corner": one_file("a.csv", lambda t: t.rename_axis("sample").to_csv()),
     "two measures": one_file(
         "a.csv", lambda t: t.add_suffix("_TPM").join((t + 1).add_suffix("_count")).to_csv()
     ),

@@ -171,8 +171,8 @@ def test_the_dated_fit_s_intervals_cover_other_individuals(individuals, dated_tr
 
 
 @SIZES
-def test_fates_laid_on_real_genes(amniotes, full):
-    rng, rows = np.random.default_rng(17), []
+def test_fates_laid_on_real_genes(amniotes, dated_tree, full):
+    rng, rows = np.random.default_rng(21), []
     triplets = [t for t in permutations(nature.PRIMATES, 3) if full or t == nature.PRIMATES[::2]]
     for species in triplets:
         raw, single_copy, truth = nature.laid_on_fates(amniotes, species, rng)
@@ -183,8 +183,13 @@ def test_fates_laid_on_real_genes(amniotes, full):
         )
     scores = pd.DataFrame(rows, triplets, [*nature.LAID_ON, "unchanged", "calls above 0.95"])
     targets = np.array([0.8] * 5 + [0.9, 0.9])
-    print("\n", scores.agg(["mean", "min"]).round(3).to_string(), "\n", (scores < targets).sum())
-    assert (scores.mean() >= targets).all()
+    apart = pd.DataFrame(dated_tree.distances(), dated_tree.tip_names, dated_tree.tip_names)
+    outgroup = [apart[one][other] < apart[one][ancestor] - 0.1 for one, other, ancestor in triplets]
+    for is_outgroup, part in scores.groupby(np.array(outgroup)):
+        figures = (100 * part.agg(["mean", "min"])).round(1)
+        figures.loc["short of the target"] = (part < targets).sum()
+        print(f"\n{len(part)} triplets, true outgroup: {is_outgroup}\n{figures.to_string()}")
+        assert (part.mean() >= targets).all()
 
 
 def test_files_without_signal_show_no_change(data_file):

@@ -14,7 +14,7 @@ from evoloom.core.errors import InputError, check_limit
 from evoloom.core.frames import pd
 from evoloom.core.reading import leave_out, tell
 from evoloom.expression.columns import INDIVIDUAL, SAMPLE, SPECIES, TISSUE, Columns
-from evoloom.expression.layouts import Layout, lay_out
+from evoloom.expression.layouts import Layout, lay_out, one_spelling
 from evoloom.expression.sample_names import Origin, clean_names, find_species, parse_sample_names
 from evoloom.expression.samples import MAX_SPECIES, Samples, choose, distinct, listed
 from evoloom.expression.sources import Tables
@@ -194,6 +194,8 @@ def _with_origins(samples: Samples, corrections: Corrections) -> Samples:
     if assigned.any() and not assigned.all():
         rest = listed(samples.names[~assigned])
         leave_out(f"These samples are not assigned, and were placed by their names: {rest}.")
+    if assigned.any():
+        origins[:, 0], origins[:, 1] = map(one_spelling, origins.T[:2])
     species, tissues, individuals = origins.T.astype(str)
     return replace(samples, species=species, tissues=tissues, individuals=individuals)
 

@@ -44,8 +44,11 @@ class Layout:
 
 
 def _is_by_row(columns: Columns) -> bool:
-    named = not all(map(columns.is_numeric, columns.headed(*SAMPLE)))
-    return named or columns.find(*SPECIES) is not None
+    if columns.find(*SPECIES) is not None:
+        return True
+    # "sample" also stands in the corner of many wide tables, above the genes.
+    long = bool(columns.headed(*MEASURES)) or len(columns) < len(columns.measurements())
+    return long and not all(map(columns.is_numeric, columns.headed(*SAMPLE)))
 
 
 def refuse_look_alikes(columns: Columns) -> None:
@@ -70,8 +73,10 @@ def lay_out(columns: Columns, gene: int | None = None, tissue: int | None = None
         return _by_row(columns, gene, tissue)
     if tissue is None and (tissue := columns.find(*TISSUE)) is not None:
         names = columns.gene_column() if gene is None else gene
-        # Where no gene repeats, only CAGEE's heading says that the rows are of different tissues.
-        repeats = names is not None and len(set(columns.text(names))) < len(columns)
+        # Unless genes repeat, only CAGEE's heading says that the rows are of different tissues.
+        repeats = names is not None and len(set(columns.text(names))) < (1 - MOST_REPEATS) * len(
+            columns
+        )
         if not (repeats or plain(columns.headings[tissue]) == "sampletype"):
             tissue = None
     return _by_column(columns, gene, tissue)
@@ -174,7 +179,7 @@ def _refuse_any(columns: Columns, rows: Ints, column: int, problem: str) -> None
         raise InputError(f"{where}: {columns.text(column)[row][:40]!r} {problem}")
 
 
-def _one_spelling(names: Array) -> Array:
+def one_spelling(names: Array) -> Array:
     """Names that differ only in letter case, all written as the first is."""
     codes, found = pd.factorize(names)
     first: dict[str, str] = {}
@@ -183,7 +188,7 @@ def _one_spelling(names: Array) -> Array:
 
 def _unstack(samples: Samples, columns: Columns, tissue: int, rows: Ints) -> Samples:
     """From a row for each gene and tissue to a sample for each column and tissue."""
-    names = _one_spelling(columns.text(tissue)[rows])
+    names = one_spelling(columns.text(tissue)[rows])
     _refuse_any(columns, rows[names == ""], tissue, "names no tissue.")
     (gene, genes), (organ, organs) = pd.factorize(samples.genes), pd.factorize(names)
     twice = pd.Index(gene * len(organs) + organ).duplicated()
@@ -227,7 +232,7 @@ def _by_row(columns: Columns, gene: int | None, tissue: int | None) -> Layout:
         if (column := keys[key]) is not None:
             _refuse_any(columns, np.flatnonzero(rows[key] == ""), column, f"names no {key}.")
     for key in ("species", "tissue"):
-        rows[key] = _one_spelling(rows[key].to_numpy(object))
+        rows[key] = one_spelling(rows[key].to_numpy(object))
     if (label := keys["individual"] if keys["sample"] is None else keys["sample"]) is not None:
         _refuse_any(columns, np.flatnonzero(rows.duplicated()), label, "is given twice. Keep one.")
     rows["repeat"] = rows.groupby([*keys]).cumcount()

@@ -59,7 +59,7 @@ volcano = Plot(
     click="gene",
 )
 p_values = Plot(
-    "Without shifts, p-values would be level",
+    "Shifts make a peak at the left",
     Bars("p_values", ("left", "right"), "genes"),
     x=Axis("p-value of the shift"),
     y=Axis("Genes"),
@@ -77,6 +77,13 @@ profile = Plot(
 PAGE = Page(
     Tab("One gene", tree, replicates),
     Tab("Three models", profile, table="models"),
-    Tab("All genes", volcano, p_values, table="genes", click="gene"),
+    Tab(
+        "All genes",
+        volcano,
+        p_values,
+        table="genes",
+        click="gene",
+        caption="A gene that has moved no further than genes in general has a p-value near 1.",
+    ),
     numbers=["p_value", "selection_p_value", "shifted_genes", "true_false_discoveries"],
 )

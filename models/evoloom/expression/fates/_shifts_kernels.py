@@ -72,7 +72,8 @@ def kind_likelihoods(
     that each shift and each share would give, and `laws`, (moves, laws), weighs the former. A class
     is a factor on the scales, then the copies' correlation in each tissue. An offset moves the two
     copies in every tissue, and has a weight. `kinds`, (5, kinds), has the chances of what happens
-    in a tissue, `kind_laws` each copy's law, and `outcomes` the copies that must have changed.
+    in a tissue, `kind_laws` each copy's law and whether the two may swap, and `outcomes` the
+    copies that must have changed.
     """
     tissues, count, shares = deviations.shape[1], kinds.shape[1], splits.shape[2]
     given, alone = np.empty((2, laws.shape[1])), np.empty((2, laws.shape[1]))
@@ -99,7 +100,10 @@ def kind_likelihoods(
                     one, other = kind_laws[0, k], kind_laws[1, k]
                     shifted[t, 0, k] = units[t] * kinds[FIRST, k] * given[0, one]
                     shifted[t, 1, k] = units[t] * kinds[SECOND, k] * given[1, other]
-                    shifted[t, 2, k] = units[t] * kinds[BOTH, k] * alone[0, one] * alone[1, other]
+                    both = alone[0, one] * alone[1, other]
+                    if kind_laws[2, k]:
+                        both = (both + alone[0, other] * alone[1, one]) / 2
+                    shifted[t, 2, k] = units[t] * kinds[BOTH, k] * both
             for offset in range(len(offsets)):
                 states[:] = 0.0
                 states[NEITHER] = offsets[offset, 2]

@@ -98,10 +98,10 @@ def learn_drift(single_copy: Floats) -> Drift:
     """From (pairs, 2, tissues) raw expression in the duplicates' species and in the outgroup."""
     pairs = single_copy[np.all((single_copy > 0).any(axis=2), axis=1)]
     present = ~np.isnan(pairs).any(axis=1)
-    if len(pairs) < FEWEST_PAIRS or not present.any(axis=0).all():
+    if len(pairs) < FEWEST_PAIRS or not (present & (pairs.sum(axis=1) > 0)).any():
         raise InputError(
             f"Only {len(pairs)} pairs of genes are expressed in both species, and {FEWEST_PAIRS} "
-            "are needed in every tissue to learn how far expression drifts. Add single-copy genes."
+            "are needed to learn how far expression drifts. Add single-copy genes."
         )
     floor = float(np.median(pairs[pairs > 0])) / _FLOOR
     own, outgroup = np.log2(1 + pairs / floor).swapaxes(0, 1)

@@ -23,7 +23,7 @@ from evoloom.expression.fates.drift import (
     learn_drift,
     resemblance,
 )
-from evoloom.expression.fates.triplets import FATES, UNCLASSIFIED
+from evoloom.expression.fates.triplets import FATES, UNCLASSIFIED, simulate_textbook
 
 _SIZES = np.array([1.5, 2, 2.6, 3.4, 4.4, 5.5, 6.7, 8, 10])
 SHIFTS = np.r_[_SIZES, -_SIZES, -np.inf]  # log2; the last switches a copy off
@@ -47,6 +47,9 @@ _PRIOR = np.array([6, 1, 1, 1, 1.0])  # duplicates' worth of belief in each fate
 _PRIOR_CLASSES = 100  # duplicates' worth of belief that they drift as single-copy genes do
 _LEARNED_FROM = 2000
 _DECOYS = 400
+_ASSUMED_NOISE = 0.15  # log10
+_MOST_PASSES = 8
+_SETTLED = 0.04  # a relative change in the copies' scales that ends the learning
 _ROUNDS = 30
 _PRIOR_COPIES = 20  # the same, for each tissue's centre, scale and correlation
 _CORRELATION = 0.5  # of the copies' drift, before anything is learned
@@ -58,15 +61,19 @@ class Kind:
     """One way to reach a fate.
 
     `chances` are those, in each tissue, that neither copy shifts, the first, the second or both,
-    or that they share the ancestor's expression. `laws` name each copy's shifts among the `LAWS`.
+    or that they share the ancestor's expression. `laws` name each copy's shifts among the `LAWS`;
+    with `either_way`, the copies may swap them from tissue to tissue.
     """
 
     fate: int
     chances: tuple[float, float, float, float, float]
     laws: tuple[str, str] = ("any", "any")
+    either_way: bool = False
 
     def mirrored(self) -> "Kind":
         """With the copies swapped."""
+        if self.either_way:
+            return self
         neither, first, second, both, shared = self.chances
         fate = {1: 2, 2: 1}.get(self.fate, self.fate)
         return Kind(fate, (neither, second, first, both, shared), self.laws[::-1])
@@ -89,6 +96,7 @@ def kinds_of_change(tissues: int) -> list[Kind]:
         *(Kind(2, (1 - f, 0, f, 0, 0), (law, law)) for law, f in alone),
         *(Kind(3, chances, ("lost", "lost")) for chances in shared),
         *(Kind(4, ((1 - f) ** 2, f * (1 - f), f * (1 - f), f * f, 0), (a, b)) for a, b, f in both),
+        Kind(4, (1 - _NEARLY_ALL, 0, 0, _NEARLY_ALL, 0), ("up", "down"), either_way=True),
     ]
 
 
@@ -172,7 +180,7 @@ def _likelihoods(raw: Floats, drift: Drift, copies: _Copies, kinds: list[Kind]) 
     correlations = np.tanh(np.arctanh(copies.correlations) + LIKENESSES[:, None])
     classes = np.array([[factor, *row] for factor in FACTORS for row in correlations])
     chances = np.array([kind.chances for kind in kinds], float).T
-    kind_laws = np.array([[[*LAWS].index(law) for law in kind.laws] for kind in kinds]).T
+    kind_laws = np.array([[*map([*LAWS].index, k.laws), k.either_way] for k in kinds]).T
     outcomes = np.array([NEITHER, FIRST, SECOND, BOTH, BOTH])[[kind.fate for kind in kinds]]
     found = np.zeros((len(raw), len(classes), len(kinds)))
     observed = deviations, scales * copies.factors, moves, splits
@@ -233,6 +241,14 @@ def nearer_copies(raw: Floats) -> Floats:
     return np.stack([raw[np.arange(len(raw)), nearer], raw[:, 2]], axis=1)
 
 
+def assumed_pairs(raw: Floats) -> Floats:
+    """Simulated single-copy genes at the level of `raw`, which drift about as primates' do."""
+    rng, positive = np.random.default_rng(0), raw[raw > 0]
+    unchanged = simulate_textbook(_DECOYS, raw.shape[2], rng, np.zeros(_DECOYS, int))
+    pairs = unchanged.measured(_ASSUMED_NOISE, rng).raw[:, 1:]
+    return pairs * (np.median(positive) / np.median(pairs) if positive.size else 1)
+
+
 def classify_shifts(
     raw: Floats, single_copy: Floats, symmetric: bool = False, progress: Progress = silent
 ) -> ShiftCalls:
@@ -267,19 +283,26 @@ def classify_shifts(
         found[..., 0] = found @ background
         return found
 
-    # A first pass finds the unchanged duplicates, which show how these copies drift.
-    likelihoods = likelihoods_of(raw[::stride], copies)
-    first = posterior(likelihoods, *_learn_weights(likelihoods, drift, kinds, symmetric))
-    if symmetric:
-        both_ways = np.concatenate([raw[::stride], raw[::stride, [1, 0, 2]]])
-        copies = copies.refitted(both_ways, drift, np.tile(np.nan_to_num(first[:, 0]) / 2, 2))
-    else:
-        copies = copies.refitted(raw[::stride], drift, np.nan_to_num(first[:, 0]))
+    # The unchanged duplicates show how these copies drift, which in turn shows which they are.
+    rows = raw[::stride]
+    for done in range(1, _MOST_PASSES + 1):
+        progress(done / (_MOST_PASSES + stride), "learning")
+        likelihoods = likelihoods_of(rows, copies)
+        classes, weights = _learn_weights(likelihoods, drift, kinds, symmetric)
+        conserved = np.nan_to_num(posterior(likelihoods, classes, weights)[:, 0])
+        if symmetric:
+            both_ways = np.concatenate([rows, rows[:, [1, 0, 2]]])
+            refitted = copies.refitted(both_ways, drift, np.tile(conserved / 2, 2))
+        else:
+            refitted = copies.refitted(rows, drift, conserved)
+        change = np.sqrt(np.mean(np.log(refitted.factors / copies.factors) ** 2))
+        if done == _MOST_PASSES or (done > 1 and change < _SETTLED):
+            break
+        copies = refitted
     probabilities = np.empty((len(raw), len(FATES)))
     for start in range(stride):
-        progress((1 + start) / (1 + stride), "classifying")
-        likelihoods = likelihoods_of(raw[start::stride], copies)
-        if start == 0:
-            classes, weights = _learn_weights(likelihoods, drift, kinds, symmetric)
+        if start:
+            progress((_MOST_PASSES + start) / (_MOST_PASSES + stride), "classifying")
+            likelihoods = likelihoods_of(raw[start::stride], copies)
         probabilities[start::stride] = posterior(likelihoods, classes, weights)
     return ShiftCalls(probabilities, weights @ by_fate, drift)

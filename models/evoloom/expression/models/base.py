@@ -303,6 +303,15 @@ def one_tissue(measured: Measured, tissue: str | None) -> tuple[str, list[str], 
     return tissue, species, [f"There is no {tissue} for {listed(absent, 12)}."] if absent else []
 
 
+def require_three(species: list[str], tissue: str) -> None:
+    if len(species) < 3:
+        raise InputError(
+            f"Three species are needed, but the table has {tissue or 'samples'} only for "
+            f"{listed(species)}. Choose another tissue, name columns as Species_Tissue_Replicate, "
+            "add the tree, or use “Assign samples”."
+        )
+
+
 def _study_seconds(model: SpeciesModel, measured: Measured | None) -> float:
     if measured is None:
         return 1e-7 * model.genes * model.species
@@ -356,11 +365,7 @@ class SpeciesModel(TableModel):
         if tree is not None:
             species, tree, dropped = on_tree(species, tree, 3)
             notes += dropped
-        if len(species) < 3:
-            raise InputError(
-                f"Three species are needed, but the table has only {listed(species)}. "
-                "Name columns as Species_Tissue_Replicate, add the tree, or use “Assign samples”."
-            )
+        require_three(species, tissue)
         columns = [(name, tissue) for name in species]
         found = profiles(measured.samples, columns, measured.scale, measured.minimum)
         return Output(

@@ -26,7 +26,7 @@ from evoloom.expression.fates.cdrom import (
 from evoloom.expression.fates.drift import FEWEST_PAIRS, NO_RESEMBLANCE
 from evoloom.expression.fates.marginal import NOISE_LEVELS, classify_fates
 from evoloom.expression.fates.network import CloudNetwork, cache_file, cached_network
-from evoloom.expression.fates.shifts import classify_shifts, nearer_copies
+from evoloom.expression.fates.shifts import assumed_pairs, classify_shifts, nearer_copies
 from evoloom.expression.fates.triplets import (
     MAX_TISSUES,
     MAX_TRIPLETS,
@@ -95,7 +95,7 @@ def _numbers(count: int) -> Array:
 
 def _shift_seconds(model: DuplicateFate, sample: Sample) -> float:
     duplicates, _, tissues = sample.triplets.values.shape
-    return 0.03 + 5e-5 * tissues * (duplicates + min(duplicates, 2000))
+    return 0.03 + 5e-5 * tissues * (400 + duplicates + 2 * min(duplicates, 2000))
 
 
 def _report_seconds(model: DuplicateFate, sample: Sample) -> float:
@@ -368,7 +368,13 @@ class DuplicateFate(Model):
     @stage(cost=_shift_seconds, label="shifts beyond drift")
     def shifts(self, sample: Sample, progress: Progress) -> Output[Calls]:
         raw, pairs, notes = sample.triplets.raw, sample.single_copy, []
-        if pairs is None:
+        if pairs is None and len(raw) < 2 * FEWEST_PAIRS:
+            pairs = assumed_pairs(raw)
+            notes.append(
+                "With few duplicates and no single-copy genes, drift cannot be measured, and is "
+                "assumed to be as between primates. Add single-copy genes to measure it."
+            )
+        elif pairs is None:
             pairs = nearer_copies(raw)
             notes.append(
                 "With no single-copy genes, drift is learned from the copy of each duplicate that "

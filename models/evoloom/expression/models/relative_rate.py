@@ -25,6 +25,7 @@ from evoloom.expression.models.base import (
     genome_of,
     has_data,
     one_tissue,
+    require_three,
     with_intervals,
 )
 from evoloom.expression.profiles import Profiles, profiles
@@ -35,7 +36,7 @@ from evoloom.expression.rates import (
     replicated_rate_test,
 )
 from evoloom.expression.readers import read_gene_sets
-from evoloom.expression.samples import choose, listed
+from evoloom.expression.samples import choose
 from evoloom.expression.simulate import sample_individuals, simulate_expression
 from evoloom.numerics.normal import Z95
 from evoloom.trees import Tree
@@ -163,11 +164,7 @@ class RelativeRate(TableModel):
         self, measured: Measured, tree: Tree | None, gene_sets: dict[str, frozenset[str]] | None
     ) -> Output[Profiles]:
         tissue, species, notes = one_tissue(measured, self.tissue)
-        if len(species) < 3:
-            raise InputError(
-                f"Three species are needed, but the table has only {listed(species)}. Name columns "
-                "as Species_Tissue_Replicate, add the tree, or use “Assign samples”."
-            )
+        require_three(species, tissue)
         choices, what = dict.fromkeys(ROLES, species), f"{tissue} sample of".strip()
         given = {role: getattr(self, role) for role in ROLES}
         names = [name and choose(name, species, what, role) for role, name in given.items()]
