@@ -185,7 +185,6 @@ def test_files_as_people_save_them(tmp_path, raw):
         ("A, B C", "line 1: expected &"),
         ("A, (B", "closing bracket"),
         ("A, B\nA, C", "second rule"),
-        ("Rb, !rb", "Spell them alike"),
         ("A, " + "(" * 5000 + "A" + ")" * 5000, "nested brackets"),
         ("A, " + "|".join(f"g{i}" for i in range(21)), "inputs"),
         ("\n".join(f"g{i}, g{i}" for i in range(19)), "attractors"),

@@ -30,6 +30,7 @@ from evoloom.networks.duplication import (
     sign_change_probability,
 )
 from evoloom.networks.evolution import NetworkEvolution
+from evoloom.networks.large_networks import count_fixed_points, symbolic_attractors
 from evoloom.networks.noise import NoiseRobustness, fitness_variances, noisy_fitness
 from evoloom.networks.oscillator import (
     OscillatorDesign,
@@ -70,6 +71,7 @@ __all__ = [
     "apply_rules",
     "asynchronous_attractors",
     "clones",
+    "count_fixed_points",
     "count_motifs",
     "develop",
     "directional_epistasis",
@@ -95,6 +97,7 @@ __all__ = [
     "stabilising",
     "stable_founder",
     "stable_founders",
+    "symbolic_attractors",
     "synchronous_attractors",
     "threshold_network",
     "write_bnet",

@@ -13,6 +13,7 @@ from evoloom.core.errors import InputError
 from evoloom.core.model import Model
 from evoloom.core.result import Output, Playback, Step, Value
 from evoloom.core.stages import LIVE, stage
+from evoloom.core.values import Status
 from evoloom.networks import controls, wagner
 from evoloom.networks.basins import NO_REPEAT, Basins, find_basins
 from evoloom.networks.development import STEPS, phenotype_distance
@@ -23,6 +24,7 @@ from evoloom.networks.tables import (
     gene_names,
     links,
     raster,
+    states_by_gene,
     weight_cells,
 )
 
@@ -250,14 +252,16 @@ class Attractors(Model):
             "basin_sizes": _basin_sizes(basins, labels),
         }
         if basins.attractors:
-            cycles = [*map(network.widen, basins.attractors[:NAMED_BASINS])]
+            cycles = [*map(network.widen, basins.attractors)]
+            tables["states_by_gene"] = states_by_gene(network.names, cycles)
             tables["attractor_states"] = attractor_raster(network.names, cycles)
         found = here != NO_REPEAT
+        status: Status = "" if basins.exhaustive else "at least"
         return Output(
             basins,
             summary={
-                "attractors": Value(len(periods), "Attractors"),
-                "fixed_points": Value(int((periods == 1).sum()), "Fixed points"),
+                "attractors": Value(len(periods), "Attractors", status=status),
+                "fixed_points": Value(int((periods == 1).sum()), "Fixed points", status=status),
                 "period": Value(periods[here] if found else None, "Cycle length"),
                 "basin": Value(100 * shares[here] if found else None, "Its basin", "% of starts"),
             },

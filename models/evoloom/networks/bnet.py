@@ -1,13 +1,14 @@
 """Logical rules as text, in the `.bnet` format of BoolNet and PyBoolNet."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 import numpy as np
 
 from evoloom.core.arrays import Array, Bools
 from evoloom.core.errors import InputError, check_limit
+from evoloom.core.reading import leave_out, tell
 from evoloom.io.files import read_text, source_name
 from evoloom.networks.boolean import MAX_INPUTS, LogicalNetwork, bits
 
@@ -17,10 +18,11 @@ MAX_NESTING = 100
 MAX_ROWS = 2**25  # of all the truth tables together
 MAX_WORK = 1e10  # symbols × rows
 
-_NAME = r"\w[\w.]*"
+_NAME = r"\w[\w.]*+(?:-[\w.]++)*+"
 _GENE = re.compile(rf"(?![\d.]+$){_NAME}")
-_HEADER = re.compile(r"targets?\W+(factors?|functions?|rules?)\b.*", re.IGNORECASE)
-_RULE = re.compile(rf"({_NAME}) *(?:[,;\t]|[*']? *=)(.*)")
+_HEADER = re.compile(r"(?i)(targets?)\W+(factors?|functions?|rules?)\b[\w\s,;]*")
+_RULE = re.compile(rf"(?:(\d+) *: *)?({_NAME}) *(?:[,;\t]|([*']?) *=)(.*)")
+_PROBABILITY = re.compile(r"[,;\t] *(\d*\.?\d+)$")
 _TOKEN = re.compile(rf"{_NAME}|&&|\|\||\S")
 _SPELLINGS = {"and": "&", "&&": "&", "or": "|", "||": "|", "not": "!", "~": "!"}
 _SPELLINGS |= {"true": "1", "false": "0"}
@@ -29,6 +31,7 @@ _COUNTING: dict[str, Callable[[Array, int, int], Bools]] = {
     "all": lambda on, count, _: on == count,
     "any": lambda on, count, _: on > 0,
     "maj": lambda on, count, _: 2 * on > count,
+    "sumis": lambda on, _, threshold: on == threshold,
     "sumgt": lambda on, _, threshold: on > threshold,
     "sumlt": lambda on, _, threshold: on < threshold,
 }
@@ -123,51 +126,29 @@ class _Formula:
 def parse_rules(text: str, name: str = "The rules") -> LogicalNetwork:
     """A network from lines of `target, formula` or `target = formula`. Nothing is executed.
 
-    Formulas use ! & | (or not, and, or), brackets, 0 and 1, and BoolNet's all, any, maj, sumgt
-    and sumlt. # starts a comment. A gene that has no rule is an input and keeps its state.
+    Formulas use ! & | (or not, and, or), brackets, 0 and 1, and BoolNet's all, any, maj, sumis,
+    sumgt and sumlt. # starts a comment. A gene that has no rule is an input and keeps its state.
 
     >>> parse_rules("A = not B\\nB = A & B").step([0, 0]).tolist()
     [True, False]
     """
     check_limit(len(text), MAX_CHARACTERS, f"Characters in {name}", "Use a smaller network.")
-    # Spreadsheets add quotes and empty cells.
-    lines = [
-        line.partition("#")[0].replace('"', "").strip("\ufeff\xa0 \t,;")
-        for line in text.splitlines()
-    ]
-    header = next((i for i, line in enumerate(lines) if _is_header(line)), -1)
-    notes = [f"{name}: the text above the header was left out."] * any(lines[: max(header, 0)])
     formulas: dict[str, _Formula] = {}
-    for number, line in enumerate(lines[header + 1 :], header + 2):
-        if not line or _is_header(line):
-            continue
-        where, rule = f"{name}, line {number}", _RULE.fullmatch(line)
-        if not rule or not _GENE.fullmatch(rule[1]) or rule[1].lower() in _SPELLINGS:
+    for where, gene, formula in _rules(text, name):
+        if gene in formulas:
             raise InputError(
-                f"{where}: {line[:40]!r} is not a rule. Write one such as “A, B & !C”, with "
-                "letters, digits and _ in names, or start the line with # to make it a comment."
-            )
-        if rule[1] in formulas:
-            raise InputError(
-                f"{where}: {rule[1][:40]} has a second rule. Join the two with |; probabilistic "
+                f"{where}: {gene[:40]} has a second rule. Join the two with |; probabilistic "
                 "networks are not supported."
             )
-        formulas[rule[1]] = _Formula(rule[2], where)
+        formulas[gene] = _Formula(formula, where)
         check_limit(len(formulas), MAX_GENES, f"Genes in {name}", "Use a smaller network.")
     if not formulas:
         raise InputError(f"{name}: there are no rules. Write one to a line, such as “A, B & !C”.")
     used = dict.fromkeys(gene for formula in formulas.values() for gene in formula.regulators)
     free = [gene for gene in used if gene not in formulas]
-    spellings = {gene.lower(): gene for gene in formulas}
-    for gene in free:
-        if gene.lower() in spellings:
-            raise InputError(
-                f"{name}: {gene[:40]} has no rule, but {spellings[gene.lower()][:40]} has. Spell "
-                "them alike, or give each a rule."
-            )
-        formulas[gene] = _Formula(gene, name)
-    if free:
-        notes.append(f"These genes have no rule, so they keep their state: {', '.join(free)}.")
+    tell("Genes", f"{len(formulas):,} with a rule, {len(free):,} without")
+    _report_inputs(free, set(formulas), name)
+    formulas |= {gene: _Formula(gene, name) for gene in free}
     parsed, remedy = formulas.values(), "Use fewer genes or shorter rules."
     check_limit(len(parsed), MAX_GENES, f"Genes in {name}", remedy)
     check_limit(sum(f.rows for f in parsed), MAX_ROWS, f"Truth-table rows in {name}", remedy)
@@ -175,18 +156,73 @@ def parse_rules(text: str, name: str = "The rules") -> LogicalNetwork:
     check_limit(work, MAX_WORK, f"Symbols × truth-table rows in {name}", remedy)
     index = {gene: i for i, gene in enumerate(formulas)}
     inputs = tuple(np.array([index[gene] for gene in f.regulators], np.int64) for f in parsed)
-    return LogicalNetwork(tuple(formulas), inputs, tuple(f.table() for f in parsed), tuple(notes))
+    return LogicalNetwork(tuple(formulas), inputs, tuple(f.table() for f in parsed))
 
 
-def _is_header(line: str) -> bool:
-    return _HEADER.fullmatch(line) is not None
+def _rules(text: str, name: str) -> Iterator[tuple[str, str, str]]:
+    """Where each rule stands, its gene and its formula."""
+    # Spreadsheets add quotes and empty cells.
+    lines = [
+        line.partition("#")[0].replace('"', "").strip("\ufeff\xa0 \t,;")
+        for line in text.splitlines()
+    ]
+    words = {w for line in lines if not _HEADER.fullmatch(line) for w in _TOKEN.findall(line)}
+    headers = [  # unless a gene is called Target
+        at
+        for at, line in enumerate(lines)
+        if (h := _HEADER.fullmatch(line)) and not {*h.groups()} & words
+    ]
+    start = headers[0] if headers else 0
+    if any(lines[:start]):
+        leave_out(f"{name}: the text above the header was left out.")
+    found = [(at, _RULE.fullmatch(line)) for at, line in enumerate(lines) if line and at >= start]
+    starred = {rule[2] for _, rule in found if rule and rule[3]}
+    for at, rule in (item for item in found if item[0] not in headers):
+        where = f"{name}, line {at + 1}"
+        if not rule or not _GENE.fullmatch(rule[2]) or rule[2].lower() in _SPELLINGS:
+            raise InputError(
+                f"{where}: {lines[at][:40]!r} is not a rule. Write one such as “A, B & !C”, with "
+                "letters, digits, _ and - in names, or start the line with # to make it a comment."
+            )
+        if starred and not rule[3] and re.search(r"(?i)= *(true|false|random)$", lines[at]):
+            leave_out(f"The starting states in {name} are not used: every start is tried.")
+            continue
+        if rule[1] not in (None, "1"):
+            leave_out(f"The ranks of the rules in {name} are not used: all are equally fast.")
+        if (chance := _PROBABILITY.search(rule[4])) and float(chance[1]) != 1:
+            raise InputError(f"{where}: its probability is {chance[1]}, and only 1 is supported.")
+        yield where, rule[2], rule[4][: chance.start()] if chance else rule[4]
+
+
+def _report_inputs(free: list[str], ruled: set[str], name: str) -> None:
+    spellings = {gene.lower(): gene for gene in ruled}
+    for gene in free:
+        if "-" in gene and set(gene.split("-")) <= ruled:
+            raise InputError(f"{name}: {gene[:40]} has no rule. For “and not”, write & !.")
+        if like := spellings.get(gene.lower()):
+            leave_out(
+                f"{gene[:40]} and {like[:40]} are taken as two genes. If not, spell them alike."
+            )
+    if free:
+        leave_out(f"These genes have no rule, so they keep their state: {', '.join(free)}.")
 
 
 def read_bnet(source: Any) -> LogicalNetwork:
-    """A `.bnet` file; see `parse_rules`."""
+    """A file of rules, as for `parse_rules`; or a Boolean model in SBML-qual or AEON's format."""
     if isinstance(source, LogicalNetwork):
         return source
-    return parse_rules(read_text(source), source_name(source))
+    text, name = read_text(source), source_name(source)
+    form = "sbml" if "<sbml" in text[:2000] else "aeon" if re.search(r"(?m)^\$\w+ *:", text) else ""
+    if form:
+        import biodivine_aeon
+
+        check_limit(len(text), 10 * MAX_CHARACTERS, f"Characters in {name}", "Use a smaller model.")
+        try:
+            text = getattr(biodivine_aeon.BooleanNetwork, f"from_{form}")(text).to_bnet()
+        except RuntimeError as error:
+            raise InputError(f"{name} is not a Boolean model: {str(error)[:200]}") from error
+    tell("Format", form.upper() or "Rules")
+    return parse_rules(text, name)
 
 
 def write_bnet(network: LogicalNetwork) -> str:

@@ -42,7 +42,6 @@ class LogicalNetwork:
     names: tuple[str, ...]
     inputs: tuple[Ints, ...]
     tables: tuple[Bools, ...]
-    notes: tuple[str, ...] = ()  # from reading it
 
     def __len__(self) -> int:
         return len(self.names)

@@ -34,9 +34,11 @@ class Landscape:
     shares: Floats
     exclusive: Ints
     members: tuple[Ints, ...] = ()  # the numbered states of each asynchronous attractor
+    complete: bool = True  # False if attractors may have been missed
+    listed: tuple[Bools, ...] = ()  # in place of `members` for many genes: some states of each
 
 
-def _packed(network: LogicalNetwork) -> tuple[Ints, Ints, Array, Ints]:
+def packed_rules(network: LogicalNetwork) -> tuple[Ints, Ints, Array, Ints]:
     """All inputs end to end, where each gene's begin, and the same for the truth tables."""
     return (
         np.concatenate(network.inputs).astype(np.uint32),
@@ -71,7 +73,7 @@ def successor_table(network: LogicalNetwork) -> Ints:
     place = np.zeros((genes, genes))
     for gene, inputs in enumerate(network.inputs):
         place[gene, inputs] = 1 << np.arange(inputs.size)
-    _, _, tables, offsets = _packed(network)
+    _, _, tables, offsets = packed_rules(network)
     low, high = (
         part @ bits(np.arange(2 ** part.shape[1]), part.shape[1]).T
         for part in np.hsplit(place, [_BLOCK])
@@ -176,7 +178,7 @@ def sampled_attractors(
     Basins count those starts. Small ones may be missed, and so may cycles over 4,096 states.
     """
     states = rng.integers(2, size=(samples, len(network)), dtype=np.uint8)
-    lengths, packed = np.zeros(samples, np.int64), _packed(network)
+    lengths, packed = np.zeros(samples, np.int64), packed_rules(network)
     for at in range(0, samples, 32):
         progress(at / samples)
         _follow(*packed, states[at : at + 32], lengths[at : at + 32])
@@ -184,7 +186,8 @@ def sampled_attractors(
     _, seen, counts = np.unique(np.packbits(states, axis=1), True, False, True, axis=0)
     order = np.argsort(-counts, kind="stable")
     sizes = counts[order]
-    return Landscape(states[seen[order]] > 0, lengths[seen[order]], sizes, sizes / samples, sizes)
+    first = states[seen[order]] > 0
+    return Landscape(first, lengths[seen[order]], sizes, sizes / samples, sizes, complete=False)
 
 
 def asynchronous_attractors(network: LogicalNetwork, progress: Progress = silent) -> Landscape:

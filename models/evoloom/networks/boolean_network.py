@@ -1,6 +1,5 @@
 """The `boolean-network` model: attractors, basins, knock-outs and the spread of damage."""
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,40 +11,23 @@ from evoloom.core.errors import InputError
 from evoloom.core.model import Model
 from evoloom.core.progress import Progress, portion
 from evoloom.core.result import Output, Playback, Step, Value
-from evoloom.core.stages import LIVE, stage
+from evoloom.core.stages import LIVE, LONG, stage
 from evoloom.networks import boolean, tables
 from evoloom.networks import boolean_attractors as search
 from evoloom.networks.bnet import parse_rules, read_bnet, write_bnet
 from evoloom.networks.boolean import LogicalNetwork
 from evoloom.networks.boolean_attractors import Landscape
-from evoloom.networks.state_space import state_graph
+from evoloom.networks.boolean_report import DRAWN, Experiment, report
+from evoloom.networks.large_networks import (
+    count_fixed_points,
+    symbolic_attractors,
+    with_fixed_points,
+)
+from evoloom.networks.symbolic import FixedPoints
 
-NAMED = 6
-GRAPHED = 11  # genes
-DRAWN = 100
 REPRESSILATOR = "LacI = not CI\nTetR = not LacI\nCI = not TetR"
 TOGGLE = "A = not B and not Inducer\nB = not A\nInducer = Inducer"
 _SEARCH = ("update", "samples", "seed")
-
-
-@dataclass(frozen=True, eq=False)
-class Experiment:
-    """A network with some genes held; `free` is the network of the others."""
-
-    whole: LogicalNetwork
-    held: dict[str, bool]
-    free: LogicalNetwork
-
-    @property
-    def moving(self) -> Bools:
-        return np.array([name not in self.held for name in self.whole.names])
-
-    def widen(self, states: Bools) -> Bools:
-        levels = np.tile(
-            [self.held.get(name, False) for name in self.whole.names], (len(states), 1)
-        )
-        levels[:, self.moving] = states
-        return levels
 
 
 def _is_random(model: Any) -> bool:
@@ -55,7 +37,9 @@ def _is_random(model: Any) -> bool:
 class BooleanNetwork(Model):
     """Which patterns of on and off genes can a network hold, and how easily is it upset?"""
 
-    data = p.data("Rules file", read_bnet, kind="bnet", doc="Lines of “target, formula” (.bnet).")
+    data = p.data(
+        "Rules file", read_bnet, kind="bnet", doc="Lines of “target, formula”, or SBML-qual."
+    )
     network = p.choice(
         "random",
         "Network",
@@ -113,7 +97,8 @@ class BooleanNetwork(Model):
         soft=(100, 10_000),
         log=True,
         advanced=True,
-        doc=f"Used beyond {search.MAX_EXHAUSTIVE} genes; up to that, every state is followed.",
+        doc=f"Used beyond {search.MAX_EXHAUSTIVE} genes, or {search.MAX_ASYNCHRONOUS} updated one "
+        "at a time; up to that, every state is followed.",
     )
     scan_limit = p.integer(
         16,
@@ -136,17 +121,24 @@ class BooleanNetwork(Model):
         "24 genes": {"genes": 24, "inputs": 3},
     }
 
+    def sampled(self, genes: int) -> bool:
+        """Whether there are too many states to follow them all."""
+        one_by_one = self.update == "asynchronous"
+        return genes > (search.MAX_ASYNCHRONOUS if one_by_one else search.MAX_EXHAUSTIVE)
+
     def find(self, network: LogicalNetwork, progress: Progress) -> Landscape:
+        rng, sampled = np.random.default_rng([self.seed, 2]), self.sampled(len(network))
         if self.update == "asynchronous":
+            if sampled:
+                return symbolic_attractors(network, self.samples, rng)
             return search.asynchronous_attractors(network, progress)
-        if len(network) <= search.MAX_EXHAUSTIVE:
-            return search.synchronous_attractors(network)
-        rng = np.random.default_rng([self.seed, 2])
-        return search.sampled_attractors(network, self.samples, rng, progress)
+        if sampled:
+            return search.sampled_attractors(network, self.samples, rng, progress)
+        return search.synchronous_attractors(network)
 
     def search_seconds(self, genes: int) -> float:
         if self.update == "asynchronous":
-            return 0.003 + 2 ** min(genes, search.MAX_ASYNCHRONOUS) * genes * 1e-6
+            return LONG if self.sampled(genes) else 0.003 + 2**genes * genes * 1e-6
         if genes <= search.MAX_EXHAUSTIVE:
             return 0.001 + 2**genes * 2.5e-8
         return self.samples * genes * 2e-5
@@ -172,7 +164,7 @@ class BooleanNetwork(Model):
             )
             files = {"network.bnet": partial(write_bnet, network)}
         choices = dict.fromkeys(("knockouts", "overexpressed", "start"), network.names)
-        return Output(network, notes=network.notes, choices=choices, files=files)
+        return Output(network, choices=choices, files=files)
 
     @stage("knockouts", "overexpressed", cost=lambda model, original: _table_seconds(original))
     def experiment(self, original: LogicalNetwork) -> Output[Experiment]:
@@ -191,63 +183,26 @@ class BooleanNetwork(Model):
             tables={"edges": edges | {"group": np.where(either, "Varies", signs)}},
         )
 
+    @stage(
+        "update",
+        cost=lambda model, experiment: _diagram_seconds(experiment.free),
+        when=lambda model, experiment: model.sampled(len(experiment.free)),
+        label="counting fixed points",
+    )
+    def fixed(self, experiment: Experiment) -> Output[FixedPoints]:
+        if (found := count_fixed_points(experiment.free)) is None:
+            return Output(notes=["The rules are too intricate to count the fixed points exactly."])
+        return Output(found, summary={"fixed_points": Value(found.count, "Fixed points")})
+
     @stage(*_SEARCH, cost=lambda model, experiment: model.search_seconds(len(experiment.free)))
-    def attractors(self, experiment: Experiment, progress: Progress) -> Output[Landscape]:
-        network, names = experiment.free, experiment.whole.names
-        found = self.find(network, progress)
-        labels = [*map(tables.attractor_label, range(found.lengths.size), found.lengths.tolist())]
-        if found.members:
-            labels = [label.replace("-cycle", " states") for label in labels]
-            cycles = [boolean.bits(states[:8], len(network)) for states in found.members[:NAMED]]
-        else:
-            cycles = [
-                network.trajectory(state, min(length, 8) - 1, None)
-                for state, length in zip(found.first[:NAMED], found.lengths, strict=False)
-            ]
-        digits = experiment.widen(found.first).astype(np.uint8) + ord("0")
-        shares = np.r_[found.shares[:NAMED], found.shares[NAMED:].sum(), 1 - found.shares.sum()]
-        seen = shares > 1e-9
-        columns: dict[str, Any] = {
-            "attractors": {
-                "attractor": np.array(labels, str),
-                "length": found.lengths,
-                "basin": found.basins,
-                "share": found.shares,
-                **({"exclusive_basin": found.exclusive} if found.members else {}),
-                "state": digits.view(f"S{len(names)}").ravel().astype(str),
-            },
-            "basin_sizes": {
-                "attractor": np.array([*labels[:NAMED], "Others", "Not found"])[seen],
-                "percent": 100 * shares[seen],
-            },
-        }
-        if cycles and len(names) <= DRAWN:
-            widened = [*map(experiment.widen, cycles)]
-            columns["attractor_states"] = tables.attractor_raster(names, widened)
-        if len(network) <= GRAPHED and not found.members:
-            rings = [
-                (network.trajectory(state, length - 1, None) @ 2 ** np.arange(len(state))).tolist()
-                for state, length in zip(found.first[:NAMED], found.lengths, strict=False)
-            ]
-            columns |= state_graph(search.successor_table(network), rings, np.array(labels))
-        notes = []
-        if len(network) > search.MAX_EXHAUSTIVE:
-            notes.append(f"Basins count {self.samples:,} random starts; small ones may be missed.")
-        if seen[-1]:
-            notes.append(
-                f"{shares[-1]:.1%} of starts had reached no attractor when the search ended."
-            )
-        return Output(
-            found,
-            summary={
-                "attractors": Value(len(labels), "Attractors"),
-                "fixed_points": Value((found.lengths == 1).sum(), "Fixed points"),
-                "longest": Value(found.lengths.max(initial=0), "Longest attractor", "states"),
-                "largest_basin": Value(100 * found.shares.max(initial=0), "Largest basin", "%"),
-            },
-            tables=columns,
-            notes=notes,
-        )
+    def attractors(
+        self, experiment: Experiment, fixed: FixedPoints | None, progress: Progress
+    ) -> Output[Landscape]:
+        found = self.find(experiment.free, progress)
+        if fixed and not found.complete:
+            found = with_fixed_points(found, fixed)
+        starts = self.samples if self.sampled(len(experiment.free)) else None
+        return report(experiment, found, fixed, starts)
 
     @stage(
         "network",
@@ -304,13 +259,14 @@ class BooleanNetwork(Model):
     def knockout_scan(self, experiment: Experiment, progress: Progress) -> Output[None]:
         network, rows = experiment.free, []
         for index, gene in enumerate(network.names):
-            report = portion(progress, index / len(network), (index + 1) / len(network))
-            report(0, f"Without {gene}")
-            found = self.find(network.holding({gene: False}), report)
+            part = portion(progress, index / len(network), (index + 1) / len(network))
+            part(0, f"Without {gene}")
+            found = self.find(network.holding({gene: False}), part)
             rows.append(
                 {
                     "gene": gene,
                     "attractors": found.lengths.size,
+                    "status": "" if found.complete else "at least",
                     "steady": 100 * found.shares[found.lengths == 1].sum(),
                     "largest_basin": 100 * found.shares.max(initial=0),
                 }
@@ -320,6 +276,12 @@ class BooleanNetwork(Model):
 
 def _table_seconds(network: LogicalNetwork) -> float:
     return sum(2e-5 + table.size * 5e-8 for table in network.tables)
+
+
+def _diagram_seconds(network: LogicalNetwork) -> float:
+    """Unless the rules are few or short, diagrams may grow, and they cannot be interrupted."""
+    links = sum(map(len, network.inputs))
+    return 0.5 if links <= 170 or links <= 2 * len(network) <= 300 else LONG
 
 
 def _damage_cost(experiment: Experiment) -> float:

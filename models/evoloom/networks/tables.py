@@ -8,6 +8,7 @@ from evoloom.core.arrays import Array, Floats
 from evoloom.core.result import Value
 
 Table = dict[str, Array]
+RASTER_STATES, LONGEST_DRAWN = 60, 200
 
 
 def gene_names(genes: int) -> tuple[str, ...]:
@@ -49,13 +50,29 @@ def attractor_label(index: int, period: int) -> str:
 
 
 def attractor_raster(names: Sequence[str], cycles: Sequence[Array]) -> Table:
-    """The first eight states of each attractor, side by side."""
+    """Whole attractors side by side, as many as a chart has room for. Only the first can be cut."""
+    fitting = max(1, int(np.searchsorted(np.cumsum([*map(len, cycles)]), RASTER_STATES, "right")))
+    cycles = [cycle[:LONGEST_DRAWN] for cycle in cycles[:fitting]]
     labels = [
-        f"{attractor_name(index)}{step + 1 if len(cycle) > 1 else ''}"
+        attractor_name(index) + (f"{'.' * (index >= 26)}{step + 1}" if len(cycle) > 1 else "")
         for index, cycle in enumerate(cycles)
-        for step in range(min(len(cycle), 8))
+        for step in range(len(cycle))
     ]
-    return raster(names, np.concatenate([cycle[:8] for cycle in cycles]), np.array(labels), "state")
+    return raster(names, np.concatenate(cycles), np.array(labels), "state")
+
+
+def states_by_gene(names: Sequence[str], cycles: Sequence[Array]) -> Table:
+    """Every state of every attractor, with a column for each gene."""
+    lengths, states = [*map(len, cycles)], np.concatenate(cycles)
+    levels = states.astype(np.int8) if states.dtype == bool else states
+    return {
+        "attractor": np.repeat([*map(attractor_name, range(len(cycles)))], lengths),
+        "step in it": np.concatenate([np.arange(1, length + 1) for length in lengths]),
+        **{
+            f"{n} " if n == "attractor" else n: level
+            for n, level in zip(names, levels.T, strict=True)
+        },
+    }
 
 
 def stack(parts: Iterable[Mapping[str, object]]) -> Table:

@@ -119,8 +119,15 @@ class StageTransition(Model):
         0.3, "Connectivity", soft=(0.05, 0.8), bounds=(0, 1), symbol="c", simulation=True
     )
     steps = p.integer(3, "Steps between stages", bounds=(1, 30), soft=(1, 8), symbol="T")
-    stage_a = p.text("", "Stage A", doc="A 0 or 1 for each gene, such as 0110…; random if empty.")
-    stage_b = p.text("", "Stage B", doc="A 0 or 1 for each gene; random if empty.")
+    stage_a = p.text(
+        "",
+        "Stage A",
+        doc="A 0 or 1 for each gene, such as 0110…; random if empty.",
+        describes="data",
+    )
+    stage_b = p.text(
+        "", "Stage B", doc="A 0 or 1 for each gene; random if empty.", describes="data"
+    )
     solutions = p.integer(20, "Searches", bounds=(1, 1000), soft=(2, 200), log=True)
     link_cost = p.number(0.01, "Cost of a new link", soft=(0, 0.5), bounds=(0, 10), advanced=True)
     population = p.integer(100, "Individuals", bounds=(4, 2000), soft=(10, 300), advanced=True)
@@ -138,7 +145,7 @@ class StageTransition(Model):
     presets = {
         "In one step": {"steps": 1},
         "Swap two modules": {"stage_a": "1111100000", "stage_b": "0000011111"},
-        "Rules only": {"link_mutation": 0, "generations": 60},
+        "Rules only": {"link_mutation": 0, "generations": 60, "connectivity": 0.7, "steps": 4},
     }
 
     def seconds(self, problem: Transition, generations: int) -> float:
@@ -205,6 +212,10 @@ class StageTransition(Model):
             states.append(apply_rules(best.links, best.rules, states[-1]))
         stages = np.array(["A", *map(str, range(1, task.steps + 1)), "Target B"])
         changed = links != task.prior
+        fewest = changed.sum(axis=(1, 2)).min() if solved else None
+        remedy = (
+            "Allow more generations." if self.link_mutation else "These links may not allow it."
+        )
         times = [solution.reached_at or 0 for solution in solved]
         return Output(
             summary={
@@ -212,8 +223,11 @@ class StageTransition(Model):
                 "distinct": Value(
                     len({(s.links.tobytes(), s.rules.tobytes()) for s in solved}),
                     "Different solutions",
+                    status="at least",
                 ),
-                "links_changed": Value(changed.sum(axis=(1, 2)).min(), "Fewest links changed"),
+                "links_changed": Value(
+                    fewest, "Fewest links changed", status="at most" if fewest else ""
+                ),
                 "generations": Value(np.median(times) if times else None, "Median generations"),
             },
             tables={
@@ -235,5 +249,5 @@ class StageTransition(Model):
             },
             notes=[]
             if solved
-            else ["No search reached B, so the nearest misses are shown. Allow more generations."],
+            else [f"No search reached B, so the nearest misses are shown. {remedy}"],
         )

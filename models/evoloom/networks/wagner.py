@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from evoloom.core.arrays import Array, Floats
 from evoloom.core.errors import InputError, check_limit
+from evoloom.core.reading import tell
 from evoloom.io.tables import read_table
 from evoloom.networks.development import RULES, STEPS, UNSTABLE, develop_into, trace_into
 from evoloom.networks.tables import gene_names
@@ -137,4 +138,5 @@ def read_weights(source: Any) -> tuple[Floats, tuple[str, ...]]:
         rows, columns = ([name.casefold() for name in side] for side in (rows, columns))
     if len(set(rows)) < genes or set(columns) != set(rows):
         raise InputError(f"{table.name} must name the same genes, once each, in rows and columns.")
+    tell("Genes", f"{genes}, with a row for each target")
     return weights[:, [*map(columns.index, rows)]], tuple(names)

@@ -5,7 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evoloom import InputError
-from evoloom.networks.inference import NetworkInference, TimeSeries, read_edges, read_time_series
+from evoloom.networks.inference import (
+    NetworkInference,
+    TimeSeries,
+    read_edges,
+    read_time_series,
+    wiring_of,
+)
 from evoloom.networks.inference.tables import long_table
 
 VALUES = [[1, 2], [3, 4], [5, 6.5], [7, 8], [9, 1], [2, 3]]
@@ -38,8 +44,37 @@ def test_layouts(saved, text):
 
 
 def test_a_column_of_remarks_is_left_out_with_a_note():
-    data = read_time_series(pd.DataFrame(VALUES, columns=["a", "b"]).assign(time=range(6), by="me"))
-    assert data.genes == ("a", "b") and data.notes == ("Columns of text were left out: by.",)
+    table = pd.DataFrame(VALUES, columns=["a", "b"]).assign(time=range(6), by="me")
+    with pytest.warns(UserWarning, match="Columns of text were left out: by"):
+        assert read_time_series(table).genes == ("a", "b")
+
+
+def test_any_column_can_hold_the_times_or_tell_series_apart(saved):
+    rows = zip("xxxyyy", (0, 5, 10) * 2, VALUES, strict=True)
+    path = saved("dish,age,od,a,b\n" + "".join(f"{d},{t},0.5,{a},{b}\n" for d, t, (a, b) in rows))
+    with pytest.raises(InputError, match="Choose the one that holds the times"):
+        NetworkInference(data=path).run()
+    result = NetworkInference(
+        data=path, time_column="age", series_columns=["dish"], omitted=["od"], method="ridge"
+    ).run()
+    assert result.reading["data"]["Series"] == "2, of 3 points"
+    assert result.tables["genes"]["name"].tolist() == ["a", "b"]
+
+
+def test_a_folder_holds_a_series_in_each_file(tmp_path):
+    (tmp_path / "1.csv").write_text("time,a,b\n0,1,2\n5,3,4\n10,5,6.5\n")
+    (tmp_path / "2.csv").write_text("time,b,a\n0,8,7\n5,1,9\n10,3,2\n")
+    data = read_time_series(tmp_path)
+    assert len(data) == 2 and data.values.tolist() == VALUES
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Gene1,Gene2,Type\nA,B,+\nB,C,-\n", "A,B,+\nB,C,-\n", "A\tactivates\tB\nB\tinhibits\tC\n"],
+)
+def test_known_edges_as_beeline_and_cytoscape_write_them(saved, text):
+    wiring = wiring_of(read_edges(saved(text)), ("A", "B", "C"))
+    assert np.argwhere(wiring).tolist() == [[1, 0], [2, 1]]
 
 
 @settings(max_examples=20, deadline=None, derandomize=True)
@@ -58,7 +93,7 @@ def test_long_tables_come_back(lengths, genes):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("a,b,c\n1,2,3\n4,5,6\n", "no column called 'time'"),
+        ("a,b,c\n1,2,3\n4,5,6\n", "no column called time"),
         ("time,a,b\n0,1,2\n0,1,2\n1,3,4\n1,3,4\n2,5,6\n", "twice in one series"),
         ("time,a,b\n4,1,2\n3,1,2\n2,3,4\n1,3,4\n0,5,6\n", "order of time"),
         ("time,a,b\n0,1,NA\n1,1,NA\n2,3,NA\n3,3,NA\n4,5,NA\n", "no value for b"),

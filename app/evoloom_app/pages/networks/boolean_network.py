@@ -46,6 +46,7 @@ PAGE = Page(
         state_graph(wide=True, height=560),
         caption="Each line is one synchronous update, from a state to its successor nearer the "
         "centre. The six largest basins are drawn.",
+        absent="The state graph is drawn for up to 11 free genes, updated together.",
     ),
     Tab(
         "Damage",
@@ -58,6 +59,7 @@ PAGE = Page(
         "Knock-outs",
         knockouts("Attractors left (click to knock out)", "attractors", Axis("Attractors")),
         knockouts("Starts that come to rest", "steady", Axis("Share (%)", limits=(0, 100))),
+        absent="To knock out each gene of this network, raise “Scan knock-outs up to” under More.",
     ),
     numbers=["attractors", "fixed_points", "longest", "largest_basin", "sensitivity"],
 )

@@ -3,6 +3,7 @@
 from evoloom.networks.inference.averaging import average_models
 from evoloom.networks.inference.budget import Settings
 from evoloom.networks.inference.comparison_model import InferenceComparison
+from evoloom.networks.inference.confirmation import confirmed_edges
 from evoloom.networks.inference.dynamics_model import NetworkDynamics
 from evoloom.networks.inference.equations import Equations, example
 from evoloom.networks.inference.experiments import Experiment, simulate_experiment
@@ -26,6 +27,7 @@ __all__ = [
     "area_under_roc",
     "average_models",
     "average_precision",
+    "confirmed_edges",
     "example",
     "infer_network",
     "lagged_ridge",

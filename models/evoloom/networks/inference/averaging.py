@@ -8,6 +8,8 @@ from scipy.linalg import cholesky_banded, solve_banded
 from evoloom.core.arrays import Bools, Floats, Ints
 from evoloom.core.compiler import kernel
 from evoloom.core.progress import Progress, silent
+from evoloom.networks.inference.actions import DELAYS, SHAPES, regulator_actions
+from evoloom.networks.inference.confirmation import with_confirmed_calls
 from evoloom.networks.inference.series import (
     Inferred,
     TimeSeries,
@@ -16,9 +18,6 @@ from evoloom.networks.inference.series import (
     standardised,
 )
 
-# Each delay weighs a regulator's level at the end of a step, at its start, and one step earlier.
-DELAYS = ((0.5, 0.5, 0.0), (0.2, 0.5, 0.3))
-SHAPES = 4
 CARRY_OVERS = (-0.3, 0.0, 0.2, 0.4, 0.6)  # of measurement error into the next step's residual
 MAX_TERMS = 32
 
@@ -174,12 +173,7 @@ def _sample(
 def _terms(data: TimeSeries, lifted: float) -> tuple[Floats, Ints, Ints]:
     """Candidate columns, one row a step; where each term's columns start; their kinds."""
     later, series, genes = data.later, data.series[data.later], len(data.genes)
-    level = data.values - data.values.min(0)
-    level /= np.where(level.any(0), level.max(0), 1)
-    lags = level[[later, later - 1, np.maximum(later - 2, data.offsets[series])]]
-    seen = np.einsum("dl,lrg->rgd", DELAYS, lags)
-    shapes = [seen, seen / (0.25 + seen), seen**3 / (0.06 + seen**3), seen**2.5]
-    regulators = standardised(np.stack(shapes, -1).reshape(later.size, -1))
+    regulators = regulator_actions(data).reshape(later.size, -1)
     start, end = data.times[data.offsets[series]], data.times[data.offsets[series + 1] - 1]
     during = np.clip(
         (start + lifted * (end - start) - data.times[later - 1]) / data.intervals, 0, 1
@@ -207,6 +201,7 @@ def average_models(
     *,
     lifted: float = 0.5,
     resamples: int = 0,
+    confirm: bool = True,
     prior: Prior = Prior(),
     progress: Progress = silent,
 ) -> Inferred:
@@ -215,18 +210,21 @@ def average_models(
     A gene's next level is regressed on its own, on saturating functions of its regulators, and
     on any perturbation that hit it in that series, lasting either throughout or for the share
     `lifted` of the series. Residuals follow a moving average, as measurement error makes them.
-    Regulators with many targets are a priori likelier to have more. Steps are taken to be equal.
+    Regulators with many targets are a priori likelier to have more. A longer step carries a
+    gene further towards where its regulators lead.
     Work grows with the square of the number of genes. The model is approximate, so the scores
-    rank edges better than they state probabilities.
+    rank edges better than they state probabilities: with `confirm`, an edge that scores over one
+    half is called only if `confirmed_edges` agrees.
     """
     genes, later = len(data.genes), data.later
     terms, first, kinds = _terms(data, lifted)
     power = np.where(data.values.min(0) >= 0, prior.power, 1.0)
     even = data.values**power
     level = standardised(even)
-    design = np.c_[
-        np.sqrt(prior.effect) * terms, np.full(later.size, 10), 3 * level[later - 1], level[later]
-    ]
+    pace = data.paces[:, None]
+    kept_over = (1 - pace) * level[later - 1]  # what a step shorter than usual leaves as it was
+    causes = np.c_[np.sqrt(prior.effect) * terms, np.full(later.size, 10), 3 * level[later - 1]]
+    design = np.c_[pace * causes, level[later] - kept_over]
     white, volumes = zip(
         *(_whiten(design, data.series[later], c) for c in CARRY_OVERS), strict=True
     )
@@ -245,14 +243,15 @@ def average_models(
 
     visits, chances = sample(np.arange(later.size), sweep_count(genes))
     scores = np.minimum(chances[:, :genes] * varies, 1)
-    signs, fitted = np.ones((genes, genes)), level.copy()
+    signs, fitted, hits = np.ones((genes, genes)), level.copy(), []
     for gene in range(genes):
         # Curves and signs come from the likely terms, each in its likeliest form.
         forms: Ints = first[:-1] + np.array([*map(np.argmax, np.split(visits[gene], first[1:-1]))])
         used = np.flatnonzero(chances[gene] > 0.5)
-        inputs = np.c_[terms[:, forms[used]], np.ones(later.size), level[later - 1, gene]]
-        weights = np.linalg.lstsq(inputs, level[later, gene])[0]
-        fitted[later, gene] = inputs @ weights
+        inputs = pace * np.c_[terms[:, forms[used]], np.ones(later.size), level[later - 1, gene]]
+        weights = np.linalg.lstsq(inputs, level[later, gene] - kept_over[:, gene])[0]
+        fitted[later, gene] = inputs @ weights + kept_over[:, gene]
+        hits.append(terms[:, forms[used[used >= genes]]])
         slopes = (level[later, gene] - fitted[later, gene]) @ terms[:, forms[:genes]]
         slopes[used[used < genes]] = weights[: (used < genes).sum()]
         signs[gene] = np.where(slopes < 0, -1, 1)
@@ -264,4 +263,5 @@ def average_models(
         calls.append(
             sample(np.flatnonzero(kept), sweep_count(genes) // 15)[1][:, :genes] * varies > 0.5
         )
-    return Inferred(scores, signs, scores > 0.5, fitted, np.mean(calls, 0) if calls else None)
+    found = Inferred(scores, signs, scores > 0.5, fitted, np.mean(calls, 0) if calls else None)
+    return with_confirmed_calls(found, data, rng, hits) if confirm else found

@@ -7,6 +7,7 @@ import numpy as np
 from evoloom import LIVE, InputError, Model, Output, Value, stage
 from evoloom import parameters as p
 from evoloom.core.arrays import Floats
+from evoloom.core.values import Status
 from evoloom.networks.inference.equations import (
     DURATIONS,
     SYSTEMS,
@@ -47,7 +48,7 @@ class NetworkDynamics(Model):
         "Changed parameters",
         soft=(-20, 20),
         bounds=(-1e6, 1e6),
-        doc="Click a cell of the parameter table. Rows and columns count from 0.",
+        doc="Click a cell of the parameter table.",
     )
     start = p.numbers(
         [], "Starting levels", bounds=(-1e6, 1e6), advanced=True, doc="One for each gene."
@@ -80,27 +81,33 @@ class NetworkDynamics(Model):
                 raise InputError(f"G{row + 1}'s rates and time constant must be above 0. Raise it.")
             theta[row, column] = np.log(value) if logged else value
         equations, names = Equations(usual.family, theta), gene_names(n)
+        table = equations.table(names)
         wiring = equations.wiring * between_genes(n)
         return Output(
             equations,
             tables={
-                "parameters": equations.table(names),
+                "parameters": table,
                 "edges": arrows(names, wiring, wiring != 0),
             },
-            choices=dict.fromkeys(("across", "up"), names),
+            choices=dict.fromkeys(("across", "up", "edits"), names)
+            | {"edits.columns": table["term"][: theta.shape[1]].tolist()},
         )
 
     @stage(cost=LIVE)
     def steady_states(self, equations: Equations) -> Output[dict[str, Any]]:
         states, names = equations.steady_states(), gene_names(equations.genes)
-        roots = np.array([np.linalg.eigvals(equations.jacobian(state)) for state in states])
-        roots = roots.reshape(states.shape)
+        with np.errstate(all="ignore"):
+            slopes = np.reshape([*map(equations.jacobian, states)], (-1, len(names), len(names)))
+        if not np.isfinite(slopes).all():
+            raise InputError("These rates are too large to compute. Weaken the links.")
+        roots = np.linalg.eigvals(slopes)
+        status: Status = "at least" if equations.family == "recurrent" else ""  # found by a search
         growth = roots.real.max(1)
         neutral = np.abs(growth) <= 1e-7 * np.abs(roots).max(1)
         kinds = np.select([neutral, growth < 0], ["Neutral", "Stable"], "Unstable")
         summary = {
-            "steady_states": Value(len(states), "Steady states"),
-            "stable_states": Value((kinds == "Stable").sum(), "Stable ones"),
+            "steady_states": Value(len(states), "Steady states", status=status),
+            "stable_states": Value((kinds == "Stable").sum(), "Stable ones", status=status),
         }
         if len(states):
             slowest = max(roots[growth.argmin()], key=lambda root: root.real)
@@ -149,11 +156,7 @@ class NetworkDynamics(Model):
                 "y": y[1:].ravel(),
             },
             "starts": {"x": x[:, 0], "y": y[:, 0]},
-            "rests": {
-                "stability": steady_states["stability"],
-                "x": steady_states[across],
-                "y": steady_states[up],
-            },
+            "rests": _rests(steady_states, across, up),
         }
         if n == 2:
             tables["nullclines"] = _nullclines(equations, paths, names.index(across))
@@ -164,6 +167,18 @@ class NetworkDynamics(Model):
             notes=[BLOWS_UP] * bool(np.isnan(course["value"]).any()),
             gaps=dict.fromkeys(cut, BLOWS_UP),
         )
+
+
+def _rests(states: dict[str, Any], across: str, up: str) -> dict[str, Any]:
+    """States that differ only in other genes share a spot, which is stable if any of them is."""
+    order = np.argsort(states["stability"] != "Stable", kind="stable")
+    spots = np.c_[states[across], states[up]][order].round(4)
+    shown = order[np.sort(np.unique(spots, axis=0, return_index=True)[1])]
+    return {
+        "stability": states["stability"][shown],
+        "x": states[across][shown],
+        "y": states[up][shown],
+    }
 
 
 def _nullclines(equations: Equations, paths: Floats, across: int) -> dict[str, Any]:

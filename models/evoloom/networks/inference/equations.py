@@ -150,7 +150,7 @@ class Equations:
             for _ in range(20):
                 made = expit(levels @ w.T + b)
                 slope = (made * (1 - made))[..., None] * w - (1 + 1e-9) * np.eye(n)
-                step = np.linalg.solve(slope, (made - levels)[..., None])[..., 0]
+                step = (np.linalg.pinv(slope) @ (made - levels)[..., None])[..., 0]
                 levels = np.clip(levels - np.clip(step, -0.2, 0.2), 0, 1)
             levels = levels[np.abs(expit(levels @ w.T + b) - levels).max(1) < 1e-10]
             return levels[np.unique(levels.round(5), axis=0, return_index=True)[1]]

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from evoloom import Output, Value, stage
+from evoloom import LIVE, Output, Value, stage
 from evoloom import parameters as p
 from evoloom.core.progress import Progress
+from evoloom.core.reading import accounting
+from evoloom.io.tables import Table
 from evoloom.networks.inference.equations import FAMILIES, Equations
 from evoloom.networks.inference.experiments import (
     ANY_SIZE,
@@ -27,8 +29,9 @@ from evoloom.networks.inference.methods import (
 from evoloom.networks.inference.reading import (
     ESTABLISHED,
     Edges,
+    open_series,
     read_edges,
-    read_time_series,
+    series_in,
     wiring_of,
 )
 from evoloom.networks.inference.ridge import lagged_ridge
@@ -37,6 +40,10 @@ from evoloom.networks.inference.series import Inferred, TimeSeries, between_gene
 from evoloom.networks.inference.tables import arrows, long_table
 
 MAX_MAPPED_GENES = 60
+
+
+def _has_data(model: Any) -> bool:
+    return model.data is not None
 
 
 def _searches(model: Any) -> bool:
@@ -51,12 +58,20 @@ def _fits_any_family(model: Any) -> bool:
 class NetworkInference(InferenceControls):
     """Who regulates whom, judged from time series of expression."""
 
-    data = p.data("Time series", read_time_series, kind="time-series", doc="A wide or long table.")
+    data = p.data(
+        "Time series",
+        open_series,
+        kind="time-series",
+        doc="A wide or long table, or one for each series.",
+    )
+    time_column = p.name("Time column", describes="data", shown=_has_data)
+    series_columns = p.names("Columns that tell series apart", describes="data", shown=_has_data)
+    omitted = p.names("Columns to leave out", describes="data", shown=_has_data)
     known = p.data(
         "Known network",
         read_edges,
         kind="edges",
-        shown=lambda m: m.data is not None,
+        describes="data",
         doc="Rows of regulator and target. Used only to score the answer.",
     )
     system = p.choice("hill", "Network", EXPERIMENTS, simulation=True)
@@ -93,6 +108,13 @@ class NetworkInference(InferenceControls):
     resamples = p.integer(
         20, "Resamples", bounds=(0, 500), soft=(0, 100), advanced=True, doc="For edges' stability."
     )
+    confirm = p.switch(
+        True,
+        "Confirm the calls",
+        advanced=True,
+        shown=lambda m: m.method in ("automatic", "averaging", "ridge"),
+        doc="Off: call every likely edge, also between genes that only share a time course.",
+    )
     lifted = p.number(
         0.5,
         "Perturbations end at",
@@ -114,15 +136,28 @@ class NetworkInference(InferenceControls):
         "Yeast IRMA network": {"data": "irma-off"},
     }
 
+    @stage(cost=LIVE, when=lambda m, data: isinstance(data, list))
+    def header(self, data: list[Table]) -> Output[None]:
+        names = [*dict.fromkeys(column for table in data for column in table.columns if column)]
+        return Output(choices=dict.fromkeys(("time_column", "series_columns", "omitted"), names))
+
+    @stage(
+        "time_column", "series_columns", "omitted", cost=0.1, when=lambda m, data: data is not None
+    )
+    def measured(self, data: TimeSeries | list[Table]) -> Output[TimeSeries]:
+        with accounting() as account:
+            found = series_in(data, self.time_column, self.series_columns, self.omitted)
+        return Output(found, notes=account.left_out, reading={"data": account.facts})
+
     @stage(
         *DESIGN,
         "noise",
-        cost=lambda m, data: (
-            0.02 + 1e-7 * data.values.size if data else 0.02 + 1e-4 * m.genes * (m.series or 5)
+        cost=lambda m, measured: (
+            0.02 + (1e-7 * measured.values.size if measured else 1e-4 * m.genes * (m.series or 5))
         ),
     )
-    def experiment(self, data: TimeSeries | None, known: Edges | None) -> Output[Experiment]:
-        if data is None:
+    def experiment(self, measured: TimeSeries | None, known: Edges | None) -> Output[Experiment]:
+        if (data := measured) is None:
             design = {name: getattr(self, name) for name in DESIGN}
             trial = simulate_experiment(noise=self.noise, **design)
         else:
@@ -155,7 +190,16 @@ class NetworkInference(InferenceControls):
         settings = self._settings(self.budget, self.resamples)
         return 0.05 + expected_seconds(self._method(experiment), genes, rows, settings)
 
-    @stage(*SEARCH, "method", "family", "resamples", "lifted", cost=_seconds, label="inferring")
+    @stage(
+        *SEARCH,
+        "method",
+        "family",
+        "resamples",
+        "lifted",
+        "confirm",
+        cost=_seconds,
+        label="inferring",
+    )
     def inference(self, experiment: Experiment, progress: Progress) -> Output[Inferred]:
         data, name = experiment.data, self._method(experiment)
         simulated = experiment.equations.family if experiment.equations else "s-system"
@@ -164,7 +208,13 @@ class NetworkInference(InferenceControls):
         family = method.family or (self.family if chosen else simulated)
         settings = self._settings(self.budget, self.resamples, self.lifted)
         found = infer_network(
-            data, name, family=family, settings=settings, seed=self.seed, progress=progress
+            data,
+            name,
+            family=family,
+            settings=settings,
+            seed=self.seed,
+            confirm=self.confirm,
+            progress=progress,
         )
         tables = {
             "edges": _edges(experiment, found),
@@ -207,6 +257,8 @@ def _edges(experiment: Experiment, found: Inferred) -> dict[str, Any]:
         "effect": np.array(["activates", "represses"], object)[1 * (found.signs.flat[cells] < 0)],
         "called": found.called.flat[cells],
     }
+    if found.likely is not None:
+        table["likely"] = found.likely.flat[cells]
     if found.stability is not None:
         table["stability"] = found.stability.flat[cells]
     if experiment.wiring is not None:
@@ -261,11 +313,12 @@ def _against_truth(experiment: Experiment, found: Inferred, label: str) -> Outpu
 
 def _cautions(data: TimeSeries, found: Inferred, method: str, family: str) -> list[str]:
     stepwise, flat = METHODS[method].stepwise, (np.ptp(data.values, axis=0) == 0).sum()
+    unconfirmed = 0 if found.likely is None else (found.likely & ~found.called).sum()
     cautions = {
-        "Over two regulators a gene were called. Shared trends or unmeasured causes may be "
-        "posing as edges.": method == "averaging" and found.called.sum() > 2 * len(data.genes),
-        "The time steps are unequal, but this method treats them as equal. Least squares and the "
-        "searches use the real times.": stepwise
+        f"{unconfirmed} likely edges are not called, as a shared time course or chance would give "
+        "them too. More series, each disturbed in another way, would tell.": unconfirmed,
+        "The time steps are unequal, but this method treats them as equal. The others use the "
+        "real times.": method == "neuro-fuzzy"
         and np.ptp(data.intervals) > 0.1 * data.intervals.mean(),
         f"{flat} of the genes never change, so nothing can be learnt about them.": flat,
         "There are few time steps for so many genes: treat the edges as guesses.": (

@@ -9,6 +9,7 @@ from evoloom.core.progress import Progress, silent
 from evoloom.networks.inference import regulator_sets, searches
 from evoloom.networks.inference.averaging import average_models, sweep_count
 from evoloom.networks.inference.budget import Search, Settings, search
+from evoloom.networks.inference.confirmation import with_confirmed_calls
 from evoloom.networks.inference.equations import FAMILIES
 from evoloom.networks.inference.fuzzy import neuro_fuzzy
 from evoloom.networks.inference.problem import Problem
@@ -76,10 +77,11 @@ def expected_seconds(method: str, genes: int, rows: int, settings: Settings) -> 
     if chosen.searches:
         return settings.budget * (2 * simulation + 5e-5 * (genes if chosen.by_gene else 1))
     sweeps = sweep_count(genes) * (1 + settings.resamples / 15)
+    confirming = 0.03 + 5e-8 * rows * genes**2
     return {
-        "averaging": sweeps * genes**2 * (1e-6 + 3e-8 * genes) + 2e-5 * rows * genes,
+        "averaging": confirming + sweeps * genes**2 * (1e-6 + 3e-8 * genes) + 2e-5 * rows * genes,
         "least-squares": 0.1 + 130 * genes**2 * simulation,
-        "ridge": 2e-3 + 1e-9 * genes**2 * (rows + genes) * (1 + settings.resamples),
+        "ridge": confirming + 1e-9 * genes**2 * (rows + genes) * (1 + settings.resamples),
         "neuro-fuzzy": 1e-3 * genes**2 * (1 + rows / 100),
     }[method]
 
@@ -91,11 +93,13 @@ def infer_network(
     family: str = "s-system",
     settings: Settings | None = None,
     seed: int | np.random.Generator = 1,
+    confirm: bool = True,
     progress: Progress = silent,
 ) -> Inferred:
     """Infer the wiring by one of METHODS, or by the one that suits the data.
 
-    `family` is the kind of equations to fit, for the methods that fit any.
+    `family` is the kind of equations to fit, for the methods that fit any. With `confirm`,
+    averaging and ridge call only the edges that `confirmed_edges` agrees with.
     """
     method, settings = method or suited_method(data), settings or Settings()
     if method not in METHODS or family not in FAMILIES:
@@ -106,13 +110,19 @@ def infer_network(
     remedy = "Keep fewer, or use lagged ridge."
     check_limit(genes, chosen.max_genes, f"Genes for {chosen.label}", remedy)
     if method == "ridge":
-        return lagged_ridge(data, rng, resamples=settings.resamples)
+        found = lagged_ridge(data, rng, resamples=settings.resamples)
+        return with_confirmed_calls(found, data, rng) if confirm else found
     held = 50 if chosen.stepwise else max(200, 2 * genes * (genes + 1), settings.population)
     check_limit(data.values.size, MAX_CELLS // held, f"Measurements for {chosen.label}", remedy)
     if method == "averaging":
         check_limit(len(data), MAX_SERIES, f"Series for {chosen.label}", remedy)
         return average_models(
-            data, rng, lifted=settings.lifted, resamples=settings.resamples, progress=progress
+            data,
+            rng,
+            lifted=settings.lifted,
+            resamples=settings.resamples,
+            confirm=confirm,
+            progress=progress,
         )
     if method == "neuro-fuzzy":
         return neuro_fuzzy(data, settings, progress)

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import Any
@@ -11,8 +12,10 @@ import numpy as np
 
 from evoloom.core.arrays import Array, Floats
 from evoloom.core.errors import InputError, check_limit
-from evoloom.core.frames import pd
+from evoloom.core.frames import is_frame, pd
+from evoloom.core.reading import leave_out, tell
 from evoloom.io import files, published
+from evoloom.io.binary_tables import is_r_data, r_objects
 from evoloom.io.tables import Table, read_table
 from evoloom.networks.inference.series import TimeSeries
 
@@ -20,6 +23,9 @@ MAX_GENES = 1000
 MAX_MEASUREMENTS = 2_000_000
 TIME = r"(time ?(point)?s?|hours?|minutes?|mins?|days?)([ _.\-(\[]+[a-zµ]{1,7}[)\].]?)?"
 SERIES = ("series", "experiment", "condition", "treatment", "replicate", "rep", "run", "trajectory")
+
+RELATIONS = {"activates", "inhibits", "represses", "activate", "inhibit", "pd", "pp"}
+RELATIONS |= {"->", "-|", "+", "-", "1", "-1"}
 
 # The genes of two published MATLAB files, and the edges that their authors established.
 SOS = ("uvrD", "lexA", "umuDC", "recA", "uvrA", "uvrY", "ruvA", "polB")
@@ -40,19 +46,79 @@ def read_time_series(source: Any) -> TimeSeries:
     """Read a wide table, a long one, one with a column for each time, or an array.
 
     Wide: a time column and one column a gene, as in DREAM4. Long: columns gene, time and value.
-    A series or replicate column tells experiments apart; without one, a new series starts
-    wherever time goes back. An array is (points, genes) or (series, points, genes).
+    A folder, a zip or an R list holds several such tables. A series or replicate column tells
+    experiments apart; without one, a new series starts wherever time goes back. An array is
+    (points, genes) or (series, points, genes).
     """
+    return series_in(open_series(source))
+
+
+def open_series(source: Any) -> TimeSeries | list[Table]:
+    """The series, or else the tables of a file, folder or zip, with no roles for their columns."""
     if isinstance(source, TimeSeries):
         return source
     if isinstance(source, np.ndarray) and source.ndim in (2, 3) and source.dtype.kind in "fiu":
         blocks = source.reshape(-1, *source.shape[-2:]) if source.size else np.zeros((1, 0, 0))
         data = TimeSeries.of([np.arange(blocks.shape[1]) * 1.0] * len(blocks), list(blocks))
         return _completed(data, "The array")
-    if files.is_file(source) and (raw := files.read_bytes(source)).startswith(b"MATLAB"):
-        return _published_matlab(raw)
-    table = read_table(source, header=True, min_columns=3)
-    return _completed(_from_table(table), table.name)
+    tables = []
+    for member in files.members(source):
+        raw = files.read_bytes(member) if files.is_file(member) else b""
+        if raw.startswith(b"MATLAB"):
+            return _published_matlab(raw)
+        name = files.source_name(member)
+        frames = _frames_in(r_objects(raw, name)) if is_r_data(raw) else {}
+        tables += [replace(read_table(f, min_columns=3), name=key) for key, f in frames.items()]
+        tables += [] if frames else [read_table(member, header=True, min_columns=3)]
+    for table in tables:
+        if sum(map(table.is_numeric, range(min(len(table.columns), 50)))) < 2:
+            raise InputError(
+                f"{table.name} has no columns of times and levels. Give a time series."
+            )
+    return tables
+
+
+def _frames_in(objects: Mapping[str, Any]) -> dict[str, Any]:
+    """The data frames among R's objects, also those in a list."""
+    found = {}
+    for name, item in objects.items():
+        inner = dict(enumerate(item, 1)) if isinstance(item, list) else item
+        if is_frame(item):
+            found[name] = item
+        elif isinstance(inner, dict):
+            found |= _frames_in({f"{name}${key}": value for key, value in inner.items()})
+        else:
+            leave_out(f"{name} is not a data frame, and is not used.")
+    return found
+
+
+def series_in(
+    opened: TimeSeries | list[Table],
+    time: str | None = None,
+    keys: Sequence[str] = (),
+    omitted: Sequence[str] = (),
+) -> TimeSeries:
+    """The series of all the tables. `time` and `keys` name columns that the header does not."""
+    if isinstance(opened, TimeSeries):
+        data = opened
+    else:
+        first, *others = parts = [_from_table(table, time, keys, omitted) for table in opened]
+        for table, part in zip(opened[1:], others, strict=True):
+            if odd := set(part.genes) ^ set(first.genes):
+                raise InputError(
+                    f"{opened[0].name} and {table.name} differ in {min(odd)[:40]!r}. Every series "
+                    "needs the same genes."
+                )
+        runs = [(t, x[:, [*map(part.genes.index, first.genes)]]) for part in parts for t, x in part]
+        name = opened[0].name if len(opened) == 1 else "The set of files"
+        _check_names(first.genes, name)
+        data = _completed(TimeSeries.of(*zip(*runs, strict=True), first.genes), name)
+    points = sorted(set(np.diff(data.offsets).tolist()))
+    tell(
+        "Genes", f"{len(data.genes):,}: {', '.join(data.genes[:6])}{', …' * (len(data.genes) > 6)}"
+    )
+    tell("Series", f"{len(data)}, of {' or '.join(map(str, points))} points")
+    return data
 
 
 def _published_matlab(raw: bytes) -> TimeSeries:
@@ -72,11 +138,15 @@ def _published_matlab(raw: bytes) -> TimeSeries:
     return replace(data, notes=(note,))
 
 
-def _from_table(table: Table) -> TimeSeries:
-    time = next((c for c in table.columns if re.fullmatch(TIME, c, re.IGNORECASE)), None)
+def _from_table(
+    table: Table, time: str | None, named_keys: Sequence[str], omitted: Sequence[str]
+) -> TimeSeries:
+    time = time or next((c for c in table.columns if re.fullmatch(TIME, c, re.IGNORECASE)), None)
     keys = [column for column in dict.fromkeys(map(table.find, SERIES)) if column]
     # run and rep are also genes, whose levels are not whole numbers.
     keys = [c for c in keys if not (table.is_numeric(c) and (table.numbers(c) % 1 > 0).any())]
+    omitted = [*map(table.require, omitted)]
+    keys = [*map(table.require, named_keys)] or [key for key in keys if key not in omitted]
     headed = [re.fullmatch(r"[tTX]?(\d+[.,]?\d*) ?(h|min)?", c) for c in table.columns[1:]]
     if time is None and all(headed) and not table.is_numeric(0):
         check_limit(len(table), MAX_GENES, f"Genes in {table.name}", "Keep those of interest.")
@@ -85,20 +155,31 @@ def _from_table(table: Table) -> TimeSeries:
         times = np.array([float(m[1].replace(",", ".")) * hours ** (m[2] == "h") for m in matches])
         values = table.matrix(range(1, len(table.columns))).T
         return _split(table.name, times, None, values, table.text(0))
-    time = time or table.require("time", "t")
+    if (time := table.require(time) if time else table.find("t")) is None:
+        raise InputError(
+            f"{table.name} has no column called time. Choose the one that holds the times, among "
+            f"{', '.join(table.columns[:12])}."
+        )
+    tell("Time", time)
+    tell("Series told apart by", ", ".join(keys) or "time going back, or the file")
     times = table.numbers(time, missing=False)
     labels = pd.MultiIndex.from_arrays([*map(table.text, keys)]).factorize()[0] if keys else None
-    others = [column for column in table.columns if column and column not in (time, *keys)]
+    others = [
+        column for column in table.columns if column and column not in (time, *keys, *omitted)
+    ]
     gene = table.find("gene", "variable", "gene_name", "gene_id", "name")
     if gene is None:
         check_limit(len(others), MAX_GENES, f"Genes in {table.name}", "Keep those of interest.")
         words = [column for column in others if not table.is_numeric(column)]
         others = [column for column in others if column not in words]
-        data = _split(table.name, times, labels, table.matrix(others), others)
-        left_out = f"Columns of text were left out: {', '.join(words)[:200]}."
-        return replace(data, notes=(left_out,) * bool(words))
-    others.remove(gene)
+        if words:
+            leave_out(f"Columns of text were left out: {', '.join(words)[:200]}.")
+        return _split(table.name, times, labels, table.matrix(others), others)
+    others = [column for column in others if column != gene]
     value = others[0] if len(others) == 1 else table.require("value", "expression", "level")
+    if unused := [column for column in others if column != value]:
+        leave_out(f"Columns that are not used: {', '.join(unused)[:200]}.")
+    tell("Layout", f"long, with genes in {gene} and levels in {value}")
     which, genes = pd.factorize(np.array(table.text(gene), object))
     labels = np.zeros(len(table), int) if labels is None else labels
     samples, row = np.unique(np.c_[labels, times], axis=0, return_inverse=True)
@@ -132,11 +213,15 @@ def _check_size(rows: int, genes: int, name: str) -> None:
     check_limit(rows * genes, MAX_MEASUREMENTS, f"Measurements in {name}", "Keep fewer.")
 
 
+def _check_names(genes: Sequence[str], name: str) -> None:
+    if len(genes) < 2 or len(set(genes)) < len(genes):
+        raise InputError(f"{name} needs at least two genes, each named once. Check its header.")
+
+
 def _completed(data: TimeSeries, name: str) -> TimeSeries:
     """Checked, and with gaps filled."""
     _check_size(data.times.size, len(data.genes), name)
-    if len(data.genes) < 2 or len(set(data.genes)) < len(data.genes):
-        raise InputError(f"{name} needs at least two genes, each named once. Check its header.")
+    _check_names(data.genes, name)
     if np.diff(data.offsets).min() < 3 or data.later.size < 4:
         raise InputError(
             f"{name} needs at least three time points in each series, and five in all. Put the "
@@ -157,13 +242,27 @@ def _completed(data: TimeSeries, name: str) -> TimeSeries:
     return replace(data, values=filled, notes=(*data.notes, *notes))
 
 
+def _is_header(cells: list[str], ends: Sequence[Sequence[str]]) -> bool:
+    """Genes may be called gene1 and gene2, but then a third cell is a number or a sign."""
+    known = {name.casefold() for names in ends for name in names} & set(cells)
+    if known <= {"gene1", "gene2"}:
+        return (
+            len(known) == 2 and len(cells) > 2 and cells[2].isalpha() and cells[2] not in RELATIONS
+        )
+    return True
+
+
 def read_edges(source: Any) -> Edges:
     """Rows of regulator and target; a third column of 0 marks a pair that is not an edge."""
     table = read_table(source, header=False, min_columns=2)
-    ends = ("regulator", "source", "from", "tf"), ("target", "to")
+    ends = (
+        ("regulator", "source", "from", "tf", "gene1", "regulatoryGene"),
+        ("target", "to", "gene2", "targetGene"),
+    )
     first = [table.text(column)[0].casefold() for column in range(len(table.columns))]
-    pair = [0, 1]
-    if table.has_header or set(first) & {*ends[0], *ends[1]}:
+    is_sif = len(first) == 3 and {*map(str.casefold, table.text(1))} <= RELATIONS
+    pair = [0, 2] if is_sif else [0, 1]
+    if table.has_header or _is_header(first, ends):
         table = read_table(source, header=True, min_columns=2)
         if any(table.find(*names) for names in ends):
             pair = [table.columns.index(table.require(*names)) for names in ends]
@@ -174,17 +273,23 @@ def read_edges(source: Any) -> Edges:
         kept = table.numbers(flag) != 0
     elif rest:
         kept = ~np.isin([cell.casefold() for cell in table.text(flag)], ["false", "no"])
+    tell("Edges", int(kept.sum()))
     return list(compress(zip(*map(table.text, pair), strict=True), kept))
 
 
 def wiring_of(edges: Edges, genes: tuple[str, ...]) -> Floats:
     """[target, regulator], 1 for an edge."""
     index, wiring = {gene: i for i, gene in enumerate(genes)}, np.zeros((len(genes), len(genes)))
-    for regulator, target in edges:
-        if absent := {regulator, target} - set(index):
-            raise InputError(
-                f"The known network names {min(absent)[:40]!r}, which is not among the genes of "
-                "the series. Use the same names in both."
-            )
+    strangers = {gene for edge in edges for gene in edge} - set(index)
+    usable = [edge for edge in edges if strangers.isdisjoint(edge)]
+    if strangers and not usable:
+        raise InputError(
+            f"The known network names {min(strangers)[:40]!r}, which is not among the genes of "
+            "the series. Use the same names in both."
+        )
+    if strangers:
+        count, first = len(edges) - len(usable), min(strangers)[:40]
+        leave_out(f"Known edges of genes that were not measured, such as {first}: {count:,}.")
+    for regulator, target in usable:
         wiring[index[target], index[regulator]] = 1
     return wiring

@@ -28,18 +28,20 @@ def lagged_ridge(
 ) -> Inferred:
     """Regress every gene on all genes one step earlier, and score edges by coefficient size.
 
-    Both sides are standardised, and steps are taken to be equal. The method only ranks, so the
+    Both sides are standardised, and a longer step goes further. The method only ranks, so the
     1.5 strongest edges per gene are the ones called. It costs one linear solve.
     """
     later = data.values[data.later]
-    before, after = standardised(data.values[data.later - 1]), standardised(later)
+    pace, start = data.paces[:, None], standardised(data.values[data.later - 1])
+    kept_over = (1 - pace) * (data.values[data.later - 1] - later.mean(0)) / spread(later)
+    before, after = pace * start, standardised(later) - kept_over
 
     def solve(kept: Bools | slice) -> Floats:
         gram = before[kept].T @ before[kept] + penalty * np.eye(len(data.genes))
         return np.linalg.solve(gram, before[kept].T @ after[kept]).T
 
     weights, fitted = solve(slice(None)), data.values.copy()
-    fitted[data.later] = before @ weights.T * spread(later) + later.mean(0)
+    fitted[data.later] = (before @ weights.T + kept_over) * spread(later) + later.mean(0)
     subsamples = block_subsamples(len(later), resamples, np.random.default_rng(rng))
     calls = [_strongest(solve(kept)) for kept in subsamples]
     stability = np.mean(calls, 0) if calls else None

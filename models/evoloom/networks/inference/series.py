@@ -48,8 +48,18 @@ class TimeSeries:
         return np.delete(np.arange(len(self.times)), self.offsets[:-1])
 
     @property
+    def earlier(self) -> Ints:
+        """For each of `later`, the row two before it, or the first of its series."""
+        return np.maximum(self.later - 2, self.offsets[self.series[self.later]])
+
+    @property
     def intervals(self) -> Floats:
         return self.times[self.later] - self.times[self.later - 1]
+
+    @property
+    def paces(self) -> Floats:
+        """How far a gene relaxes in each step, relative to the median step, its half-life."""
+        return 2 - 2 * 0.5 ** (self.intervals / np.median(self.intervals))
 
     def with_values(self, values: Floats) -> "TimeSeries":
         return replace(self, values=np.ascontiguousarray(values, float))
@@ -67,6 +77,7 @@ class Inferred:
     parameters: Floats | None = None  # as in Equations
     run_freely: Callable[[TimeSeries], Floats] | None = None  # None if `fitted` is one step ahead
     evaluations: float = 0.0
+    likely: Bools | None = None  # where calls had to be confirmed, the edges that were tried
     tables: Mapping[str, Any] = field(default_factory=dict)  # what is particular to the method
 
 
