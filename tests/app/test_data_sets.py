@@ -33,6 +33,16 @@ def test_a_presets_setting_does_not_stay_on_for_an_upload():
     assert client.upload(b"5 7").summary["mean"] == 6 and client.shown["page"]["preset"] == ""
 
 
+def test_a_published_data_set_brings_its_companions_and_takes_its_presets_settings_away(data_file):
+    data_file("polyploidy/brassiceae")
+    client = Client(page="polyploid-loss")
+    client.do("preset", wait=False, name="Brassiceae, as published")
+    client.do("set", wait=False, name="pillars", value="ygob-pillars")
+    model = client.session.model
+    assert (model.fit, model.loss_model, model.tree, len(model.gene_orders)) == (True, None, None, 5)
+    client.session.close()
+
+
 def test_it_travels_with_the_upload_to_the_next_page():
     key = described(Client()).query["data"]
     later = Client().set("data", key)

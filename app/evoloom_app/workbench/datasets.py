@@ -50,11 +50,29 @@ class DataSets:
         if isinstance(field, fields.DataField):
             if field.many and old and new:
                 return {name: new}  # the list has only grown or shrunk
+            if name == next(iter(self._model.data_fields())):
+                changes |= self._left_by_preset(values, name)
             changes |= self._brought(name, new)
             if not field.sources(old):  # a companion that was uploaded first is meant for this
                 first = (n for n in changes if self._uploaded(n, values[n]))
                 changes |= {other: values[other] for other in first}
         return changes | {name: new}
+
+    def _presets_with(self, name: str, source: Any) -> list[dict[str, Any]]:
+        presets = (links.preset_values(self._model, title) for title in self._model.presets)
+        return [
+            values for values in presets if isinstance(source, str) and values.get(name) == source
+        ]
+
+    def _left_by_preset(self, values: Mapping[str, Any], name: str) -> dict[str, Any]:
+        """Defaults for whatever a preset chose to suit the data set that is going."""
+        return {
+            other: self._settings[other].default
+            for preset in self._presets_with(name, values[name])
+            for other, value in preset.items()
+            if links.to_text(self._settings[other], values[other])
+            == links.to_text(self._settings[other], value)
+        }
 
     def _uploaded(self, name: str, value: Any) -> bool:
         field = self._settings[name]
@@ -71,9 +89,7 @@ class DataSets:
                     brought[other] = links.from_text(
                         self._settings[other], kept[key], self._uploads
                     )
-        elif isinstance(source, str):
-            presets = (links.preset_values(self._model, title) for title in self._model.presets)
-            preset = next((values for values in presets if values.get(name) == source), {})
+        for preset in self._presets_with(name, source)[:1]:
             brought = {n: preset[n] for n in describing(self._settings, name) if n in preset}
         return brought
 

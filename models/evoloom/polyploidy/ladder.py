@@ -1,6 +1,8 @@
 """Nested loss models, and tests between them by the parametric bootstrap."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -8,8 +10,14 @@ from evoloom.core.arrays import Floats
 from evoloom.core.progress import Progress, portion, silent
 from evoloom.polyploidy.likelihood import History, LossFit, LossLikelihood
 from evoloom.polyploidy.loss import nested_models
+from evoloom.polyploidy.orthology import infer_orthology
+from evoloom.polyploidy.phases import phase_orders
 from evoloom.polyploidy.simulate import resimulate
+from evoloom.polyploidy.tracks import Tracks
 from evoloom.trees import Tree
+
+CUT_SHARE = 0.1  # of the pillars, those that keep most copies, at which stretches may end
+Draw = Callable[[np.random.Generator], Tracks]
 
 
 def fit_ladder(
@@ -30,6 +38,31 @@ def likelihood_ratio(null: LossFit, alternative: LossFit) -> float:
     return ratio if ratio > 1e-3 else 0.0
 
 
+def relabeller(likelihood: LossLikelihood, null: History) -> Draw:
+    """Draws of the data themselves, with the subgenomes renamed at random in each short stretch.
+
+    Without bias that changes nothing of consequence, however long the deletions are: stretches
+    end at the pillars that have lost least, which few deletions span. A bias does not survive it.
+    """
+    tracks, orders = likelihood.tracks, phase_orders(likelihood.tracks.ploidy)
+    kept = tracks.present.sum((1, 2))
+    ranked = kept + np.arange(len(kept)) * 0.618 % 1  # spreads the choice among equals evenly
+    stretch = np.cumsum(ranked > np.quantile(ranked, 1 - CUT_SHARE))
+    track_of = orders[infer_orthology(likelihood, null).phase]
+    by_subgenome = np.take_along_axis(tracks.present, track_of, 2)
+
+    def draw(rng: np.random.Generator) -> Tracks:
+        names = orders[rng.integers(len(orders), size=stretch[-1] + 1)][stretch, None]
+        present = np.take_along_axis(
+            np.take_along_axis(by_subgenome, names, 2), np.argsort(track_of, 2), 2
+        )
+        return Tracks(
+            tracks.genomes, np.where(present, np.arange(tracks.ploidy), -1), tracks.linked
+        )
+
+    return draw
+
+
 def bootstrap_ratios(
     likelihood: LossLikelihood,
     null: LossFit,
@@ -37,17 +70,21 @@ def bootstrap_ratios(
     replicates: int,
     rng: np.random.Generator,
     progress: Progress = silent,
+    draw: Draw | None = None,
 ) -> Floats:
-    """Likelihood ratios of data simulated under the fitted null.
+    """Likelihood ratios of data from `draw`, or else simulated under the fitted null.
 
     Every null here lies on a boundary or where subgenomes can be renamed, so χ² does not apply.
     """
     start = replace(alternative.history, tree=null.history.tree)
     curvature = likelihood.information(null.history)
-    ratios = np.empty(replicates)
+    ratios, draw = (
+        np.empty(replicates),
+        draw or partial(resimulate, null.history, likelihood.tracks),
+    )
     for replicate in range(replicates):
         progress(replicate / replicates)
-        sample = LossLikelihood(resimulate(null.history, likelihood.tracks, rng))
+        sample = LossLikelihood(draw(rng))
         ratios[replicate] = likelihood_ratio(sample.fit(null.history, curvature), sample.fit(start))
     return ratios
 

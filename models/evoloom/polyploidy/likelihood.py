@@ -41,6 +41,12 @@ class History:
         return np.concatenate([*(model.values for model in self._models), self.tree.length])
 
     @property
+    def lower(self) -> Floats:
+        return np.concatenate(
+            [*(model.lower for model in self._models), np.zeros(self.tree.n_nodes)]
+        )
+
+    @property
     def upper(self) -> Floats:
         branches = np.full(self.tree.n_nodes, LONGEST_BRANCH)
         return np.concatenate([*(model.upper for model in self._models), branches])
@@ -170,16 +176,17 @@ class LossLikelihood:
         upper = np.maximum(start.upper, np.where(start.upper == UNBOUNDED, 2 * start.point, 0))
         guess = np.full(start.point.size, 0.5 * len(self.tracks))
         guess[start.model.switching] *= 2 * len(self.tracks.genomes)
+        lower = start.lower
         summit = ascend(
-            lambda point: self.gradient(start.at(point)),
-            start.point,
-            upper,
+            lambda excess: self.gradient(start.at(lower + excess)),
+            start.point - lower,
+            upper - lower,
             guess if information is None else information,
             start.free,
             tolerance=3e-3,
             progress=progress,
         )
-        found = start.at(summit.point)
+        found = start.at(lower + summit.point)
         if found.switching < 1e-4 and start.model.free[start.model.switching]:
             # With three tracks a switch costs θ², so θ = 0 is a summit even beside a higher.
             table, name = self.table(found), start.names[start.model.switching]
@@ -204,4 +211,5 @@ class LossLikelihood:
 def intervals(history: History, information: Floats) -> tuple[Floats, Floats]:
     """95% limits for `history.point`. A fixed parameter's limits are its value."""
     low, high = root_intervals(history.point, information, history.upper)
+    low = np.maximum(low, history.lower)
     return np.where(history.free, low, history.point), np.where(history.free, high, history.point)

@@ -25,6 +25,7 @@ class LossModel:
     start: int
     parameters: tuple[str, ...]
     values: Floats
+    lower: Floats
     upper: Floats
     free: Bools
     moves: Floats
@@ -81,11 +82,13 @@ def loss_model(
     start: str = "",
     switching: str = "switching",
     sets: int = 1,
+    lower: Mapping[str, float] | None = None,
 ) -> LossModel:
     """A model from states (name → presence, as "110"), parameters (name → value, upper bound)
     and moves (from, to → the parameters whose product is the rate).
 
     With several sets, a parameter that differs between them is listed as name_0, name_1, …
+    `lower` gives the lower bounds that are not 0.
     """
     names, order = list(parameters), list(states)
     allowed = np.zeros((len(order), len(order)))
@@ -105,6 +108,7 @@ def loss_model(
         start=order.index(start) if start else 0,
         parameters=tuple(names),
         values=values,
+        lower=np.array([(lower or {}).get(name, 0.0) for name in names]),
         upper=upper,
         free=np.ones(len(names), bool),
         moves=allowed,

@@ -18,6 +18,7 @@ from evoloom.polyploidy.ladder import (
     fit_ladder,
     likelihood_ratio,
     profile,
+    relabeller,
 )
 from evoloom.polyploidy.likelihood import History, LossFit, LossLikelihood, intervals
 from evoloom.polyploidy.loss import (
@@ -67,9 +68,12 @@ class PolyploidLoss(LossSettings):
         when=lambda m: m.pillars is not None,
         label="linking genes",
     )
-    def observed(self, pillars: Pillars, gene_orders: tuple[GeneOrder, ...]) -> Output[Tracks]:
-        tracks, notes = assemble(pillars, gene_orders)
-        return Output(tracks, notes=notes)
+    def observed(
+        self, pillars: Pillars, gene_orders: tuple[list[GeneOrder], ...]
+    ) -> Output[Tracks]:
+        tracks, notes = assemble(pillars, [order for given in gene_orders for order in given])
+        used = {"Genomes": ", ".join(tracks.genomes)}
+        return Output(tracks, notes=notes, reading={"gene_orders": used})
 
     @stage(
         *RATES,
@@ -160,7 +164,11 @@ class PolyploidLoss(LossSettings):
                 label = self._label(name) if self.loss_model is None else name
                 interval = (limits[0][index], limits[1][index]) if limits else None
                 summary[name] = Value(
-                    history.point[index], label, interval=interval, truth=truth.get(name)
+                    history.point[index],
+                    label,
+                    interval=interval,
+                    truth=truth.get(name),
+                    searched=(history.lower[index], history.upper[index]) if self.fit else None,
                 )
         if limits:
             rates |= {"low": limits[0][:count], "high": limits[1][:count]}
@@ -237,6 +245,7 @@ class PolyploidLoss(LossSettings):
     @stage(
         "ladder",
         "bootstraps",
+        "independent_losses",
         "seed",
         when=lambda m: m.ladder and m.bootstraps > 0,
         cost=lambda m, sample: sample.seconds(120 * m.bootstraps),
@@ -251,7 +260,11 @@ class PolyploidLoss(LossSettings):
         for number, (term, without, within) in enumerate(tests):
             report = portion(progress, number / len(tests), (number + 1) / len(tests))
             pair = nested[without], nested[within]
-            ratios = bootstrap_ratios(likelihood, *pair, self.bootstraps, streams[number], report)
+            relabels = term == "bias" and not self.independent_losses
+            draw = relabeller(likelihood, pair[0].history) if relabels else None
+            ratios = bootstrap_ratios(
+                likelihood, *pair, self.bootstraps, streams[number], report, draw
+            )
             observed = likelihood_ratio(*pair)
             rows.append(
                 (term, without, observed, np.quantile(ratios, 0.95), bootstrap_p(observed, ratios))

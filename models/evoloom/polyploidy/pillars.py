@@ -11,6 +11,7 @@ import numpy as np
 
 from evoloom.core.arrays import Array, Ints
 from evoloom.core.errors import InputError, check_limit
+from evoloom.core.reading import leave_out, tell
 from evoloom.io import files
 from evoloom.io.binary_tables import is_spreadsheet, sheet_as_text
 from evoloom.io.table_layout import MISSING, find_layout, split
@@ -100,7 +101,15 @@ def read_pillars(source: Any) -> Pillars:
                 "Write NONE for a lost gene."
             )
     genes = _gene_array([cells[:width] for _, cells in rows])
-    return Pillars(tuple(genomes), genes.reshape(len(rows), -1, len(genomes)).swapaxes(1, 2))
+    tell("Format", "POInT's pillars")
+    return _told(Pillars(tuple(genomes), genes.reshape(len(rows), -1, len(genomes)).swapaxes(1, 2)))
+
+
+def _told(pillars: Pillars) -> Pillars:
+    tell("Pillars", len(pillars.genes))
+    tell("Genomes", ", ".join(pillars.genomes)[:300])
+    tell("Copies", pillars.genes.shape[2])
+    return pillars
 
 
 def _gene_array(rows: list[list[str]]) -> Array:
@@ -118,7 +127,11 @@ def _ygob_pillars(rows: list[tuple[int, list[str]]], name: str) -> Pillars:
                 )
             placed[int(found[1]), int(found[2]), number] = cells[:YGOB_COLUMNS]
     genes, count = _gene_array([placed[key] for key in sorted(placed)]), len(YGOB_SPECIES)
-    return Pillars(YGOB_SPECIES, np.stack([genes[:, :count], genes[:, : -count - 1 : -1]], 2), True)
+    if unplaced := len(rows) - len(placed):
+        leave_out(f"Rows of {name} with no place in the ancestor are not used: {unplaced:,}.")
+    tell("Format", "YGOB's table, of which the duplicated genomes are used")
+    copies = np.stack([genes[:, :count], genes[:, : -count - 1 : -1]], 2)
+    return _told(Pillars(YGOB_SPECIES, copies, True))
 
 
 def read_gene_order(source: Any) -> GeneOrder:
@@ -132,6 +145,8 @@ def read_gene_order(source: Any) -> GeneOrder:
             for number, cells in rows
             if len(cells) >= 6 and (start := _whole(cells[2]))
         )
+        if unplaced := len(rows) - len(placed):
+            leave_out(f"Lines of {file} that place no gene are not used: {unplaced:,}.")
         return GeneOrder(file, "", [gene[0] for gene in placed], [gene[-1] for gene in placed])
     lines = [" ".join(cells).split() for _, cells in rows]
     first = _first_gene(lines)
@@ -143,6 +158,11 @@ def read_gene_order(source: Any) -> GeneOrder:
     contigs = [_whole(contig) or contig for contig, _ in lines[first:]]
     name = lines[first - 1][0] if first else ""
     return GeneOrder(file, name, contigs, [gene for _, gene in lines[first:]])
+
+
+def read_gene_orders(source: Any) -> list[GeneOrder]:
+    """One gene order, or each of a folder or zip."""
+    return [read_gene_order(member) for member in files.members(source)]
 
 
 def _whole(cell: str) -> str:

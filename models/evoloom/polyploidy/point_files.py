@@ -9,13 +9,22 @@ import numpy as np
 
 from evoloom.core.arrays import Ints
 from evoloom.core.errors import InputError, check_limit
+from evoloom.core.reading import leave_out, tell
 from evoloom.io import files, nexus
 from evoloom.io.trees import read_tree
 from evoloom.polyploidy.loss import UNBOUNDED, LossModel, loss_model
 from evoloom.trees import Tree, parse_newick
 
 MAX_MODEL_STATES = 30
-_UPPER = {"ZERO_TO_ONE": 1.0, "ZERO_TO_INF": UNBOUNDED}
+_RANGES = {
+    "ZERO_TO_ONE": (0.0, 1.0),
+    "ZERO_TO_INF": (0.0, UNBOUNDED),
+    "MINUS_INF_TO_INF": (0.0, UNBOUNDED),  # a factor of a rate cannot be negative all the same
+    "ONE_TO_INF": (1.0, UNBOUNDED),
+    "ONE_PLUS_TO_INF": (1.0, UNBOUNDED),
+}
+_SECTIONS = {"numstates", "numparams", "numberofparametersets", "statenames", "parameterdescripts"}
+_SECTIONS |= {"matrix", "otherlimitations"}
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?"
 _STORED_VALUE = re.compile(rf"(?m)^[ \t]*>(\S+):[ \t]*({_NUMBER})[ \t]*$")
 _MARK = r"[:/#|_](\d{1,9})(?=\s*(?:[,);]|\Z))"
@@ -31,6 +40,8 @@ def read_loss_model(source: Any) -> LossModel:
         title.lower(): [words for line in body.split("\n") if (words := line.split())]
         for title, body in zip(parts[::2], parts[1::2], strict=True)
     }
+    if unknown := set(sections) - _SECTIONS:
+        leave_out(f"Sections of the model that are not used: {', '.join(sorted(unknown))[:200]}.")
     try:
         return _parse_model(head.split()[0], sections)
     except InputError as error:
@@ -52,16 +63,21 @@ def _parse_model(name: str, sections: Mapping[str, list[list[str]]]) -> LossMode
     ):
         raise InputError("Each state needs two or three presence bits, 0 or 1.")
     parameters: dict[str, tuple[float, float]] = {}
+    lower: dict[str, float] = {}
     for parameter, kind, value, *rest in sections["parameterdescripts"]:
-        if kind not in _UPPER:
-            raise InputError(f"{parameter} is {kind}; only {' and '.join(_UPPER)} are supported.")
+        if kind not in _RANGES:
+            raise InputError(f"{parameter} is {kind}, and not one of {', '.join(_RANGES)}.")
+        low, high = _RANGES[kind]
         values = [
             float(v) for v in ([value, *rest[1:]] if rest[:1] == ["BranchSpecific"] else [value])
         ]
-        if not all(0 <= v <= _UPPER[kind] for v in values) or len(values) not in (1, sets):
-            raise InputError(f"{parameter} needs one value, or one for each set, within {kind}.")
+        if not all(low <= v <= high for v in values) or len(values) not in (1, sets):
+            raise InputError(
+                f"{parameter} needs one value, or one for each set, from {low:g} to {high:g}."
+            )
         names = [f"{parameter}_{k}" for k in range(sets)] if len(values) > 1 else [parameter]
-        parameters |= {own: (v, _UPPER[kind]) for own, v in zip(names, values, strict=True)}
+        parameters |= {own: (v, high) for own, v in zip(names, values, strict=True)}
+        lower |= dict.fromkeys(names, low)
     check_limit(len(parameters), 100, "Parameters", "Use fewer.")
     cells = [cell for line in sections["matrix"] for cell in line]
     if len(cells) != len(states) ** 2:
@@ -78,7 +94,10 @@ def _parse_model(name: str, sections: Mapping[str, list[list[str]]]) -> LossMode
             start = named[0]
         elif rule.lower() == "redundancy":
             states[named[1]] = states[named[0]]
-    return loss_model(name, states, parameters, moves, start, "SwitchProb", max(sets, 1))
+        else:
+            leave_out(f"The model's limitation {rule[:40]!r} is not applied.")
+    tell("Model", f"{name[:60]}: {len(states)} states, {len(parameters)} parameters")
+    return loss_model(name, states, parameters, moves, start, "SwitchProb", max(sets, 1), lower)
 
 
 @dataclass(frozen=True, eq=False)

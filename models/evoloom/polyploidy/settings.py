@@ -14,7 +14,7 @@ from evoloom.polyploidy.loss import (
     triplication_model,
 )
 from evoloom.polyploidy.pillars import (
-    read_gene_order,
+    read_gene_orders,
     read_pillars,
 )
 from evoloom.polyploidy.point_files import SpeciesTree, read_loss_model, read_species_tree
@@ -37,21 +37,24 @@ class LossSettings(Model):
     )
     gene_orders = p.data(
         "Gene orders",
-        read_gene_order,
+        read_gene_orders,
         kind="gene-order",
         many=True,
-        shown=lambda m: m.pillars is not None,
-        doc="One file for each genome to analyse.",
+        describes="pillars",
+        doc="One file for each genome to analyse, or a folder of them.",
     )
     tree = p.data(
         "Species tree",
         read_species_tree,
         kind="point-tree tree",
-        shown=lambda m: m.pillars is not None,
+        describes="pillars",
         doc="Rooted; the root's length is the stem.",
     )
     newick = p.text(
-        "", "Or type the tree", shown=lambda m: m.pillars is not None and m.tree is None
+        "",
+        "Or type the tree",
+        describes="pillars",
+        shown=lambda m: m.pillars is not None and m.tree is None,
     )
     ploidy = p.choice(2, "Event", {2: "Duplication", 3: "Triplication"}, simulation=True)
     bias = p.number(
@@ -169,19 +172,19 @@ class LossSettings(Model):
         advanced=True,
         shown=lambda m: m.fit and m.loss_model is None,
     )
-    loss_model = p.data("POInT model file", read_loss_model, kind="loss-model", advanced=True)
+    loss_model = p.data("POInT model file", read_loss_model, kind="loss-model", describes="pillars")
     root_model = p.data(
         "First-step model file",
         read_loss_model,
         kind="root-model",
-        advanced=True,
+        describes="loss_model",
         shown=lambda m: m.loss_model is not None,
         doc="For a hexaploid that formed in two steps.",
     )
     tree_values = p.switch(
         False,
         "Rates from the tree file",
-        advanced=True,
+        describes="loss_model",
         shown=lambda m: m.loss_model is not None,
         doc="Use the fitted values in a POInT tree's comment, not the model file's.",
     )
@@ -195,6 +198,13 @@ class LossSettings(Model):
         soft=(0, 199),
         shown=lambda m: m.ladder,
         doc="For each test. The least possible p is 1/(replicates + 1).",
+    )
+    independent_losses = p.switch(
+        False,
+        "Test bias as if losses were independent",
+        advanced=True,
+        shown=lambda m: m.ladder,
+        doc="As the model has it. Deletions of several genes at once then look like bias.",
     )
     posteriors = p.switch(False, "Write POInT's posterior file", advanced=True)
     seed = p.seed()

@@ -96,7 +96,16 @@ def orthology_tables(tracks: Tracks, found: Orthology, truth: Ints | None) -> di
         layout["true_subgenome"] = truth.ravel() + 1
         phases["true_first_on_track_1"] = _first_on_first_track(truth)[::every].T.ravel()
     kept: Floats = (names != "NONE").mean(0)
+    groups = names.swapaxes(1, 2).reshape(-1, genomes)
+    living = (groups != "NONE").any(1)
+    orthologs = {
+        "pillar": np.arange(1, pillars + 1).repeat(ploidy),
+        "subgenome": np.tile(np.arange(1, ploidy + 1), pillars),
+        "orthology_confidence": found.confidence.repeat(ploidy),
+        **dict(zip(tracks.genomes, groups.T, strict=True)),
+    }
     return {
+        "orthologs": {name: column[living] for name, column in orthologs.items()},
         "pillars": {
             "pillar": np.arange(1, pillars + 1),
             "orthology_confidence": found.confidence,

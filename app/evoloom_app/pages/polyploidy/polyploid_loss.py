@@ -184,6 +184,7 @@ PAGE = Page(
             y=Axis("Log-likelihood below the best"),
         ),
         table="tests",
+        absent="Switch on “Test nested models” to fill this tab.",
     ),
     numbers=[
         "log_likelihood",
