@@ -1,6 +1,7 @@
 """Numbers and tables as people read them."""
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from evoloom.core.result import Columns
 SUMMARY = "all numbers"
 _SUPERSCRIPT = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _CAPITALS = "AIC AUROC BIC CDROM CLOUD dN dS ID Ka Ks mRNAs NG86 NJ OU pN pS RF SD SE TPM WGD WGDs"
+_COUNTS = ("dn", "ds", "pn", "ps")
 _SPELLINGS = {
     **{word.lower(): word for word in _CAPITALS.split()},
     **{"alpha": "α", "beta": "β", "gamma": "γ", "delta": "Δ", "kappa": "κ", "mu": "μ", "pi": "π"},
@@ -41,7 +43,10 @@ def number_text(value: Any, digits: int = 3) -> str:
     return text.replace("-", "−")
 
 
-def heading(name: str) -> str:
+def heading(name: str, beside: Collection[str] = ()) -> str:
+    """A column's name in words. Beside the other three, `ds` is a count and not the rate dS."""
+    if name in _COUNTS and set(_COUNTS) <= set(beside):
+        return name.capitalize()
     words = [_SPELLINGS.get(word, word) for word in name.replace("chi_squared", "chi2").split("_")]
     # One or two letters are a symbol, whose case matters, unless they are a common word.
     is_word = len(words[0]) > 2 or words[0] in ("at", "by", "in", "is", "no", "on")

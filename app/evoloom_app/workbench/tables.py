@@ -64,7 +64,9 @@ class OpenTable:
             "search": self.search,
             "sort": self.sort,
             "descending": self.descending,
-            "columns": [[n, heading(n), c.dtype.kind in "iuf"] for n, c in columns.items()],
+            "columns": [
+                [n, heading(n, columns), c.dtype.kind in "iuf"] for n, c in columns.items()
+            ],
             "unshown": len(self.columns) - len(columns),
             "rows": [[int(row), *line] for row, *line in zip(shown, *cells, strict=True)],
             "count": int(rows.size),

@@ -2,6 +2,7 @@
 
 from evoloom.paralogs.asymmetry_model import Asymmetry
 from evoloom.paralogs.codes import NUCLEOTIDES, genetic_code
+from evoloom.paralogs.codon_bias import silent_freedom
 from evoloom.paralogs.codon_model import CodonModel, base_frequencies
 from evoloom.paralogs.conversion import ConversionLikelihood, fit_conversion, pack, profile_tau
 from evoloom.paralogs.conversion_model import GeneConversion
@@ -10,6 +11,7 @@ from evoloom.paralogs.families import match_family
 from evoloom.paralogs.frames import codon_columns
 from evoloom.paralogs.ka_ks_model import KaKs
 from evoloom.paralogs.pairwise import fit_pair, nei_gojobori, pair_counts, simulate_pair
+from evoloom.paralogs.parallel_change import conversion_among_classes
 from evoloom.paralogs.polymorphism import fisher_p, neutrality_index
 from evoloom.paralogs.polymorphism_model import McDonaldKreitman
 from evoloom.paralogs.triplet import Triplet, simulate_triplet
@@ -25,6 +27,7 @@ __all__ = [
     "Triplet",
     "base_frequencies",
     "codon_columns",
+    "conversion_among_classes",
     "fisher_p",
     "fit_conversion",
     "fit_pair",
@@ -35,6 +38,7 @@ __all__ = [
     "pack",
     "pair_counts",
     "profile_tau",
+    "silent_freedom",
     "simulate_family",
     "simulate_pair",
     "simulate_triplet",

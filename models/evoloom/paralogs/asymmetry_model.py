@@ -13,8 +13,16 @@ from evoloom.paralogs import controls
 from evoloom.paralogs.codes import genetic_code
 from evoloom.paralogs.codon_model import CodonModel, base_frequencies
 from evoloom.paralogs.frames import codon_columns, fasta
-from evoloom.paralogs.pairwise import settled
-from evoloom.paralogs.triplet import KA, KS, NULLS, Triplet, power, simulate_triplet
+from evoloom.paralogs.pairwise import MOST_DISTANCE, MOST_KAPPA, settled
+from evoloom.paralogs.triplet import (
+    KA,
+    KS,
+    NULLS,
+    Triplet,
+    likely_outgroup,
+    power,
+    simulate_triplet,
+)
 from evoloom.trees import Tree
 
 
@@ -77,8 +85,19 @@ class Asymmetry(Model):
     def names(self, data: dict[str, str] | None) -> Output[None]:
         return Output(choices=dict.fromkeys(("first", "second", "outgroup"), tuple(data or ())))
 
-    def _chosen(self, names: list[str]) -> list[str]:
-        given = [self.first, self.second, self.outgroup]
+    def _chosen(self, data: dict[str, str]) -> list[str]:
+        names, given, code = (
+            list(data),
+            [self.first, self.second, self.outgroup],
+            genetic_code(self.code),
+        )
+        if len(names) == 3 and not self.outgroup and not (self.first and self.second):
+            given[2] = likely_outgroup(names, codon_columns(data, names, code)[0], code)
+            if given[2] in (None, *given[:2]):
+                raise InputError(
+                    f"Choose the outgroup among {', '.join(names)}: the copy that split off before "
+                    "the duplication. Three sequences cannot tell that by themselves."
+                )
         rest = [name for name in names if name not in given]
         if len(names) == 3 and len(rest) == given.count(None):
             given = [name or rest.pop(0) for name in given]
@@ -105,10 +124,13 @@ class Asymmetry(Model):
     def sample(self, data: dict[str, str] | None) -> Output[Sample]:
         code = genetic_code(self.code)
         if data is not None:
-            names = tuple(self._chosen(list(data)))
+            names = tuple(self._chosen(data))
             states, notes = codon_columns(data, names, code)
             chosen = dict(zip(("first", "second", "outgroup"), names, strict=True))
-            return Output(Sample(names, states), notes=notes, chosen=chosen)
+            roles = {"Paralogs": " and ".join(names[:2]), "Outgroup": names[2]}
+            return Output(
+                Sample(names, states), notes=notes, chosen=chosen, reading={"data": roles}
+            )
         names, ks, ka = ("First", "Second", "Outgroup"), self.ks, self.ks * self.omega
         truth = np.array([self.kappa, ks, self.ratio * ka, ks, ka, ks, ka])
         states = simulate_triplet(
@@ -143,7 +165,12 @@ class Asymmetry(Model):
         for index, name in enumerate(("kappa", "ks_first", "ka_first", "ks_second", "ka_second")):
             truth = None if sample.truth is None else sample.truth[index]
             summary[name] = Value(
-                shown[index], labels[index], interval=(low[index], high[index]), truth=truth
+                shown[index],
+                labels[index],
+                interval=(low[index], high[index]),
+                truth=truth,
+                searched=(0, MOST_DISTANCE if index else MOST_KAPPA),
+                status="undetermined" if index in KS[saturated] else "",
             )
         # A saturated paralog leaves Ks unknown, and so any verdict that rests on it.
         verdicts = [n for n in NULLS if n == "ka" or not {0, 1} & set(saturated)]
@@ -162,7 +189,7 @@ class Asymmetry(Model):
         ka = np.linspace(0.6 * low[KA[:2]].min(), 1.3 * high[KA[:2]].max(), 34)[1:]
         fall = triplet.surface(point, ka) - test.free.value
         return Output(
-            point,
+            shown,
             summary=summary,
             tables={
                 "branches": {"sequence": sample.names}

@@ -13,7 +13,7 @@ def sequences(doc: str = "Aligned by codon.") -> Any:
 
 
 def code(**common: Unpack[p.Common]) -> str:
-    return p.choice("standard", "Genetic code", CODES, **common)
+    return p.choice("standard", "Genetic code", CODES, **common | {"describes": "data"})
 
 
 def form(default: str, **common: Unpack[p.Common]) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import chdtrc
 
 from evoloom.core.arrays import Bools, Floats, Ints
 from evoloom.core.progress import Progress, silent
@@ -243,6 +244,11 @@ class ConversionFit:
     @property
     def likelihood_ratio(self) -> float:
         return max(0.0, 2 * (self.best.value - self.null.value))
+
+
+def boundary_p(likelihood_ratio: float) -> float:
+    """No conversion is a boundary, so half of the null's ratios are exactly 0."""
+    return float(chdtrc(1, likelihood_ratio)) / 2 if likelihood_ratio > 1e-3 else 1.0
 
 
 def fit_conversion(likelihood: ConversionLikelihood, progress: Progress = silent) -> ConversionFit:

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc
 
 from evoloom import LIVE, InputError, Model, Output, Value, stage
 from evoloom import parameters as p
@@ -23,6 +22,7 @@ from evoloom.paralogs.conversion import (
     TAU,
     ConversionFit,
     ConversionLikelihood,
+    boundary_p,
     fit_conversion,
     pack,
     profile_tau,
@@ -30,9 +30,11 @@ from evoloom.paralogs.conversion import (
 from evoloom.paralogs.conversion_simulation import expected_difference, simulate_family
 from evoloom.paralogs.families import ParalogFamily, match_family
 from evoloom.paralogs.frames import fasta
+from evoloom.paralogs.parallel_change import conversion_among_classes
 from evoloom.trees import Tree, caterpillar, neighbor_joining, root_on
 
-SHOWN_SITES = 60
+LEVEL = 0.05
+TESTS = {"site-classes": "Allowing for parallel change", "as-published": "As published"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,18 +76,34 @@ def _gene_tree(family: ParalogFamily) -> tuple[Tree, dict[str, Any], int]:
 
 
 def _shared_changes(family: ParalogFamily) -> dict[str, Any]:
-    """At the first variable sites, the species in which one copy or both have the rarer base."""
+    """At each variable site, the species in which one copy or both have the rarer base."""
     paired = (family.states[:, :, 0] >= 0).all(1)
     bases = family.code.bases[family.states[paired]].reshape(paired.sum(), 2, -1)
     commonest = np.array([(bases == base).sum((0, 1)) for base in range(4)]).argmax(0)
-    sites = np.flatnonzero((bases != commonest).any((0, 1)))[:SHOWN_SITES]
+    sites = np.flatnonzero((bases != commonest).any((0, 1)))
     changed, alike = (bases != commonest)[:, :, sites], (bases[:, 0] == bases[:, 1])[:, sites]
     species, site = np.nonzero(changed.any(1))
     return {
         "species": np.array(family.tree.tip_names)[paired][species],
-        "site": sites[site] + 1,
+        "site": sites[site] + 1 if family.positions is None else family.positions[sites[site]],
         "change": np.where(alike[species, site], "Shared by both copies", "In one copy"),
     }
+
+
+def _roles(family: ParalogFamily) -> dict[str, str]:
+    names = family.tree.tip_names
+    outgroup = "none" if family.outgroup is None else names[family.outgroup]
+    return {
+        "Paralogs": ", ".join(family.paralogs),
+        "Species": str(len(names)),
+        "Outgroup": outgroup,
+    }
+
+
+def _tau(sample: Sample, fit: ConversionFit, interval: Any = None, label: str = "") -> Value:
+    truth = None if sample.truth is None else sample.truth[TAU]
+    how: dict[str, Any] = {"searched": (0, MOST_TAU), "interval_label": label}
+    return Value(fit.best.point[TAU], "Conversion rate τ", interval=interval, truth=truth, **how)
 
 
 class GeneConversion(Model):
@@ -96,7 +114,7 @@ class GeneConversion(Model):
         "Species tree",
         read_tree,
         kind="paralog-tree tree",
-        shown=lambda m: m.data is not None,
+        describes="data",
         doc="Rooted, with at most one single-copy outgroup.",
     )
     tau = p.number(
@@ -127,11 +145,18 @@ class GeneConversion(Model):
         doc="Automatic takes codons for data, and nucleotides, which are far faster, for a "
         "simulation.",
     )
+    test = p.choice(
+        "site-classes",
+        "Test of τ = 0",
+        TESTS,
+        advanced=True,
+        doc="The published test takes codon bias and sites' own preferences for conversion.",
+    )
     kappa = controls.kappa()
     omega = controls.true_ratio(
         0.2, "Ka/Ks", (0.01, 5), symbol="ω", advanced=True, shown=_in_codons
     )
-    code = controls.code(advanced=True, shown=_in_codons)
+    code = controls.code(shown=_in_codons)
     seed = p.seed()
 
     presets = {
@@ -192,6 +217,7 @@ class GeneConversion(Model):
             trees={"gene_tree": gene_tree},
             notes=notes,
             files=files,
+            reading={"data": _roles(family)} if data else {},
         )
 
     @staticmethod
@@ -207,21 +233,22 @@ class GeneConversion(Model):
     def fit(self, sample: Sample, progress: Progress) -> Output[ConversionFit]:
         likelihood, tree = ConversionLikelihood(sample.family), sample.family.tree
         fit = fit_conversion(likelihood, progress)
-        point, ratio = fit.best.point, fit.likelihood_ratio
+        point, ratio, upper = fit.best.point, fit.likelihood_ratio, likelihood.upper
         events = likelihood.evaluate(point).events
         nodes = np.array([n for n in range(tree.root) if n != sample.family.outgroup])
         truth: Any = [None] * BRANCHES if sample.truth is None else sample.truth
         summary = {
             "log_likelihood": Value(fit.best.value, "Log-likelihood"),
             "log_likelihood_null": Value(fit.null.value, "Log-likelihood at τ = 0"),
-            "tau": Value(point[TAU], "Conversion rate τ", truth=truth[TAU]),
-            # τ = 0 is a boundary, so half of the null's ratios are exactly 0.
-            "p": Value(chdtrc(1, ratio) / 2 if ratio > 1e-3 else 1.0, "p for no conversion"),
+            "tau": _tau(sample, fit),
+            "p_as_published": Value(boundary_p(ratio), "p as published"),
             "share": Value(_share(events.sum(0)), "Share by conversion", truth=sample.true_share),
-            "kappa": Value(point[KAPPA], "κ", truth=truth[KAPPA]),
+            "kappa": Value(point[KAPPA], "κ", truth=truth[KAPPA], searched=(0, upper[KAPPA])),
         }
         if sample.family.code.size > 4:
-            summary["omega"] = Value(point[OMEGA], "ω", truth=truth[OMEGA])
+            summary["omega"] = Value(
+                point[OMEGA], "ω", truth=truth[OMEGA], searched=(0, upper[OMEGA])
+            )
         shares = _share(events[nodes])
         marks = {"node": nodes, "value": shares, "label": [f"{share:.0%}" for share in shares]}
         branches = {
@@ -235,10 +262,6 @@ class GeneConversion(Model):
             length=np.append(point[BRANCHES:], np.nan),
             names=[*tree.tip_names, *[""] * (tree.n_nodes - tree.n_tips)],
         )
-        notes = ["The fit did not converge; treat its values with care."] * (not fit.best.converged)
-        notes += ["τ is at its upper bound: the copies hardly differ."] * bool(
-            point[TAU] > 0.99 * MOST_TAU
-        )
         return Output(
             fit,
             summary=summary,
@@ -248,23 +271,32 @@ class GeneConversion(Model):
                 "divergence": self._curves(point[TAU], estimate.depths().max()),
             },
             trees={"estimate": estimate},
-            notes=notes,
+            notes=[] if fit.best.converged else ["The fit did not converge: take it with care."],
         )
 
+    @stage("test", cost=lambda m, sample: 0.04 * sample.family.tree.n_tips, label="testing")
+    def doubt(self, sample: Sample, fit: ConversionFit, progress: Progress) -> Output[bool]:
+        """Whether parallel change would explain what the published model takes for conversion."""
+        chance = published = boundary_p(fit.likelihood_ratio)
+        if self.test == "site-classes":
+            chance = conversion_among_classes(sample.family, progress).p
+        notes = []
+        if doubtful := published < LEVEL <= chance:
+            notes.append(
+                "Parallel change in the two copies could explain the shared bases, so τ and the "
+                "share may be 0. More species or a longer gene would tell."
+            )
+        return Output(doubtful, summary={"p": Value(chance, "p for no conversion")}, notes=notes)
+
     @stage(cost=lambda m, sample: sample.seconds, label="profile of τ")
-    def profile(self, sample: Sample, fit: ConversionFit, progress: Progress) -> Output[None]:
+    def profile(
+        self, sample: Sample, fit: ConversionFit, doubt: bool, progress: Progress
+    ) -> Output[None]:
         values, heights = profile_tau(ConversionLikelihood(sample.family), fit, progress)
         low, high = likelihood_interval(np.sqrt(values), heights)
-        truth = None if sample.truth is None else sample.truth[TAU]
+        limits = ((0, high**2), "possibly") if doubt else ((low**2, high**2), "")
         return Output(
-            summary={
-                "tau": Value(
-                    fit.best.point[TAU],
-                    "Conversion rate τ",
-                    interval=(low**2, high**2),
-                    truth=truth,
-                )
-            },
+            summary={"tau": _tau(sample, fit, *limits)},
             tables={
                 "profile": {
                     "tau": values,

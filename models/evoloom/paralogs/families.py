@@ -9,7 +9,7 @@ import numpy as np
 from evoloom.core.arrays import Ints
 from evoloom.core.errors import InputError, check_limit
 from evoloom.paralogs.codes import Code
-from evoloom.paralogs.frames import codon_columns
+from evoloom.paralogs.frames import codon_columns, kept_positions
 from evoloom.trees import Tree, subset
 
 MAX_SPECIES = 20
@@ -19,7 +19,8 @@ MAX_SPECIES = 20
 class ParalogFamily:
     """The tree's root is the duplication. An `outgroup` tip hangs from it and has one copy.
 
-    `states` is (species, 2, columns), with -1 for a copy that a species lacks.
+    `states` is (species, 2, columns), with -1 for a copy that a species lacks. `positions` numbers
+    its bases as the alignment did, if columns were dropped.
     """
 
     tree: Tree
@@ -27,6 +28,7 @@ class ParalogFamily:
     code: Code
     paralogs: tuple[str, str]
     outgroup: int | None
+    positions: Ints | None = None
 
     def sequences(self) -> dict[str, Ints]:
         """By name. The outgroup's one copy is neither paralog, so it has its species' name."""
@@ -81,7 +83,8 @@ def match_family(
         if label not in labels and tip != outgroup:
             raise InputError(f"{name!r} is neither {first} nor {second}. Rename it after one.")
         table[tip, int(label == second and tip != outgroup)] = row
-    return ParalogFamily(tree, table, code, (first, second), outgroup), notes
+    positions = kept_positions(sequences, list(sequences), code)
+    return ParalogFamily(tree, table, code, (first, second), outgroup, positions), notes
 
 
 def _root_at_duplication(tree: Tree, paired: list[str]) -> tuple[Tree, int | None]:

@@ -75,5 +75,11 @@ def codon_columns(
     return states, [note] if dropped else []
 
 
+def kept_positions(sequences: Mapping[str, str], names: Sequence[str], code: Code) -> Ints:
+    """The alignment's own number, from 1, of each base that `codon_columns` keeps."""
+    complete = np.all([encode(name, sequences[name], code) >= 0 for name in names], 0)
+    return np.flatnonzero(complete.repeat(code.bases.shape[1])) + 1
+
+
 def fasta(names: Sequence[str], states: Sequence[Ints] | Ints, code: Code) -> str:
     return "".join(f">{name}\n{code.spell(row)}\n" for name, row in zip(names, states, strict=True))

@@ -1,27 +1,37 @@
 """The `ka-ks` model."""
 
 from functools import partial
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from evoloom import LIVE, InputError, Model, Output, Value, stage
+from evoloom import LIVE, Model, Output, Value, stage
 from evoloom import parameters as p
 from evoloom.core.arrays import Ints
-from evoloom.core.errors import check_limit
 from evoloom.core.progress import Progress
+from evoloom.core.values import Status
+from evoloom.io.alignments import read_sequence_sets
 from evoloom.paralogs import controls
 from evoloom.paralogs.codes import genetic_code
+from evoloom.paralogs.codon_bias import silent_freedom
 from evoloom.paralogs.codon_model import CodonModel
-from evoloom.paralogs.frames import encode, fasta, stack
-from evoloom.paralogs.pairwise import PairFit, fit_pair, nei_gojobori, pair_counts, simulate_pair
+from evoloom.paralogs.frames import fasta
+from evoloom.paralogs.pairing import Pair, codon_pairs
+from evoloom.paralogs.pairwise import (
+    MOST_DISTANCE,
+    MOST_KAPPA,
+    PairFit,
+    fit_pair,
+    nei_gojobori,
+    pair_counts,
+    simulate_pair,
+)
 
-MAX_PAIRS = 100_000
-MAX_PAIRED_CODONS = 200_000_000
+STRONG_BIAS = 0.85  # codon bias that slows the silent clock to less than this share
 SECONDS_PER_FIT = 0.008
 SATURATED = "Empty where the distance is saturated, or where Ks is zero for a ratio."
-Pairs = dict[tuple[str, str], Ints]
+Alignments = dict[str, dict[str, str]]
+Pairs = dict[Pair, Ints]
 
 
 def known(number: float) -> float | None:
@@ -40,10 +50,21 @@ def _row(fit: PairFit) -> dict[str, float]:
     }
 
 
+def _status(table: dict[str, Any]) -> dict[str, Status]:
+    """Where codon bias is strong in most pairs, Ks and Ka/Ks are limits."""
+    biased = np.median(table["silent_freedom"]) < STRONG_BIAS
+    return {"ks": "at least" if biased else "", "omega": "at most" if biased else ""}
+
+
 class KaKs(Model):
     """Synonymous and nonsynonymous distances between pairs of coding sequences."""
 
-    data = controls.sequences()
+    data = p.data(
+        "Coding sequences",
+        read_sequence_sets,
+        kind="codons",
+        doc="Aligned by codon: one alignment, a file of several, or a folder of them.",
+    )
     pairing = p.choice(
         "automatic",
         "Pairs",
@@ -53,6 +74,7 @@ class KaKs(Model):
             "consecutive": "1st with 2nd, 3rd with 4th, …",
         },
         shown=lambda m: m.data is not None,
+        describes="data",
         doc="Automatic takes every pair if all sequences are equally long.",
     )
     first = p.name("Only this sequence", shown=lambda m: m.data is not None)
@@ -77,63 +99,23 @@ class KaKs(Model):
         "A yeast ribosomal protein": {"data": "ydr418w"},
     }
 
+    @stage(cost=LIVE, when=lambda m: m.data is not None)
+    def names(self, data: Alignments) -> Output[None]:
+        names = [*dict.fromkeys(name for sequences in data.values() for name in sequences)]
+        return Output(choices={"first": names, "second": names})
+
     @stage(
         "pairing",
         "first",
         "second",
         "code",
         when=lambda m: m.data is not None,
-        cost=lambda m, data: 1e-3 + 1e-4 * len(data) * min(len(data), 40),
+        cost=lambda m, data: 1e-3 + 1e-4 * sum(len(s) * min(len(s), 40) for s in data.values()),
         label="finding codons",
     )
-    def observed(self, data: dict[str, str]) -> Output[Pairs]:
+    def observed(self, data: Alignments) -> Output[Pairs]:
         wanted = [name for name in (self.first, self.second) if name]
-        if unknown := [name for name in wanted if name not in data]:
-            raise InputError(
-                f"There is no sequence {unknown[0]!r}. Choose one of the file's names."
-            )
-        names, aligned = list(data), len(set(map(len, data.values()))) == 1
-        if len(wanted) == 2:
-            listed = [(wanted[0], wanted[1])]
-        elif self.pairing == "all" or (self.pairing == "automatic" and aligned):
-            count = len(names) - 1 if wanted else len(names) * (len(names) - 1) / 2
-            check_limit(count, MAX_PAIRS, "Pairs", "Pair consecutive sequences, or use fewer.")
-            listed = (
-                [(wanted[0], n) for n in names if n != wanted[0]]
-                if wanted
-                else [*combinations(names, 2)]
-            )
-        elif len(names) % 2:
-            raise InputError(
-                f"{len(names)} sequences cannot be taken two by two. Give whole pairs, or align "
-                "them all to one length."
-            )
-        else:
-            listed = [
-                pair
-                for pair in zip(names[::2], names[1::2], strict=True)
-                if set(wanted) <= set(pair)
-            ]
-        if not listed:
-            raise InputError("There is only one sequence. Give at least two.")
-        codons = sum(len(data[name]) for name, _ in listed) // 3
-        check_limit(codons, MAX_PAIRED_CODONS, "Codons over all pairs", "Use fewer sequences.")
-        code = genetic_code(self.code)
-        encoded = {
-            n: encode(n, data[n], code).astype(np.int8)
-            for n in dict.fromkeys(np.ravel(listed).tolist())
-        }
-        stacked = {(a, b): stack({a: encoded[a], b: encoded[b]}) for a, b in listed}
-        dropped = sum(count for _, count in stacked.values())
-        note = (
-            "Columns left out for a gap, an ambiguous base or a final stop, over all "
-            f"pairs: {dropped:,}."
-        )
-        return Output(
-            {pair: states[[0, -1]] for pair, (states, _) in stacked.items()},
-            notes=[note] if dropped else [],
-            choices={"first": names, "second": names},
-        )
+        return Output(codon_pairs(data, genetic_code(self.code), self.pairing, wanted))
 
     @stage(
         "ks",
@@ -159,41 +141,53 @@ class KaKs(Model):
             "differences": [c.synonymous_differences / c.synonymous_sites for c in counted],
         }
         return Output(
-            {("first", "second"): states},
+            {("", "first", "second"): states},
             tables={"true_expectation": curve},
             files={"pair.fasta": partial(fasta, ("first", "second"), states, model.code)},
             gaps={"true_expectation.ng86": SATURATED},
         )
 
-    @stage("code", "ks", "omega", cost=lambda m, observed: 1e-3 + 8e-5 * len(observed or ()))
+    @stage("code", "ks", "omega", cost=lambda m, observed: 1e-3 + 2e-4 * len(observed or ()))
     def counting(self, observed: Pairs | None, simulated: Pairs) -> Output[dict[str, Any]]:
         pairs, code = observed or simulated, genetic_code(self.code)
         counted = [nei_gojobori(pair_counts(a, b, code), code) for a, b in pairs.values()]
-        table: dict[str, Any] = {
-            "gene1": [first for first, _ in pairs],
-            "gene2": [second for _, second in pairs],
+        titles, firsts, seconds = zip(*pairs, strict=True)
+        table: dict[str, Any] = {"alignment": titles} if len(set(titles)) > 1 else {}
+        table |= {
+            "gene1": firsts,
+            "gene2": seconds,
             "codons": [states.shape[1] for states in pairs.values()],
             "ks_ng86": np.array([c.ks for c in counted]),
             "ka_ng86": np.array([c.ka for c in counted]),
         }
+        table["silent_freedom"] = np.array([silent_freedom(s, code) for s in pairs.values()])
         if observed is None:
             table["true_ks"] = [self.ks]
         summary = {"pairs": Value(len(pairs), "Pairs")} if len(pairs) > 1 else {}
         if len(pairs) == 1:
             truth = (None, None) if observed else (self.ks, self.ks * self.omega)
-            summary["ks_ng86"] = Value(known(counted[0].ks), "Ks by counting", truth=truth[0])
+            summary["ks_ng86"] = Value(
+                known(counted[0].ks), "Ks by counting", truth=truth[0], status=_status(table)["ks"]
+            )
             summary["ka_ng86"] = Value(known(counted[0].ka), "Ka by counting", truth=truth[1])
         lost = int(np.isnan(table["ks_ng86"] + table["ka_ng86"]).sum())
+        notes = []
+        if lost:
+            notes.append(
+                f"Saturated for counting, with ¾ or more of the sites differing: {lost:,} of "
+                f"{len(pairs):,} pairs."
+            )
+        if (biased := table["silent_freedom"][table["silent_freedom"] < STRONG_BIAS]).size:
+            notes.append(
+                f"Codon bias slows silent change to about {np.median(biased):.0%} of the neutral "
+                f"rate in {biased.size:,} of {len(pairs):,} pairs. There Ks understates the age, "
+                "and Ka/Ks overstates the protein's freedom."
+            )
         return Output(
             table,
             summary=summary,
             tables={"pairs": table},
-            notes=[
-                f"Saturated for counting, with ¾ or more of the sites differing: {lost:,} of "
-                f"{len(pairs):,} pairs."
-            ]
-            if lost
-            else [],
+            notes=notes,
             gaps={f"pairs.{column}": SATURATED for column in ("ks_ng86", "ka_ng86", "ks", "omega")},
         )
 
@@ -220,6 +214,7 @@ class KaKs(Model):
         rows = [*map(_row, fits)]
         fitted = {name: np.array([row[name] for row in rows]) for name in rows[0]}
         labels = {"ks": "Ks", "ka": "Ka", "omega": "Ka/Ks", "kappa": "κ"}
+        status = _status(counting)
         if limits := fits[0].intervals:
             truth = {
                 "ks": self.ks,
@@ -233,13 +228,17 @@ class KaKs(Model):
                     f"{label} by likelihood",
                     interval=None if np.isnan(rows[0][name]) else limits.get(name),
                     truth=None if observed else truth[name],
+                    searched={"kappa": (0, MOST_KAPPA), "ka": (0, MOST_DISTANCE)}.get(name),
+                    status=status.get(name, ""),
                 )
                 for name, label in labels.items()
             }
             summary["log_likelihood"] = Value(fits[0].log_likelihood, "Log-likelihood")
         else:
             summary = {
-                f"median_{name}": Value(np.nanmedian(fitted[name]), f"Median {label}")
+                f"median_{name}": Value(
+                    np.nanmedian(fitted[name]), f"Median {label}", status=status.get(name, "")
+                )
                 for name, label in labels.items()
                 if not np.isnan(fitted[name]).all()
             }
@@ -248,7 +247,7 @@ class KaKs(Model):
             f"Ks is zero or has no upper limit, so there is no Ka/Ks: {lost:,} of "
             f"{len(fits):,} pairs."
         )
-        names = {key: counting[key] for key in ("gene1", "gene2")}
+        names = {key: counting[key] for key in ("alignment", "gene1", "gene2") if key in counting}
         return Output(
             summary=summary,
             tables={"pairs": names | fitted | counting},

@@ -4,17 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc, gammaln, xlogy
 
 from evoloom.core.arrays import Array, Bools, Floats, Ints
 from evoloom.core.errors import InputError, check_limit
-from evoloom.io import files
-from evoloom.io.alignments import parse_sequences, read_sequences, sequence_format
-from evoloom.io.binary_tables import is_spreadsheet
-from evoloom.io.tables import read_table
 from evoloom.numerics.normal import Z95
 from evoloom.paralogs.codes import BASES, Code
 
@@ -35,29 +30,6 @@ class GeneCounts:
     genes: list[str]
     counts: Ints  # (genes, 4): Dn, Ds, Pn, Ps
     shared: int = 0  # polymorphisms that two groups have in common, where that is known
-
-
-def read_alleles_or_counts(source: Any) -> Alleles | GeneCounts:
-    """An alignment, or a table with columns Dn, Ds, Pn and Ps and a row for each gene."""
-    if isinstance(source, Mapping):
-        return Alleles(read_sequences(source), {str(name): str(name) for name in source})
-    if files.is_file(source) and not is_spreadsheet(raw := files.read_bytes(source)):
-        text = files.decode(raw, files.source_name(source))
-        if sequence_format(text):
-            sequences = parse_sequences(text, files.source_name(source))
-            headers = re.findall(r"(?m)^[ \t]*>(.*)", text) or list(sequences)
-            return Alleles(sequences, dict(zip(sequences, headers, strict=True)))
-    table = read_table(source, min_columns=4)
-    columns = [table.require(cell.capitalize()) for cell in CELLS]
-    counts = table.matrix(columns, missing=False)
-    for row, column in np.argwhere((counts < 0) | (counts % 1 != 0) | (counts > MOST_COUNT))[:1]:
-        table.refuse(row, columns[column], f"is not a whole count from 0 to {MOST_COUNT:,}.")
-    label = table.find("gene", "locus", "name", "id")
-    label = label or next((c for c in table.columns if c not in columns), None)
-    genes = (
-        [f"Gene {row + 1}" for row in range(len(counts))] if label is None else table.text(label)
-    )
-    return GeneCounts(genes, counts.astype(int))
 
 
 def shared_words(alleles: Alleles) -> dict[str, frozenset[str]]:

@@ -6,9 +6,10 @@ import numpy as np
 
 from evoloom import LIVE, Model, Output, Value, stage
 from evoloom import parameters as p
+from evoloom.io.tables import Table
 from evoloom.paralogs import controls
 from evoloom.paralogs.codes import genetic_code
-from evoloom.paralogs.frames import codon_columns, encode
+from evoloom.paralogs.frames import codon_columns, kept_positions
 from evoloom.paralogs.pairwise import nei_gojobori, pair_counts
 from evoloom.paralogs.polymorphism import (
     CELLS,
@@ -21,9 +22,14 @@ from evoloom.paralogs.polymorphism import (
     fisher_p,
     g_statistic,
     neutrality_index,
-    read_alleles_or_counts,
     shared_words,
     stratified_p,
+)
+from evoloom.paralogs.polymorphism_readers import (
+    count_columns,
+    gene_counts,
+    name_column,
+    read_alleles_or_table,
 )
 
 MOST_SHARED = 0.1  # of the polymorphisms; beyond this the groups are not evolving apart
@@ -50,14 +56,24 @@ class McDonaldKreitman(Model):
 
     data = p.data(
         "Alleles or counts",
-        read_alleles_or_counts,
+        read_alleles_or_table,
         kind="alleles codons",
         doc="A codon alignment, or a table with columns Dn, Ds, Pn and Ps.",
     )
     groups = p.names(
         "Groups",
         shown=lambda m: m.data is not None,
+        describes="data",
         doc="For an alignment: a word from the headers of each species or paralog.",
+    )
+    columns = p.names(
+        "Columns of Dn, Ds, Pn, Ps",
+        shown=lambda m: m.data is not None,
+        describes="data",
+        doc="For a table whose header calls them something else: all four, in this order.",
+    )
+    gene_column = p.name(
+        "Column of gene names", shown=lambda m: m.data is not None, describes="data"
     )
     simulate = p.switch(False, "Simulate the counts", simulation=True)
     # The defaults are McDonald and Kreitman's (1991) table for Adh.
@@ -107,7 +123,7 @@ class McDonaldKreitman(Model):
         shown=_simulated,
         doc="Expected, both fixed and polymorphic.",
     )
-    code = controls.code(advanced=True, shown=lambda m: m.data is not None)
+    code = controls.code(shown=lambda m: m.data is not None)
     seed = p.seed()
 
     presets = {
@@ -117,7 +133,9 @@ class McDonaldKreitman(Model):
     }
 
     @stage(cost=LIVE)
-    def words(self, data: Alleles | GeneCounts | None) -> Output[None]:
+    def words(self, data: Alleles | Table | None) -> Output[None]:
+        if isinstance(data, Table):
+            return Output(choices=dict.fromkeys(("columns", "gene_column"), data.columns))
         known = shared_words(data) if isinstance(data, Alleles) else {}
         return Output(choices={"groups": sorted(known, key=lambda word: -len(known[word]))})
 
@@ -125,18 +143,19 @@ class McDonaldKreitman(Model):
         groups, code = find_groups(alleles, self.groups), genetic_code(self.code)
         names = [name for members in groups.values() for name in members]
         states, notes = codon_columns(alleles.sequences, names, code)
-        complete = np.all([encode(name, alleles.sequences[name], code) >= 0 for name in names], 0)
+        if ungrouped := [name for name in alleles.sequences if name not in names]:
+            notes.append(f"Sequences in no group: {len(ungrouped):,}, such as {ungrouped[0]}.")
         sites = classify_sites(
             states, np.repeat(range(len(groups)), [*map(len, groups.values())]), code
         )
-        sites["site"] = np.flatnonzero(complete.repeat(3))[sites["site"]] + 1
+        sites["site"] = kept_positions(alleles.sequences, names, code)[sites["site"]]
         counts = np.bincount(2 * sites["polymorphic"] + ~sites["nonsynonymous"], minlength=4)
         opportunity = nei_gojobori(pair_counts(states.ravel(), states.ravel(), code), code)
         per_site = opportunity.synonymous_sites / opportunity.nonsynonymous_sites
         summary = {"shared_polymorphisms": Value(sites["shared"].sum(), "Shared polymorphisms")}
         for name, label, (above, below) in (
-            ("dn_ds", "dN/dS", counts[:2]),
-            ("pn_ps", "pN/pS", counts[2:]),
+            ("dn_ds", "dN/dS, per site", counts[:2]),
+            ("pn_ps", "pN/pS, per site", counts[2:]),
         ):
             if below:
                 summary[name] = Value(above / below * per_site, label)
@@ -154,8 +173,17 @@ class McDonaldKreitman(Model):
             chosen={"groups": tuple(groups)},
         )
 
+    def _from_table(self, table: Table) -> Output[GeneCounts]:
+        columns = count_columns(table, self.columns)
+        found = gene_counts(table, columns, label := name_column(table, columns, self.gene_column))
+        facts = {"Genes": f"{len(found.genes):,}", "Dn, Ds, Pn, Ps": ", ".join(columns)}
+        chosen = {"columns": tuple(columns), "gene_column": label}
+        return Output(found, chosen=chosen, reading={"data": facts})
+
     @stage(
         "groups",
+        "columns",
+        "gene_column",
         "code",
         "simulate",
         *CELLS,
@@ -166,14 +194,16 @@ class McDonaldKreitman(Model):
         "seed",
         cost=lambda m, data: 0.3 if isinstance(data, Alleles) else LIVE,
     )
-    def counts(self, data: Alleles | GeneCounts | None) -> Output[GeneCounts]:
+    def counts(self, data: Alleles | Table | None) -> Output[GeneCounts]:
         if isinstance(data, Alleles):
             return self._from_alleles(data)
+        if data is not None:
+            return self._from_table(data)
         counts: Any = [self.dn, self.ds, self.pn, self.ps]
         if self.simulate:
             relative = [self.neutral / (1 - self.adaptive), 1, self.neutral / (1 - self.harmful), 1]
             counts = np.random.default_rng(self.seed).poisson(self.silent * np.array(relative))
-        return Output(data or GeneCounts(["gene"], np.array([counts])))
+        return Output(GeneCounts(["gene"], np.array([counts])))
 
     @stage("simulate", "adaptive", "data", cost=lambda m, counts: 2e-3 + 5e-5 * len(counts.genes))
     def test(self, counts: GeneCounts) -> Output[None]:

@@ -1,5 +1,6 @@
 """Conant and Wagner's (2003) test: have two paralogs evolved at different rates?"""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from evoloom.core.arrays import Floats, Ints
 from evoloom.numerics.ascent import Summit, ascend, root_information
 from evoloom.numerics.markov import ReversibleChain
 from evoloom.numerics.normal import Z95
+from evoloom.paralogs.codes import Code
 from evoloom.paralogs.codon_model import CodonModel
 from evoloom.paralogs.pairwise import (
     MOST_DISTANCE,
@@ -161,18 +163,32 @@ class Triplet:
         return np.tensordot(self._counts.astype(float), np.log(first @ second), 1)
 
 
+def likely_outgroup(names: Sequence[str], states: Ints, code: Code) -> str | None:
+    """Three sequences cannot root themselves: a fast paralog looks like an outgroup. So one is
+    taken as such only if it is named so, or is both last and furthest at silent sites."""
+    if len(named := [name for name in names if "outgroup" in name.lower()]) == 1:
+        return named[0]
+    within, *across = (
+        nei_gojobori(pair_counts(states[i], states[j], code), code).synonymous_differences
+        for i, j in ((0, 1), (0, 2), (1, 2))
+    )
+    return names[2] if min(across) > within else None
+
+
 def power(model: CodonModel, point: Floats, codons: Floats) -> dict[str, Floats]:
     """The chance that each test rejects at 5%, for genes of these lengths, if `point` is true.
 
     This is large-sample theory, with the information taken from one long simulated gene.
     """
-    level, length, point = Z95, 6000, np.maximum(point, 1e-3)
+    level, length, (_, *exact, _, _) = Z95, 6000, np.sqrt(point)
+    point = np.maximum(point, 1e-3)  # the information needs some change; the effects do not
     long_gene = Triplet(simulate_triplet(model, point, length, np.random.default_rng(0)), model)
     covariance, roots = np.linalg.inv(root_information(long_gene.objective, point)), np.sqrt(point)
     _, ks1, ka1, ks2, ka2, _, _ = roots
     # Each null as a contrast in the square roots that is zero when it holds, with its gradient.
     first = np.array([-ka1, ks1]) / (ks1**2 + ka1**2)
     second = np.array([ka2, -ks2]) / (ks2**2 + ka2**2)
+    ks1, ka1, ks2, ka2 = exact
     contrasts = {
         "ka": (ka1 - ka2, [0, 0, 1, 0, -1, 0, 0]),
         "ks": (ks1 - ks2, [0, 1, 0, -1, 0, 0, 0]),

@@ -1,5 +1,11 @@
+from dataclasses import replace
+
+import numpy as np
+
 from evoloom import Result
 from evoloom_app.charts import Axis, Line, Page, Plot, Points, Rule, Scene, Tab, TreeChart
+
+SHOWN_SITES = 60
 
 
 def divergence(scene: Scene, result: Result) -> None:
@@ -11,6 +17,14 @@ def divergence(scene: Scene, result: Result) -> None:
     if simulated:
         Line(table, "time", "difference", label="True τ", color=0)(scene, result)
     Line("divergence", "time", "difference", label="Fitted τ", color=1)(scene, result)
+
+
+def first_changes(scene: Scene, result: Result) -> None:
+    table = result.columns["changes"]
+    first = np.isin(table["site"], np.unique(table["site"])[:SHOWN_SITES])
+    shown = replace(result, columns={"changes": {name: c[first] for name, c in table.items()}})
+    colors = {"Shared by both copies": 1, "In one copy": 0}
+    Points("changes", "site", "species", by="change", size=10, colors=colors)(scene, shown)
 
 
 PAGE = Page(
@@ -49,18 +63,12 @@ PAGE = Page(
         "Shared changes",
         Plot(
             "Where a species departs from the commonest base",
-            Points(
-                "changes",
-                "site",
-                "species",
-                by="change",
-                size=10,
-                colors={"Shared by both copies": 1, "In one copy": 0},
-            ),
-            x=Axis("Site (the first 60 that vary)"),
+            first_changes,
+            x=Axis(f"Site (the first {SHOWN_SITES} that vary)"),
             y=Axis(flipped=True),
         ),
-        caption="The same rare base in both copies of one species is the mark of conversion.",
+        caption="The same rare base in both copies of one species is the mark of conversion. "
+        "Selection leaves it too, but then as often in one copy of each of two species.",
     ),
     numbers=["tau", "p", "share", "sisters"],
 )

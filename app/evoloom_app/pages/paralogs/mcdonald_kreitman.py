@@ -22,18 +22,14 @@ def mosaic(scene: Scene, result: Result) -> None:
             color=1 - effect,
             value=counts[:, effect],
         )
-        roomy = np.broadcast_to(high - low > 0.035, 2)
-        middle = np.add(low, high) / 2
+        thin, middle = np.broadcast_to(high - low < 0.06, 2), np.add(low, high) / 2
         struck = (abs(middle - neutral) < 0.04) & (high - low > 0.2)
         middle = np.where(struck, neutral + 0.055, middle)
-        ink = scene.readable_on(scene.rgba(1 - effect))
-        scene.text(
-            ((left + right) / 2)[roomy],
-            middle[roomy],
-            counts[roomy, effect],
-            color=ink,
-            size=17,
-        )
+        # A box that is too thin for its count has it just beside, over the other box.
+        middle = np.where(thin, split + (-0.04 if effect else 0.04), middle)
+        ink = scene.readable_on(np.where(thin, scene.rgba(effect), scene.rgba(1 - effect)))
+        words = [f"{count:,} {name.lower()}" for count in counts[:, effect]]
+        scene.text((left + right) / 2, middle, words, color=ink, size=16)
     scene.text((left + right) / 2, 1.05, ["Fixed", "Polymorphic"], size=15)
     scene.guide(y=neutral, label="Expected if neutral", color="ink")
 
