@@ -150,4 +150,4 @@ def test_a_rate_beyond_those_tried_is_only_a_limit():
     counts = pd.DataFrame({"A": [1] * 50, "B": [1] * 50})
     result = FamilyQbd(data=counts, newick="(A:1,B:0.7):0.5;").run()
     assert result.details["fitted_duplication_rate"].status == "at most"
-    assert any("below 0.267" in note for note in result.notes)
+    assert result.summary["fitted_duplication_rate"] == pytest.approx(0.8 / 3)

@@ -46,6 +46,8 @@ def _map_rows(source: Any) -> list[tuple[str, ...]]:
     columns = [table.text(place) for place in range(len(table.columns))]
     titles = [column[0] for column in columns]
     leading = {"Orthogroup": 1, "HOG": 3}.get(titles[0], 0)
+    if not titles[0] and any(", " in cell for cell in columns[-1]):
+        leading = 1  # OrthoFinder 1 gives the first column no title
     if not leading or {"gene", "species"} & {title.casefold() for title in titles}:
         tell("Format", f"table of {len(columns)} columns")
         return list(zip(*columns, strict=True))

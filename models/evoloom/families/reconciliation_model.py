@@ -60,6 +60,12 @@ def _idle_with_transfer(model: Any) -> str:
     return "Histories are not sampled when there is transfer." if model._with_transfer() else ""
 
 
+def _shown_seconds(model: Any, data: GeneTrees | None) -> float:
+    if data is None:
+        return 0.004 + 2e-5 * model.family
+    return 0.003 + 6e-5 * data.trees[min(model.family, len(data.trees)) - 1].n_tips
+
+
 def _collection_seconds(model: Any, data: GeneTrees | None) -> float:
     if data is None:
         return 4e-4 * model.families
@@ -290,7 +296,7 @@ class Reconciliation(Model):
 
     @stage(
         *(*_RATES, *_MAPPING, "family", "seed"),
-        cost=lambda model, data: 0.004 + (2e-5 * model.family if data is None else 0.005),
+        cost=_shown_seconds,
         label="parsimony",
     )
     def shown(
