@@ -110,6 +110,10 @@ def _one_measure(columns: Columns, numeric: list[int]) -> tuple[list[int], str]:
     return numeric, ""
 
 
+def _length_column(columns: Columns) -> int | None:
+    return next(filter(columns.is_numeric, columns.headed(*LENGTH)), None)
+
+
 def _unused(columns: Columns, used: Iterable[int | None]) -> dict[str, str]:
     """Report the other columns, and return that as a fact too."""
     if not (unused := [columns.titles[i] for i in columns.without({*used}).kept]):
@@ -131,7 +135,7 @@ def _by_column(columns: Columns, gene: int | None, tissue: int | None) -> Layout
             f"{columns.name} has no column of expression values. Give a row for each gene and a "
             "column for each sample, named as in Human_Brain_1."
         )
-    length = next((i for i in columns.headed(*LENGTH) if i in columns.values), None)
+    length = _length_column(columns)
     numbered = np.char.add("g", np.arange(1, len(columns) + 1).astype(str))
     genes = numbered if gene is None else columns.text(gene).astype(str)
     rows = np.array([name not in TALLIES for name in genes.tolist()])
@@ -220,7 +224,7 @@ def _by_row(columns: Columns, gene: int | None, tissue: int | None) -> Layout:
         "sample": columns.find(*SAMPLE),
         "gene": columns.find(*GENE) if gene is None else gene,
     }
-    others, length = columns.without({*keys.values()}), columns.find(*LENGTH)
+    others, length = columns.without({*keys.values()}), _length_column(columns)
     value = next((i for i in others.headed(*MEASURES) if columns.is_numeric(i)), None)
     numeric = [i for i in others.measurements() if columns.headings[i]]
     if not (numeric := numeric if value is None else [value]):
