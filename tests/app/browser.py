@@ -105,10 +105,15 @@ class Visitor:
     def control(self, name):
         return self.page.locator(f'.control[data-name="{name}"]')
 
+    def reveal(self, name):
+        control = self.control(name)
+        if not control.is_visible():
+            folded = "folded" in control.get_attribute("class")
+            self.page.locator(".unfold" if folded else ".more > summary").click()
+        return control
+
     def type(self, name, text):
-        field = self.control(name).locator("input[type=text]")
-        if not field.is_visible():
-            self.page.locator(".more > summary").click()
+        field = self.reveal(name).locator("input[type=text]")
         field.select_text()
         field.press_sequentially(str(text))
         field.press("Enter")
@@ -121,10 +126,7 @@ class Visitor:
         return self.settle()
 
     def choose(self, name, option):
-        menu = self.control(name).locator("select")
-        if not menu.is_visible():
-            self.page.locator(".more > summary").click()
-        menu.select_option(option)
+        self.reveal(name).locator("select").select_option(option)
         return self.settle()
 
     def preset(self, name):

@@ -1,12 +1,14 @@
 """Each kind of parameter as the description of a control, for `static/controls.js` to build."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 from evoloom.core import fields
+from evoloom.core.model import Model
 from evoloom.core.result import Choices
 from evoloom.io.published import register
+from evoloom_app.workbench.datasets import describing
 from evoloom_app.workbench.links import UPLOAD, source_text, to_text
 from evoloom_app.workbench.readout import number_text
 
@@ -21,6 +23,28 @@ _KINDS: dict[type, str] = {
     fields.EditsField: "edits",
     fields.DataField: "data",
 }
+
+
+def arrange(model: Model, values: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, bool]]]:
+    """Each parameter and its place, in order. What describes a data set stands with it."""
+    settings, first = model.fields(), next(iter(model.data_fields()), None)
+    heads = [name for name, field in settings.items() if not field.describes]
+    for head in sorted(heads, key=lambda name: name != first):
+        advanced, loaded = settings[head].advanced, bool(to_text(settings[head], values[head]))
+        yield head, {"advanced": advanced, "first": head == first}
+        for name in describing(settings, head):
+            beside = loaded or not settings[name].advanced
+            yield name, {"advanced": advanced or not beside, "beside": beside}
+
+
+def folds(field: fields.Field, value: Any, place: Mapping[str, bool]) -> bool:
+    """Whether a control beside a file may wait out of sight: it is seldom needed, and not set."""
+    seldom = field.advanced or isinstance(field, fields.NameField | fields.NamesField)
+    return (
+        place.get("beside", False)
+        and seldom
+        and to_text(field, value) == to_text(field, field.default)
+    )
 
 
 def _slider(field: fields.NumberField) -> dict[str, Any]:

@@ -17,7 +17,6 @@ from evoloom_app.charts.theme import THEMES
 from evoloom_app.computing.jobs import Job, crowded, explain
 from evoloom_app.workbench import controls, links, readout
 from evoloom_app.workbench.board import Board
-from evoloom_app.workbench.datasets import describing
 from evoloom_app.workbench.prose import to_html
 from evoloom_app.workbench.sweep_tab import SWEEP
 from evoloom_app.workbench.tables import OpenTable
@@ -179,17 +178,7 @@ class Display:
             self._choices = {}
         self._choices |= result.choices  # a menu keeps its names while their stage reruns
         self._choices |= error.choices if error and not session.is_mystery else {}
-        first = next(iter(model.data_fields()), None)
-        described = []
-        for head in sorted(model.fields(), key=lambda name: name != first):
-            if not model.field(head).describes:
-                # What describes a data set stands with it, whether that is under More or not.
-                place = {"advanced": model.field(head).advanced}
-                described += [
-                    (name, place | {"first": name == first, "beside": name != head})
-                    for name in (head, *describing(model.fields(), head))
-                    if name in offered
-                ]
+        described = [item for item in controls.arrange(model, values) if item[0] in offered]
         described += [(VIEW + name, {}) for name in session.tab.views]
         settings = session.settings
         return {
@@ -200,7 +189,8 @@ class Display:
             "values": {
                 name: controls.state(settings[name], values[name], result.chosen.get(name))
                 | {"idle": idle.get(name, ""), "reading": [*result.reading.get(name, {}).items()]}
-                for name, _ in described
+                | {"folded": not error and controls.folds(settings[name], values[name], place)}
+                for name, place in described
             },
         }
 

@@ -166,7 +166,7 @@ def _newick_trees(text: str, name: str) -> Iterator[Found]:
             promised = promised and promised - 1
             yield label[1] if label else "", tree
         else:
-            unused += [] if line.startswith("#") else [place]
+            unused += [] if line.startswith("#") or line.strip() == "//" else [place]
             place = line_end
     if unused:
         words = text[unused[0] : unused[0] + 40].partition("\n")[0]

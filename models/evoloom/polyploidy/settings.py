@@ -41,6 +41,7 @@ class LossSettings(Model):
         kind="gene-order",
         many=True,
         describes="pillars",
+        shown=lambda m: m.pillars is not None,
         doc="One file for each genome to analyse, or a folder of them.",
     )
     tree = p.data(
@@ -48,6 +49,7 @@ class LossSettings(Model):
         read_species_tree,
         kind="point-tree tree",
         describes="pillars",
+        shown=lambda m: m.pillars is not None,
         doc="Rooted; the root's length is the stem.",
     )
     newick = p.text(
@@ -172,7 +174,9 @@ class LossSettings(Model):
         advanced=True,
         shown=lambda m: m.fit and m.loss_model is None,
     )
-    loss_model = p.data("POInT model file", read_loss_model, kind="loss-model", describes="pillars")
+    loss_model = p.data(
+        "POInT model file", read_loss_model, kind="loss-model", describes="pillars", advanced=True
+    )
     root_model = p.data(
         "First-step model file",
         read_loss_model,

@@ -200,6 +200,10 @@ const BUILDERS = {
 // Keeps the controls of three places in step with their descriptions, without disturbing one in use.
 function controlSet(bench, places) {
   let built = new Map()
+  const unfold = plainButton("", () => {
+    unfold.setAttribute("aria-expanded", unfold.closest(".side").classList.toggle("unfolded"))
+  })
+  unfold.classList.add("unfold")
   return {
     describe(specs) {
       built = new Map(specs.map((spec) => {
@@ -214,6 +218,8 @@ function controlSet(bench, places) {
       }))
       for (const [name, place] of Object.entries(places)) {
         const wanted = [...built.values()].filter((control) => control.place == name).map((control) => control.element)
+        const last = wanted.findLastIndex((element) => element.matches(".beside"))
+        if (name == "basic" && last >= 0) wanted.splice(last + 1, 0, unfold)
         for (const child of [...place.children]) if (!wanted.includes(child)) child.remove()
         wanted.forEach((element, at) => place.children[at] != element && place.insertBefore(element, place.children[at] ?? null))
         ;(place.closest("details") ?? place).hidden = !wanted.length
@@ -223,7 +229,11 @@ function controlSet(bench, places) {
       for (const [name, control] of built) {
         control.show(values[name])
         control.idle.textContent = values[name].idle
+        control.element.classList.toggle("folded", values[name].folded && control.place == "basic")
       }
+      const folded = places.basic.querySelectorAll(".folded").length
+      unfold.textContent = `Columns and other details (${folded})`
+      unfold.hidden = !folded
     },
   }
 }
