@@ -166,11 +166,13 @@ def test_the_likelihood_clock_test_and_support(law, count):
         uneven = evolve(trees.relax_clock(truth, 0.4, rng), 1000, rng, law)
         found.append(clock_test(likelihood_tree(uneven, search="quick")).p_value < 0.05)
     print(law, "clock", np.mean(rejected), np.mean(found), "support", right, wrong, 7 * count)
-    # With the wrong law of rates it runs above its 5%; the manual gives the figures.
-    assert np.mean(rejected) <= max(0.1, 1 - at_least(0.95, count))
     assert np.mean(found) >= at_least(0.85, count)
     assert wrong <= 0.05 * right
     assert right >= 0.5 * 7 * count
+    holds_its_level = np.mean(rejected) <= 1 - at_least(0.95, count)
+    if law == "invariant + gamma" and not holds_its_level:
+        pytest.xfail("the model has no invariant sites, and rejects true clocks too often")
+    assert holds_its_level
 
 
 @pytest.mark.slow

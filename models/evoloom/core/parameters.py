@@ -138,9 +138,11 @@ def name(label: str, **common: Unpack[Common]) -> str | None:
     return _declare(param.String, fields.NameField(label=label, **common), allow_None=True)
 
 
-def names(label: str, **common: Unpack[Common]) -> tuple[str, ...]:
+def names(label: str, default: Sequence[str] = (), **common: Unpack[Common]) -> tuple[str, ...]:
     """Several of the data's names: genes to knock out, or the tips of a clade."""
-    return _declare(param.Parameter, fields.NamesField(default=(), label=label, **common))
+    return _declare(
+        param.Parameter, fields.NamesField(default=tuple(default), label=label, **common)
+    )
 
 
 def numbers(

@@ -4,11 +4,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import param
 
 from evoloom import Model, Output, Value, stage, trees
 from evoloom import parameters as p
-from evoloom.core import fields
 from evoloom.core.arrays import Floats
 from evoloom.core.errors import InputError
 from evoloom.core.progress import Progress
@@ -49,9 +47,7 @@ class TreeAccuracy(Model):
     """How many of the true splits each method misses, on the same simulated alignments."""
 
     vary = p.choice("height", "Vary", FACTORS)
-    methods: tuple[str, ...] = p._declare(
-        param.Parameter, fields.NamesField(default=USUAL_METHODS, label="Methods")
-    )
+    methods = p.names("Methods", USUAL_METHODS)
     replicates = p.integer(20, "Replicates", soft=(5, 500), bounds=(2, 10_000), log=True)
     sites = controls.sites(300, 100_000)
     height = controls.height(0.5, shown=_held("height"))
