@@ -25,6 +25,7 @@ LESSON = """# Mine
 ```step
 page: ka-ks
 mystery: ks = 0.2 to 0.9
+show: ks, pairs
 answer: parameter.ks
 tolerance: 1%
 ```
@@ -91,10 +92,10 @@ def test_formulas():
         ("ka-ks", "kaks", "line 6: There is no model"),
         ("ks = 0.2", "kz = 0.2", "line 7: There is no parameter"),
         ("0.9", "900", "line 7: True Ks must be at most"),
-        ("parameter.ks", "parameter.kz", "line 8: there is no value"),
-        ("tolerance: 1%", "tolerence: 1%", "line 9: Write"),
+        ("parameter.ks", "parameter.kz", "line 9: there is no value"),
+        ("tolerance: 1%", "tolerence: 1%", "line 10: Write"),
         ("tolerance: 1%\n", "", "line 3: `answer:` and `tolerance:`"),
-        ("1%\n```", "1%\n", "line 12: Write"),
+        ("1%\n```", "1%\n", "line 13: Write"),
     ],
 )
 def test_a_mistake_is_reported_with_its_line(right, wrong, message, tmp_path, capsys):

@@ -57,7 +57,9 @@ def numbers_in(result):
 def other_values(field):
     if isinstance(field, fields.NumberField):
         return [field.format(end) for end in field.soft]
-    return [field.format(option) for option in getattr(field, "options", (True, False))]
+    if isinstance(field, fields.ChoiceField | fields.SwitchField):
+        return [field.format(option) for option in getattr(field, "options", (True, False))]
+    return ["1"]
 
 
 @every_mystery
@@ -150,9 +152,9 @@ def test_a_mystery_that_names_nothing_has_its_tab_and_no_more():
     assert client.shown["tabs"]["titles"] == [step.tab.text, "Theory"]
     assert client.shown["downloads"]["charts"] and not client.shown["downloads"]["files"]
     assert not [c for c in client.shown["controls"] if not c["name"].startswith("view.")]
-    assert "correlation" not in client.session.result.details, "the exact value, from theory"
+    assert "half_life" not in client.session.result.details, "the exact value, from theory"
     client.do("tab", title="Tables").do("browse", table="envelope").do("save_table")
-    assert "envelope" not in json.dumps(client.received) and "download" not in client.shown
+    assert "ou_low" not in json.dumps(client.received) and "download" not in client.shown
     assert client.do("answer").shown["downloads"]["files"]
 
 

@@ -37,6 +37,7 @@ TISSUES = 6
 _SYNONYMOUS_SITES = 0.75  # in a codon, about
 _VERDICT = "Loss, taking births as steady"
 _MOST_TRIPLETS, _MOST_POINTS, _BOOTSTRAPS = 200, 1500, 100
+_BARS = 60  # fixed, so that the bins stay in place while a slider moves
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +133,7 @@ def ks_peaks(found: Paranome, rng: np.random.Generator) -> Output[None]:
     return Output(
         summary=summary,
         tables={
-            "histogram": ks_tables.bars(ks_tables.display_bins(histogram)),
+            "histogram": ks_tables.bars(ks_tables.display_bins(histogram, _BARS)),
             "curves": parts,
             "total": total,
         },

@@ -13,10 +13,10 @@ from evoloom.ks.mixture import BROADEST_PEAK, Mixture
 Table = dict[str, Any]
 
 
-def display_bins(histogram: Histogram) -> Histogram:
-    """Bins wide enough for the eye at this sample size."""
+def display_bins(histogram: Histogram, count: int | None = None) -> Histogram:
+    """About `count` bins, or else as many as suit the eye at this sample size."""
     size = histogram.counts.size
-    step = max(1, round(size / np.clip(1.3 * np.sqrt(histogram.total), 25, 150)))
+    step = max(1, round(size / (count or np.clip(1.3 * np.sqrt(histogram.total), 25, 150))))
     return histogram.merged(np.arange(0, max(size - step // 2, 1), step))
 
 
