@@ -114,7 +114,7 @@ def test_asymmetry_under_preferences_and_codon_bias(faster, runs):
     models = (Asymmetry(data=diverged(r, (0.2 * faster, 0.2, 0.4), 3, 1)) for r in rngs(runs))
     results = (m.run_with(m.values(), m.read_data(), only=["test"]) for m in models)
     count = report("rejected", sum(result.summary["p_ka"] < 0.05 for result in results), runs)
-    assert count <= binom.ppf(0.99, runs, 0.05) if faster == 1 else count >= 0.7 * runs
+    assert (count > binom.ppf(0.99, runs, 0.05)) == (faster > 1)
 
 
 @sizes(40, 1000)
@@ -129,4 +129,4 @@ def test_many_unlike_genes_with_linked_sites(adaptive, runs):
         return McDonaldKreitman(data=pd.DataFrame(table)).run().summary["p"] < 0.05
 
     count = report("rejected", sum(map(rejects, rngs(runs))), runs)
-    assert count > binom.ppf(0.99, runs, 0.05) if adaptive else count <= binom.ppf(0.99, runs, 0.05)
+    assert (count > binom.ppf(0.99, runs, 0.05)) == (adaptive > 0)

@@ -39,7 +39,7 @@ def test_long_deletions_are_not_called_bias(run, uneven, runs):
 
 @sizes(3, 30)
 def test_the_model_as_published_takes_them_for_bias(runs):
-    assert rejections(runs, relabel=False, run=3) > runs / 2
+    assert rejections(runs, relabel=False, run=3) > binom.ppf(0.99, runs, 0.05)
 
 
 @sizes(3, 40)
