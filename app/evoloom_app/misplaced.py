@@ -42,6 +42,7 @@ ANNOTATION = Kind(
     "No page starts from one. For a whole genome's Ks values, run wgd or ksrates, and open its "
     "table on ks-mixture.",
 )
+KS_TABLE = Kind("a table of Ks values", "ks segregating alleles", ("ks-mixture", "retention"))
 _TREES = "tree gene-trees"
 # Tried in order, on the start of the file. Each matches a structure, never one character.
 _SIGNS = {
@@ -60,9 +61,7 @@ _SIGNS = {
     rf"\A\s*\d+\s*\n\S+([ \t]+{_NUMBER})*[ \t]*\n[A-Za-z]\S*([ \t]+{_NUMBER})+[ \t]*\n": Kind(
         "a matrix of distances", "distances", ("distance-tree",)
     ),
-    r'(?i)\A(.*[\t,;])?"?(ks|ks_ng86|ks_yn00|ds)"?([\t,;].*)?\n': Kind(
-        "a table of Ks values", "ks segregating alleles", ("ks-mixture", "retention")
-    ),
+    r'(?i)\A(.*[\t,;])?"?(ks|ks_ng86|ks_yn00|ds)"?([\t,;].*)?\n': KS_TABLE,
     r"\A(# Program:featureCounts|target_id\tlength\teff_|Name\tLength\tEffectiveLength)": Kind(
         "a table of expression", "expression gene-lengths", ("expression-tree", "relative-rate")
     ),
@@ -80,6 +79,8 @@ def recognise(source: Any) -> Kind | None:
         records = ("\n" + text.lstrip()).split("\n>")[1 : -1 if len(text) > HEAD / 2 else None]
         lengths = {len("".join(record.partition("\n")[2].split())) for record in records}
         return ALIGNMENT if len(lengths) <= 1 else UNALIGNED
+    if re.search(r"(?m)^(CODONML|YN00) |Yang & Nielsen \(2000\)", text):
+        return KS_TABLE  # PAML's output starts with the alignment
     start = text[:20_000]
     return next((kind for sign, kind in _SIGNS.items() if re.search(sign, start, re.M)), None)
 

@@ -34,7 +34,7 @@ def yn00(pairs):
         for a, b, ks in pairs
     ]
     heading = "seq. seq.     S       N        t   kappa   omega     dN +- SE    dS +- SE"
-    start = "YN00 in.phy\n\nUse runmode = -2 for ML pairwise comparison.)\n"
+    start = "YN00 in.phy\n\nNei & Gojobori 1986. dN/dS (dN, dS)\nUse runmode = -2 for ML.)\n"
     return "\n".join([start, *matrix, "", heading, "", *rows, "", "", "(C) LWL85", ""])
 
 
@@ -65,6 +65,7 @@ WRITERS = {
     "DupPipe": lines(
         ["Branch1\tBranch2\tNode Ks\tLargest SE\tAth Annotation"], "{0}\t{1}\t{2}\t0.1\t"
     ),
+    "evoloom's ka-ks": lines(["gene1\tgene2\tks\tcodons\tks_ng86"], "{0}\t{1}\t{2}\t99\t0.1"),
     "WGDI": lines(["id1\tid2\tka_NG86\tks_NG86"], "{0}\t{1}\t0.1\t{2}"),
     "doubletrouble": lines(["dup1,dup2,Ka,Ks,type"], "{0},{1},0.1,{2},SD"),
 }

@@ -68,6 +68,7 @@ def test_a_count_that_is_out_of_reach_is_a_lower_limit(tmp_path, monkeypatch):
         ("targets, factors\nA, sumis(A,B,1)\nB, !A", "a, a & !b | b & !a\nb, !a"),
         ("targets, factors\nA, Factor\nTarget, Factor\nFactor, Target", "a, c\nb, c\nc, b"),
         ("A = True\nB = Random\n1: A* = not B\n1: B* = A", "a, !b\nb, a"),
+        ("H+ATPase* = not Ca2+\nCa2+ * = H+ATPase", "a, !b\nb, a"),
         ("A -> B\nB -| A\n$A: !B\n$B: A", "a, !b\nb, a"),
     ],
 )

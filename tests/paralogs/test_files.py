@@ -101,3 +101,12 @@ def test_any_columns_can_be_named_and_a_repeated_gene_is_refused():
         McDonaldKreitman(data=table, columns="w,x,y,z").run()
     summary = McDonaldKreitman(data=table, columns="w,x,y,z", gene_column="other").run().summary
     assert [summary[cell] for cell in ("dn", "ds", "pn", "ps")] == [13, 18, 3, 50]
+
+
+def test_each_file_of_alleles_is_a_group(tmp_path):
+    """Codon 1 is a fixed replacement and codon 2 a silent polymorphism."""
+    (tmp_path / "one.fa").write_text(">Ja\nAAACTG\n>Af\nAAACTC\n")
+    (tmp_path / "two.fa").write_text(">X63 mauritiana\nGAACTG\n")
+    for groups in ([], ["mauritiana"]):
+        summary = McDonaldKreitman(data=tmp_path, groups=groups).run().summary
+        assert [summary[cell] for cell in ("dn", "ds", "pn", "ps")] == [1, 0, 0, 1]

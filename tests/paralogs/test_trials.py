@@ -108,7 +108,7 @@ def test_ks_is_a_lower_limit_where_codon_bias_slows_it(bias, least, most, runs):
     assert least * runs <= count <= most * runs
 
 
-@sizes(4, 200)
+@sizes(12, 200)
 @pytest.mark.parametrize("faster", [1, 2.5])
 def test_asymmetry_under_preferences_and_codon_bias(faster, runs):
     models = (Asymmetry(data=diverged(r, (0.2 * faster, 0.2, 0.4), 3, 1)) for r in rngs(runs))

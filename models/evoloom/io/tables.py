@@ -335,7 +335,9 @@ def _r_frame(raw: bytes, name: str, member: str | None) -> pd.DataFrame:
     frames = {key: value for key, value in objects.items() if is_frame(value)}
     if member in frames:
         return frames[member]
-    if len(frames) != 1:
+    if not frames:
+        raise InputError(f"{name} holds no data frame. Save one, as as.data.frame() makes it.")
+    if len(frames) > 1:
         raise InputError(f"{name} holds {len(frames)} data frames. Save just the one to use.")
     if others := [key for key in objects if key not in frames]:
         leave_out(f"Not used in {name}, as they are not data frames: {', '.join(others)[:200]}.")

@@ -14,7 +14,7 @@ Rows = list[tuple[str, ...]]
 
 _ANCHOR = re.compile(r"\s*(\d+)-\s*\d+:\s+(.*)")
 _YN00_HEADING = re.compile(r"^seq\.\s+seq\.\s+S\s+N\s+t\s+kappa.*\n\s*\n((?:.+\n?)*)", re.M)
-_YN00_NAMES = re.compile(r"^Use runmode = -2 .*\n\s*\n((?:.+\n)*)", re.M)
+_YN00_NAMES = re.compile(r"^Nei & Gojobori 1986\. .*\n(?:.*\S.*\n)*\s*\n((?:.+\n)*)", re.M)
 _YN00_ROW = re.compile(r"\s*(\d+)\s+(\d+)\s.*\s(\S+) \+- *\S+\s+(\S+) \+-")
 _CODEML_PAIR = re.compile(
     r"^\d+ \((.*)\) \.\.\. \d+ \((.*)\)\s*\n(?:(?!\d+ \().*\n){1,12}?"

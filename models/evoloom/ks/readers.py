@@ -24,6 +24,7 @@ _CLASS = ("class", "gene_class", "category", "function", "type")
 _TABLES = (
     ("wgd 1 or ksrates", ("Paralog1", "Paralog2", "Ks", "WeightOutliersExcluded"), "pairs"),
     ("wgd 2", ("pair", "dS", "family", "node"), "pairs"),
+    ("evoloom's ka-ks", ("gene1", "gene2", "codons", "ks_ng86"), "linked pairs"),
     ("WGDI", ("ks_NG86",), "linked pairs"),  # it aligns each tandem array with itself
     ("WGDI", ("ks_YN00",), "linked pairs"),
     ("WGDI blocks", ("block1", "block2", "ks_median"), "duplications"),

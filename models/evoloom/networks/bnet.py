@@ -18,7 +18,7 @@ MAX_NESTING = 100
 MAX_ROWS = 2**25  # of all the truth tables together
 MAX_WORK = 1e10  # symbols × rows
 
-_NAME = r"\w[\w.]*+(?:-[\w.]++)*+"
+_NAME = r"\w[\w.]*+(?:[-+]++[\w.]++)*+\+*+"  # as in NF-kB, H+ATPase and Ca2+
 _GENE = re.compile(rf"(?![\d.]+$){_NAME}")
 _HEADER = re.compile(r"(?i)(targets?)\W+(factors?|functions?|rules?)\b[\w\s,;]*")
 _RULE = re.compile(rf"(?:(\d+) *: *)?({_NAME}) *(?:[,;\t]|([*']?) *=)(.*)")
@@ -123,18 +123,20 @@ class _Formula:
         return _COUNTING[function](on, count, threshold or 0)
 
 
-def parse_rules(text: str, name: str = "The rules") -> LogicalNetwork:
+def parse_rules(text: str, name: str = "The rules", *, numbered: bool = True) -> LogicalNetwork:
     """A network from lines of `target, formula` or `target = formula`. Nothing is executed.
 
     Formulas use ! & | (or not, and, or), brackets, 0 and 1, and BoolNet's all, any, maj, sumis,
     sumgt and sumlt. # starts a comment. A gene that has no rule is an input and keeps its state.
+    Messages give a rule's line if `numbered`, and otherwise its gene.
 
     >>> parse_rules("A = not B\\nB = A & B").step([0, 0]).tolist()
     [True, False]
     """
     check_limit(len(text), MAX_CHARACTERS, f"Characters in {name}", "Use a smaller network.")
     formulas: dict[str, _Formula] = {}
-    for where, gene, formula in _rules(text, name):
+    for line, gene, formula in _rules(text, name):
+        where = line if numbered else f"{name}, the rule of {gene[:40]}"
         if gene in formulas:
             raise InputError(
                 f"{where}: {gene[:40]} has a second rule. Join the two with |; probabilistic "
@@ -182,10 +184,10 @@ def _rules(text: str, name: str) -> Iterator[tuple[str, str, str]]:
         if not rule or not _GENE.fullmatch(rule[2]) or rule[2].lower() in _SPELLINGS:
             raise InputError(
                 f"{where}: {lines[at][:40]!r} is not a rule. Write one such as “A, B & !C”, with "
-                "letters, digits, _ and - in names, or start the line with # to make it a comment."
+                "letters, digits, _, + and - in names, or start a comment with #."
             )
         if starred and not rule[3] and re.search(r"(?i)= *(true|false|random)$", lines[at]):
-            leave_out(f"The starting states in {name} are not used: every start is tried.")
+            leave_out(f"The starting states in {name} are not used.")
             continue
         if rule[1] not in (None, "1"):
             leave_out(f"The ranks of the rules in {name} are not used: all are equally fast.")
@@ -197,8 +199,8 @@ def _rules(text: str, name: str) -> Iterator[tuple[str, str, str]]:
 def _report_inputs(free: list[str], ruled: set[str], name: str) -> None:
     spellings = {gene.lower(): gene for gene in ruled}
     for gene in free:
-        if "-" in gene and set(gene.split("-")) <= ruled:
-            raise InputError(f"{name}: {gene[:40]} has no rule. For “and not”, write & !.")
+        if set(re.split("[-+]", gene)) <= ruled:
+            raise InputError(f"{name}: {gene[:40]} has no rule. Join genes with &, | and !.")
         if like := spellings.get(gene.lower()):
             leave_out(
                 f"{gene[:40]} and {like[:40]} are taken as two genes. If not, spell them alike."
@@ -222,7 +224,7 @@ def read_bnet(source: Any) -> LogicalNetwork:
         except RuntimeError as error:
             raise InputError(f"{name} is not a Boolean model: {str(error)[:200]}") from error
     tell("Format", form.upper() or "Rules")
-    return parse_rules(text, name)
+    return parse_rules(text, name, numbered=not form)
 
 
 def write_bnet(network: LogicalNetwork) -> str:

@@ -60,13 +60,14 @@ def _states(network: LogicalNetwork, found: Landscape, room: int) -> list[Bools]
 def _summary(found: Landscape, fixed: FixedPoints | None, starts: int | None) -> dict[str, Value]:
     listed = int((found.lengths == 1).sum())
     steady, share = listed if fixed is None else fixed.count, found.shares.max(initial=0)
+    longest = found.lengths.max(initial=0)
     status: Status = "" if found.complete else "at least"
-    error = 100 * np.sqrt(share * (1 - share) / starts) if starts else None
+    error = 100 * np.sqrt(share * (1 - share) / starts) if starts and share < 1 else None
     return {
         "attractors": Value(found.lengths.size - listed + steady, "Attractors", status=status),
         "fixed_points": Value(steady, "Fixed points", status="" if fixed else status),
         "longest": Value(
-            found.lengths.max(initial=0), "Longest attractor", "states", status=status
+            longest, "Longest attractor", "state" if longest == 1 else "states", status=status
         ),
         "largest_basin": Value(100 * share, "Largest basin", "%", se=error),
     }

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 
 import numpy as np
@@ -23,6 +23,7 @@ class Alleles:
 
     sequences: dict[str, str]
     headers: dict[str, str]
+    files: dict[str, list[str]] = field(default_factory=dict)  # each one's sequences, if several
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +43,11 @@ def shared_words(alleles: Alleles) -> dict[str, frozenset[str]]:
 
 
 def find_groups(alleles: Alleles, words: Sequence[str] = ()) -> dict[str, list[str]]:
-    """The sequences whose headers hold each word. Without words, look for the ones that divide
-    the sequences into the most groups, of which at most one (an outgroup) has a single member."""
+    """The sequences whose headers hold each word; a lone word is set against all the others.
+
+    Without words each file is a group. In one file, look for the words that divide the sequences
+    into the most groups, of which at most one (an outgroup) has a single member.
+    """
     known = shared_words(alleles)
     groups = {
         word: [
@@ -53,6 +57,10 @@ def find_groups(alleles: Alleles, words: Sequence[str] = ()) -> dict[str, list[s
         ]
         for word in words or _dividing_words(known, len(alleles.headers))
     }
+    if len(words) == 1 and (rest := [n for n in alleles.headers if n not in groups[words[0]]]):
+        groups["the others"] = rest
+    if alleles.files and not words:
+        groups = alleles.files
     if empty := [word for word, names in groups.items() if not names]:
         raise InputError(f"No sequence's header contains {empty[0]!r}. Check the groups.")
     for first, second in combinations(groups, 2):
@@ -60,8 +68,9 @@ def find_groups(alleles: Alleles, words: Sequence[str] = ()) -> dict[str, list[s
             raise InputError(f"{min(both)!r} is in both {first} and {second}. Use other words.")
     if len(groups) < 2 or max(map(len, groups.values())) < 2:
         raise InputError(
-            "Name at least two groups (species or paralogs) by a word in their headers. One of "
-            "them needs several sequences."
+            "Under “Groups”, name at least two groups (species or paralogs) by a word in their "
+            f"headers, such as {next(iter(alleles.headers.values()))[:40]!r}; or give a file for "
+            "each. One of them needs several sequences."
         )
     return groups
 

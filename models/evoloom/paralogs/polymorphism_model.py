@@ -212,9 +212,16 @@ class McDonaldKreitman(Model):
         chance: float | None = each[0] if len(each) == 1 else stratified_p(table)
         index, limits = neutrality_index(table) or (None, None)
         direction = direction_of_selection(table)
-        notes = [
-            "With no fixed replacement or no silent change, the neutrality index is undefined."
-        ] * (index is None)
+        notes = []
+        if index is None:
+            notes.append(
+                "With no fixed replacement or no silent change, the neutrality index is undefined."
+            )
+        elif len(each) > 1 and (summed := neutrality_index(total[None])):
+            notes.append(
+                "Genes are combined by Mantel and Haenszel's method. The summed counts would give "
+                f"α = {1 - summed[0]:.2f}, which differences between genes can bias."
+            )
         if counts.shared > max(1, MOST_SHARED * total[2:].sum()):
             chance = None
             notes.append(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from evoloom.core.errors import InputError
-from evoloom.core.reading import leave_out
+from evoloom.core.reading import leave_out, tell
 from evoloom.io import binary_tables, files
 from evoloom.io.alignments import parse_sequences, read_sequences, sequence_format
 from evoloom.io.tables import Table, read_table
@@ -20,7 +20,9 @@ _NAMES = ("gene", "geneID", "locus", "name", "id", "transcript")
 
 
 def read_alleles_or_table(source: Any) -> Alleles | Table:
-    """A codon alignment, or a table with a row for each gene."""
+    """A codon alignment, whole or with a file for each group; or a table with a row a gene."""
+    if len(members := files.members(source)) > 1:
+        return _joined({files.source_name(file): read_alleles_or_table(file) for file in members})
     if isinstance(source, Mapping):
         return Alleles(read_sequences(source), {str(name): str(name) for name in source})
     raw = files.read_bytes(source) if files.is_file(source) else None
@@ -34,6 +36,23 @@ def read_alleles_or_table(source: Any) -> Alleles | Table:
     if sum(map(table.is_numeric, range(len(table.columns)))) < 4:
         raise InputError(f"{table.name} has no four columns of counts. Give Dn, Ds, Pn and Ps.")
     return table
+
+
+def _joined(parts: Mapping[str, Alleles | Table]) -> Alleles:
+    joined = Alleles({}, {})
+    for file, part in parts.items():
+        if isinstance(part, Table):
+            raise InputError(f"{file} is a table. Give one table, or an alignment for each group.")
+        if repeated := part.sequences.keys() & joined.sequences.keys():
+            raise InputError(
+                f"{min(repeated)[:60]!r} is in {file} and in another file. Give one gene, with a "
+                "file for each species or paralog."
+            )
+        joined.sequences.update(part.sequences)
+        joined.headers.update(part.headers)
+        joined.files[file] = [*part.sequences]
+    tell("Sequences", f"{len(joined.sequences):,} in {len(parts)} files")
+    return joined
 
 
 def count_columns(table: Table, named: Sequence[str] = ()) -> list[str]:

@@ -33,6 +33,9 @@ def saved(tmp_path):
         "a;b;Time (min)\n1;2;0\n3;4;5\n5;6,5;10\n7;8;0\n9;1;5\n2;3;10\n",
         "time,Replicate,a,b\n0,x,1,2\n0,y,7,8\n10,x,5,6.5\n10,y,2,3\n5,x,3,4\n5,y,9,1\n",
         "gene,0,5,10,0,5,10\na,1,3,5,7,9,2\nb,2,4,6.5,8,1,3\n",
+        "probe,ZT0_r1,ZT0_r2,ZT5_r1,ZT5_r2,ZT10_r1,ZT10_r2\na,1,7,3,9,5,2\nb,2,8,4,1,6.5,3\n",
+        "gene,0,0,5,5,10,10\na,1,7,3,9,5,2\nb,2,8,4,1,6.5,3\n",
+        "gene,hot_0h,hot_5h,hot_10h,cold_0h,cold_5h,cold_10h\na,1,3,5,7,9,2\nb,2,4,6.5,8,1,3\n",
         "t,a,b\n0,1,2\n5,NA,4\n10,5,6.5\n0,7,8\n5,9,1\n10,2,3\n",
     ],
 )
@@ -93,6 +96,7 @@ def test_long_tables_come_back(lengths, genes):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("dish,G1,G2,G3,G4,G5\nx,1,2,3,4,5\ny,4,5,6,7,8\n", "no column called time"),
         ("a,b,c\n1,2,3\n4,5,6\n", "no column called time"),
         ("time,a,b\n0,1,2\n0,1,2\n1,3,4\n1,3,4\n2,5,6\n", "twice in one series"),
         ("time,a,b\n4,1,2\n3,1,2\n2,3,4\n1,3,4\n0,5,6\n", "order of time"),

@@ -23,7 +23,13 @@ MAX_GENES = 1000
 MAX_MEASUREMENTS = 2_000_000
 TIME = r"(time ?(point)?s?|hours?|minutes?|mins?|days?)([ _.\-(\[]+[a-zµ]{1,7}[)\].]?)?"
 SERIES = ("series", "experiment", "condition", "treatment", "replicate", "rep", "run", "trajectory")
-
+MINUTES = {"m": 1, "h": 60, "d": 1440}
+# A time as a column's heading: 4, t4, ZT4_rep1, or any words before one that has a unit.
+_HEADED = re.compile(
+    r"(?i)(?:(?P<letter>[tx])|(?:zt|ct|time|day|hour)[ _.]?|(?P<words>\D+?))??"
+    r"(?P<time>\d+(?:[.,]\d+)?)[ _]?(?P<unit>min(?:ute)?s?|h(?:ou)?rs?|h|days?|d)?"
+    r"(?:[ _.-](?P<series>\w+))?"
+)
 RELATIONS = {"activates", "inhibits", "represses", "activate", "inhibit", "pd", "pp"}
 RELATIONS |= {"->", "-|", "+", "-", "1", "-1"}
 
@@ -138,6 +144,25 @@ def _published_matlab(raw: bytes) -> TimeSeries:
     return replace(data, notes=(note,))
 
 
+def _headed_times(table: Table, samples: list[int]) -> tuple[Floats, Array | None] | None:
+    """The time and the series of each of these columns, if all their headings give a time."""
+    found = [_HEADED.fullmatch(table.columns[at]) for at in samples]
+    parts = [match for match in found if match and (match["unit"] or not match["words"])]
+    if len(parts) < max(len(found), 3):
+        return None
+    # Beside a first column of numbers, t1 and X2 are more likely genes than times.
+    if table.is_numeric(0) and ((table.numbers(0) % 1).any() or parts[0]["letter"]):
+        return None
+    units = [MINUTES[(match["unit"] or "m")[0].lower()] for match in parts]
+    times = np.array([float(match["time"].replace(",", ".")) for match in parts])
+    times *= np.array(units) / min(units)
+    names = np.array([f"{match['words']} {match['series']}" for match in parts], object)
+    if len(set(names)) > 1:
+        return times, pd.factorize(names)[0]
+    side_by_side = (np.diff(times) == 0).any()
+    return times, pd.Series(times).groupby(times).cumcount().to_numpy() if side_by_side else None
+
+
 def _from_table(
     table: Table, time: str | None, named_keys: Sequence[str], omitted: Sequence[str]
 ) -> TimeSeries:
@@ -147,18 +172,16 @@ def _from_table(
     keys = [c for c in keys if not (table.is_numeric(c) and (table.numbers(c) % 1 > 0).any())]
     omitted = [*map(table.require, omitted)]
     keys = [*map(table.require, named_keys)] or [key for key in keys if key not in omitted]
-    headed = [re.fullmatch(r"[tTX]?(\d+[.,]?\d*) ?(h|min)?", c) for c in table.columns[1:]]
-    if time is None and all(headed) and not table.is_numeric(0):
+    samples = [at for at, column in enumerate(table.columns) if at and column not in omitted]
+    if time is None and (headed := _headed_times(table, samples)):
         check_limit(len(table), MAX_GENES, f"Genes in {table.name}", "Keep those of interest.")
-        matches = [match for match in headed if match]
-        hours = 60 if {"h", "min"} <= {match[2] for match in matches} else 1
-        times = np.array([float(m[1].replace(",", ".")) * hours ** (m[2] == "h") for m in matches])
-        values = table.matrix(range(1, len(table.columns))).T
-        return _split(table.name, times, None, values, table.text(0))
+        tell("Layout", "genes in rows, and times in the header")
+        return _split(table.name, *headed, table.matrix(samples).T, table.text(0))
     if (time := table.require(time) if time else table.find("t")) is None:
         raise InputError(
             f"{table.name} has no column called time. Choose the one that holds the times, among "
-            f"{', '.join(table.columns[:12])}."
+            f"{', '.join(table.columns[:12])}. If the genes are in rows, head each column with "
+            "its time, such as 4, 4h or ZT4_rep1, and leave out any others."
         )
     tell("Time", time)
     tell("Series told apart by", ", ".join(keys) or "time going back, or the file")
