@@ -136,3 +136,14 @@ def test_a_file_for_another_page_leads_there(tmp_path, capsys):
         assert "genes.fa looks like sequences that are not aligned" in capsys.readouterr().err
     with pytest.raises(InputError):
         catalog["ks-mixture"](data=genes).run()
+
+
+def test_a_files_seldom_needed_settings_are_folded_until_they_are_set_or_asked_for():
+    def folded(client):
+        return {name for name, state in client.shown["values"].items() if state["folded"]}
+
+    client, rows = Client("ks-mixture"), "".join(f"0.{n},1.{n}\n" for n in range(100, 400))
+    assert not folded(client)
+    assert "column" not in folded(client.upload(f"a,b\n{rows}".encode())), "none is called Ks"
+    assert {"column", "family_column"} <= folded(client.upload(f"ks,b\n{rows}".encode()))
+    assert "column" not in folded(client.set("column", "b"))

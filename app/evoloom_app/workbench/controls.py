@@ -31,7 +31,7 @@ def arrange(model: Model, values: Mapping[str, Any]) -> Iterator[tuple[str, dict
     heads = [name for name, field in settings.items() if not field.describes]
     for head in sorted(heads, key=lambda name: name != first):
         advanced, loaded = settings[head].advanced, bool(to_text(settings[head], values[head]))
-        yield head, {"advanced": advanced, "first": head == first}
+        yield head, {"advanced": advanced, "first": head == first, "beside": False}
         for name in describing(settings, head):
             beside = loaded or not settings[name].advanced
             yield name, {"advanced": advanced or not beside, "beside": beside}

@@ -29,6 +29,7 @@ TOPICS = {
     "own": "Your models",
 }
 _COMMON_FILES = {
+    "now.csv": "The step of the playback that is shown.",
     "result.json": "The settings, every number with its uncertainty, and the notes.",
     "script.py": "The Python that gives this view.",
     "sweep.csv": "One row for each run of the sweep.",
