@@ -11,6 +11,17 @@ def own_state_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="module")
+def state(tmp_path_factory):
+    return tmp_path_factory.mktemp("state")
+
+
+@pytest.fixture
+def shared_secret(state, own_state_folder, monkeypatch):
+    """The test keeps its state where its module's server does."""
+    monkeypatch.setenv("EVOLOOM_STATE", str(state))
+
+
+@pytest.fixture(scope="module")
 def browser():
     if not CHROMIUM:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no Chromium on PATH")

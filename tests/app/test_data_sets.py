@@ -39,7 +39,8 @@ def test_a_published_data_set_brings_its_companions_and_takes_its_presets_settin
     client.do("preset", wait=False, name="Brassiceae, as published")
     client.do("set", wait=False, name="pillars", value="ygob-pillars")
     model = client.session.model
-    assert (model.fit, model.loss_model, model.tree, len(model.gene_orders)) == (True, None, None, 5)
+    assert (model.fit, model.loss_model, model.tree) == (True, None, None)
+    assert len(model.gene_orders) == 5
     client.session.close()
 
 

@@ -31,14 +31,7 @@ MYSTERIES = {
 every_mystery = pytest.mark.parametrize("link", MYSTERIES)
 
 
-@pytest.fixture(scope="module")
-def state(tmp_path_factory):
-    return tmp_path_factory.mktemp("state")
-
-
-@pytest.fixture(autouse=True)
-def shared_secret(state, own_state_folder, monkeypatch):
-    monkeypatch.setenv("EVOLOOM_STATE", str(state))
+pytestmark = pytest.mark.usefixtures("shared_secret")
 
 
 @pytest.fixture(scope="module")

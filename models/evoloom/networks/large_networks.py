@@ -37,10 +37,9 @@ def with_fixed_points(sampled: Landscape, fixed: FixedPoints) -> Landscape:
         sampled,
         first=np.concatenate([sampled.first, missed]),
         lengths=np.concatenate([sampled.lengths, none + 1]),
-        **{
-            n: np.concatenate([getattr(sampled, n), none])
-            for n in ("basins", "shares", "exclusive")
-        },
+        basins=np.concatenate([sampled.basins, none]),
+        shares=np.concatenate([sampled.shares, none]),
+        exclusive=np.concatenate([sampled.exclusive, none]),
     )
 
 
@@ -80,10 +79,10 @@ def symbolic_attractors(
     except TooIntricate:
         resting = ends[(network.step(ends) == ends).all(1)] > 0
         first, counts = np.unique(resting, axis=0, return_counts=True)
-        order = np.argsort(-counts, kind="stable")
-        sizes = counts[order]
+        ranked = np.argsort(-counts, kind="stable")
+        sizes = counts[ranked]
         return Landscape(
-            first[order], np.ones_like(sizes), sizes, sizes / samples, sizes, (), False
+            first[ranked], np.ones_like(sizes), sizes, sizes / samples, sizes, (), False
         )
     owner = diagrams.locate(ends > 0, attractors)
     counts = np.bincount(owner[owner >= 0], minlength=len(attractors))

@@ -6,18 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from evoloom.core import parameters as p
 from evoloom.core.arrays import Array, Floats, Ints
 from evoloom.core.errors import InputError
 from evoloom.core.frames import pd
-from evoloom.core.model import Model
 from evoloom.core.progress import Progress
 from evoloom.core.result import Output, Value
-from evoloom.core.sources import Published
 from evoloom.core.stages import LONG, stage
 from evoloom.expression.fates import readers
 from evoloom.expression.fates.cdrom import (
-    CUTOFF_RULES,
     cdrom_classify,
     cdrom_cutoff,
     cdrom_distances,
@@ -28,8 +24,6 @@ from evoloom.expression.fates.marginal import NOISE_LEVELS, classify_fates
 from evoloom.expression.fates.network import CloudNetwork, cache_file, cached_network
 from evoloom.expression.fates.shifts import assumed_pairs, classify_shifts, nearer_copies
 from evoloom.expression.fates.triplets import (
-    MAX_TISSUES,
-    MAX_TRIPLETS,
     UNCLASSIFIED,
     Triplets,
     simulate_single_copy,
@@ -37,6 +31,7 @@ from evoloom.expression.fates.triplets import (
     simulate_triplets,
 )
 from evoloom.expression.models.base import gaps_in
+from evoloom.expression.models.fate_controls import FateControls
 from evoloom.expression.models.fate_tables import (
     CLASSIFIERS,
     ORDERED,
@@ -51,12 +46,6 @@ from evoloom.expression.models.fate_tables import (
 )
 from evoloom.expression.samples import listed
 
-_DROSOPHILA = {
-    "data": Published("drosophila-duplicates"),
-    "single_copy": Published("drosophila-single-copy"),
-}
-SIMULATORS = {"textbook": "The textbook fates", "cloud": "CLOUD's model"}
-COPIES = {"auto": "As the columns say", "ordered": "Parent, then child", "unordered": "In no order"}
 SIMULATED_PAIRS = 2000
 _MISSING = "A value that the classifier needs is missing."
 
@@ -102,148 +91,14 @@ def _report_seconds(model: DuplicateFate, sample: Sample) -> float:
     return 0.005 + 1e-6 * sample.triplets.values.size
 
 
-def _has_data(model: DuplicateFate) -> bool:
-    return model.data is not None
-
-
 def _marginal_seconds(model: DuplicateFate, sample: Sample) -> float:
     zeros, cells = sample.triplets.zeros, sample.triplets.values[:, 0].size
     censored = 0 if zeros is None or not model.censor else int(zeros.any(axis=1).sum())
     return 9e-5 * (cells + 6 * min(cells, 1200) * (model.assumed_noise is None)) + 0.0015 * censored
 
 
-class DuplicateFate(Model):
+class DuplicateFate(FateControls):
     """Did a duplicate keep its expression, gain a new one, or share out the old?"""
-
-    data = p.data(
-        "Duplicates",
-        readers.read_duplicates,
-        kind="duplicates",
-        doc="CLOUD's table of ages and expression, or CDROM's parent, child and outgroup genes.",
-    )
-    single_copy = p.data(
-        "Single-copy genes",
-        readers.read_single_copy,
-        kind="single-copy",
-        describes="data",
-        shown=_has_data,
-        doc="Pairs of orthologues, which show how far expression drifts without duplication.",
-    )
-    expression = p.data(
-        "Own expression",
-        readers.read_profiles,
-        kind="tissue-profiles",
-        describes="data",
-        shown=_has_data,
-        doc="For CDROM's files: the species that has the duplicates.",
-    )
-    outgroup_expression = p.data(
-        "Outgroup's expression",
-        readers.read_profiles,
-        kind="tissue-profiles",
-        describes="data",
-        shown=_has_data,
-        doc="For CDROM's files: the species that has one copy.",
-    )
-    copies = p.choice(
-        "auto",
-        "The two copies are",
-        COPIES,
-        describes="data",
-        shown=_has_data,
-        doc="Whole-genome duplicates have no parent and child.",
-    )
-    classifier = p.choice("shifts", "Classifier", CLASSIFIERS)
-    gene = p.name("Duplicate", doc="Type its name or a gene's, or click a point or a row.")
-    simulator = p.choice("textbook", "Simulate", SIMULATORS, simulation=True)
-    cutoff = p.optional(
-        "CDROM's cutoff",
-        soft=(0, 1.414),
-        bounds=(0, None),
-        doc="A copy beyond this distance has diverged. By default single-copy genes set it.",
-    )
-    noise = p.number(
-        0.1,
-        "Measurement noise",
-        soft=(0, 0.6),
-        bounds=(0, 5),
-        unit="log₁₀",
-        simulation=True,
-        truth=True,
-    )
-    tissues = p.integer(
-        6, "Tissues", bounds=(1, MAX_TISSUES), soft=(2, 12), simulation=True, advanced=True
-    )
-    triplets = p.integer(
-        300,
-        "Duplicates",
-        bounds=(5, MAX_TRIPLETS),
-        soft=(50, 5000),
-        log=True,
-        simulation=True,
-        advanced=True,
-    )
-    zero_below = p.optional(
-        "Reads as zero below",
-        soft=(-4, 0),
-        bounds=(-4, 2),
-        none="never",
-        unit="log₁₀",
-        simulation=True,
-        advanced=True,
-    )
-    age = p.number(
-        0.5,
-        "Age, if not given",
-        soft=(0.01, 1),
-        bounds=(0.001, 1),
-        describes="data",
-        shown=lambda model: _has_data(model) and model.classifier in ("marginal", "network"),
-        doc="The duplications' age over the outgroup's, for files that have no ages.",
-    )
-    assumed_noise = p.optional(
-        "Assumed noise",
-        soft=(0, 0.6),
-        bounds=(0, 5),
-        none="estimated",
-        unit="log₁₀",
-        advanced=True,
-        doc="In CLOUD's model.",
-    )
-    censor = p.switch(
-        True,
-        "Zeros are censored",
-        advanced=True,
-        doc="In CLOUD's model, a zero only means “too low to measure”.",
-    )
-    cutoff_rule = p.choice(
-        "half-iqr",
-        "Cutoff rule",
-        CUTOFF_RULES,
-        advanced=True,
-        idle=lambda model: "" if model.cutoff is None else "No effect while the cutoff is set.",
-    )
-    relative = p.switch(
-        True, "Relative profiles", advanced=True, doc="CDROM scales each to sum to 1."
-    )
-    training = p.integer(
-        2_400_000,
-        "Training simulations",
-        bounds=(10_000, 10_000_000),
-        soft=(20_000, 3_000_000),
-        log=True,
-        advanced=True,
-        shown=lambda model: model.classifier == "network",
-    )
-    seed = p.seed()
-
-    presets = {
-        "Drosophila": _DROSOPHILA,
-        "Drosophila by CDROM": {**_DROSOPHILA, "classifier": "cdrom"},
-        "CLOUD's test set": {"data": Published("cloud-test-set"), "classifier": "marginal"},
-        "Noise and zeros": {"noise": 0.28, "zero_below": -2.5},
-        "All three classifiers": {"classifier": "network", "simulator": "cloud"},
-    }
 
     @stage(
         "simulator",

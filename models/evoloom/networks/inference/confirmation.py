@@ -106,7 +106,7 @@ def confirmed_edges(
     confirmed, retry = np.zeros(likely.shape, bool), np.arange(genes)
     observed, null = np.zeros(likely.shape), np.zeros((genes, rounds, genes))
     while retry.size:
-        for gene in retry:
+        for gene in retry.tolist():
             hits = [_departures(perturbations[gene], course)] if perturbations else []
             settled = actions[:, confirmed[gene]].mean(2)
             known = np.column_stack([before[:, gene], earlier[:, gene], settled, *hits])

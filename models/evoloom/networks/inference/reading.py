@@ -118,7 +118,9 @@ def series_in(
         runs = [(t, x[:, [*map(part.genes.index, first.genes)]]) for part in parts for t, x in part]
         name = opened[0].name if len(opened) == 1 else "The set of files"
         _check_names(first.genes, name)
-        data = _completed(TimeSeries.of(*zip(*runs, strict=True), first.genes), name)
+        data = _completed(
+            TimeSeries.of([t for t, _ in runs], [x for _, x in runs], first.genes), name
+        )
     points = sorted(set(np.diff(data.offsets).tolist()))
     tell(
         "Genes", f"{len(data.genes):,}: {', '.join(data.genes[:6])}{', …' * (len(data.genes) > 6)}"
@@ -172,11 +174,11 @@ def _from_table(
     keys = [c for c in keys if not (table.is_numeric(c) and (table.numbers(c) % 1 > 0).any())]
     omitted = [*map(table.require, omitted)]
     keys = [*map(table.require, named_keys)] or [key for key in keys if key not in omitted]
-    samples = [at for at, column in enumerate(table.columns) if at and column not in omitted]
-    if time is None and (headed := _headed_times(table, samples)):
+    kept = [at for at, column in enumerate(table.columns) if at and column not in omitted]
+    if time is None and (headed := _headed_times(table, kept)):
         check_limit(len(table), MAX_GENES, f"Genes in {table.name}", "Keep those of interest.")
         tell("Layout", "genes in rows, and times in the header")
-        return _split(table.name, *headed, table.matrix(samples).T, table.text(0))
+        return _split(table.name, *headed, table.matrix(kept).T, table.text(0))
     if (time := table.require(time) if time else table.find("t")) is None:
         raise InputError(
             f"{table.name} has no column called time. Choose the one that holds the times, among "
