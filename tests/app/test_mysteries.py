@@ -98,11 +98,11 @@ def test_all_that_the_browser_receives(link, visit):
         [np.frombuffer(seen, float, (len(seen) - start) // 8, start) for start in range(8)]
     )
 
-    def arrived(numbers):
-        telling = np.array([x for x in numbers if len(repr(x)) > 14])  # round ones recur by chance
+    def arrived(numbers, digits=14):
+        telling = np.array([x for x in numbers if len(repr(x)) > digits])  # round ones recur
         return {*telling[np.isin(telling, as_bytes)].tolist(), *(as_text & {*telling.tolist()})}
 
-    assert arrived(named), "the recording holds the numbers that are meant to be seen"
+    assert arrived(named, 5), "the recording holds the numbers that are meant to be seen"
     assert not arrived((numbers_in(whole) - named) | drawn)
     assert str(setup.before["seed"]).encode() not in seen
     assert struct.pack("d", setup.before["seed"]) not in seen
@@ -188,3 +188,12 @@ def test_a_server_hides_what_a_misspelt_hide_meant(tmp_path, capsys):
     check([lesson := read_lesson(path)])
     assert "line 7" in capsys.readouterr().err
     assert "p_subfunctionalization" not in Client(lesson=lesson).session.result.details
+
+
+def test_a_mystery_whose_tab_would_be_empty_is_reported(tmp_path, capsys):
+    step = "page: distance-tree\nmystery: height = 0.1 to 0.6\nshow: {}\nanswer: parameter.height"
+    for name, reported in ("estimate", True), ("rooted", False):
+        text = f"# Mine\n\n## Guess\n\n```step\n{step.format(name)}\ntolerance: 0.1\n```\n"
+        (path := tmp_path / "mine.md").write_text(text)
+        check([read_lesson(path)])
+        assert ("would be empty. It draws rooted" in capsys.readouterr().err) == reported

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from evoloom import LONG, QUICK, InputError, catalog
 from evoloom.core.result import TRUTH
+from evoloom_app.charts.theme import THEMES
 from evoloom_app.lessons.hand_ins import read_hand_in
 from evoloom_app.lessons.reading import Lesson, Setting, Step, at, library, read_folder
 from evoloom_app.lessons.secret import mystery_seed
-from evoloom_app.lessons.sight import outputs_of
+from evoloom_app.lessons.sight import only, outputs_of
 from evoloom_app.lessons.solving import Setup, allowance, set_up, solve
+from evoloom_app.pages import page_of
 from evoloom_app.workbench.readout import number_text
 
 
@@ -44,6 +46,23 @@ def _mistake(item: Setting, near: list[str]) -> str:
     return f"{item.place}: this step gives no {item.text!r} to {item.name}. {remedy}"
 
 
+def _check_drawn(step: Step, setup: Setup) -> None:
+    """Warn if a mystery names nothing that a key number or a chart on its tab is made from."""
+    result, shown = catalog[step.page](**setup.before).run(within=QUICK), step.listed("show")
+    tabs = page_of(step.page).tabs
+    tab = next((tab for tab in tabs if step.tab and tab.title == step.tab.text), tabs[0])
+
+    def appears(names: list[str]) -> bool:
+        seen, view = only(result, names, (), setup.secret), tab.default_view()
+        drawn = any(chart.scene(seen, THEMES["light"], view, 700).marks for chart in tab.charts)
+        return drawn or bool(seen.details) or tab.table in seen.columns
+
+    if not appears(shown):
+        useful = ", ".join(name for name in (*result.columns, *result.trees) if appears([name]))
+        remedy = f"It draws {useful}." if useful else "Choose another tab."
+        print(f"evoloom: {step.place}: “{tab.title}” would be empty. {remedy}", file=sys.stderr)
+
+
 def check(lessons: list[Lesson]) -> None:
     """Raise the first mistake, solving all but the slow steps.
 
@@ -57,6 +76,8 @@ def check(lessons: list[Lesson]) -> None:
                     raise InputError(_mistake(item, near))
                 print(f"evoloom: {_mistake(item, near)}", file=sys.stderr)
                 step.names["hide"] += (item._replace(text=name) for name in near)
+            if step.names["show"]:
+                _check_drawn(step, setup)
             if step.kind and not step.long and step.replicates == 1:
                 solve(step, setup)
 

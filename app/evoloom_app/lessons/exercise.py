@@ -34,6 +34,7 @@ class Exercise:
         self.setup = self._set_up(self.step)
         self._entry, self._trouble = Entry(), ""
         self._markings: dict[str, Marking] = {}
+        self._checking: list[jobs.Job | None] = []
         self._screened = lru_cache(2)(self._screen)  # the run and its pin
 
     def _set_up(self, step: Step) -> Setup:
@@ -77,6 +78,8 @@ class Exercise:
 
     def update(self) -> None:
         """Take in what the work in the background has come to."""
+        # Noted first, so that the page never looks idle before it has the verdict.
+        self._checking = [marking.job for marking in self._markings.values()]
         marking = self._markings.get(self.step.title)
         if marking and marking.done and not marking.error and self._entry.pending:
             self._read()
@@ -112,8 +115,7 @@ class Exercise:
 
     @property
     def working(self) -> jobs.Job | None:
-        found = (self._default.job, *(marking.job for marking in self._markings.values()))
-        return next(filter(None, found), None)
+        return next(filter(None, (self._default.job, *self._checking)), None)
 
     def screen(self, result: Result) -> Result:
         """What the student may see of a result."""

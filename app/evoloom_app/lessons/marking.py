@@ -37,6 +37,7 @@ class Marking:
         self._key, self._lock = digest(id(step), setup.secret_seed), threading.RLock()
         self._solution = Errand(record.student, self._heard)
         self.done, self.error = False, ""
+        self._job: jobs.Job | None = None
         with self._lock:
             self._settle()
             if not self.done:
@@ -44,12 +45,14 @@ class Marking:
                 try:
                     task = partial(solve, step, setup)
                     self._solution.start(jobs.LONG if slow else jobs.THREADS, task)
+                    self._job = self._solution.job
                 except InputError as error:
                     self.done, self.error = True, str(error)
 
     @property
     def job(self) -> jobs.Job | None:
-        return self._solution.job
+        """The work, until its verdict has been saved."""
+        return None if self.done else self._job
 
     def _heard(self) -> None:
         with self._lock:
