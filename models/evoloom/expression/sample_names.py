@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 _REPLICATE = re.compile(
-    r"((bio)?rep(licate)?|r|s|sample|ind(iv)?|male|female|m|f|[sed]rr|gsm)?\d*|[a-e]|l\d{3}",
+    r"((bio)?rep(licate)?|r|s|sample|ind(iv)?|male|female|m|f|[sed]rr|gsm)?\d*|[a-e]|l\d{3}|\(\d+\)",
     re.IGNORECASE,
 )
 _EXTENSION = re.compile(r"\.(bam|sam|cram|txt|tsv|csv|tab|ctab|sf|gct|results|xlsx|gz)$", re.I)

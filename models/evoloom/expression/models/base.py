@@ -301,7 +301,8 @@ class TableModel(Model):
 def one_tissue(measured: Measured, tissue: str | None) -> tuple[str, list[str], list[str]]:
     """The tissue that is meant, the species that have it, and a note on those that do not."""
     samples = measured.samples
-    tissue = choose(tissue, samples.tissues, "tissue")
+    usable = (name for name in distinct(samples.tissues) if len(species_with(samples, name)) > 2)
+    tissue = choose(tissue or next(usable, None), samples.tissues, "tissue")
     species = species_with(samples, tissue)
     absent = sorted(set(samples.species.tolist()) - set(species))
     return tissue, species, [f"There is no {tissue} for {listed(absent, 12)}."] if absent else []
@@ -366,10 +367,10 @@ class SpeciesModel(TableModel):
             study = Study(*observed, tree, LogScale(), lone, truth, genome, self.rate)
             return Output(study, trees={"species": tree})
         tissue, species, notes = one_tissue(measured, self.tissue)
+        require_three(species, tissue)
         if tree is not None:
             species, tree, dropped = on_tree(species, tree, 3)
             notes += dropped
-        require_three(species, tissue)
         columns = [(name, tissue) for name in species]
         found = profiles(measured.samples, columns, measured.scale, measured.minimum)
         return Output(

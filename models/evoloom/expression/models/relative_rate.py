@@ -174,10 +174,15 @@ class RelativeRate(TableModel):
             everyone = profiles(
                 measured.samples, [(name, tissue) for name in species], measured.scale
             )
-            names = _fill_roles(names, species, Correlations(everyone.values).matrix)
-            notes.append(
-                "Species not named were chosen by similarity. Check that C is an outgroup."
-            )
+            r = Correlations(everyone.values).matrix
+            if by_tree := tree and tree.rooted and _roles_in_tree(names, species, r, tree):
+                names = by_tree
+            else:
+                names = _fill_roles(names, species, r)
+                notes.append(
+                    f"Species not named were chosen by similarity. Check that {names[2]} is an "
+                    "outgroup, or give a rooted tree."
+                )
         found = profiles(
             measured.samples, [(name, tissue) for name in names], measured.scale, measured.minimum
         )
@@ -322,12 +327,32 @@ def _individuals(found: Profiles, logs: list[Floats]) -> dict[str, Array]:
     }
 
 
+def _options(names: list[str], species: list[str]) -> list[list[int]]:
+    """Who may take each role."""
+    free = [i for i, name in enumerate(species) if name not in names]
+    return [[species.index(name)] if name else free for name in names]
+
+
+def _roles_in_tree(names: list[str], species: list[str], r: Floats, tree: Tree) -> list[str]:
+    """The closest relatives that have an outgroup, and the nearest one; or none. Ties go by `r`."""
+    tips = {species.index(name): tip for tip, name in enumerate(tree.tip_names) if name in species}
+    below, sizes = tree.membership(), tree.sizes()
+
+    def clade(a: int, b: int) -> int:
+        return sizes[below[:, tips[a]] & below[:, tips[b]]].min()
+
+    first, second, third = ([i for i in role if i in tips] for role in _options(names, species))
+    pairs = [(a, b) for a, b in product(first, second) if a != b]
+    for a, b in sorted(pairs, key=lambda pair: (clade(*pair), -r[pair])):
+        if outside := [c for c in third if clade(a, c) > clade(a, b)]:
+            c = min(outside, key=lambda c: (clade(a, c), -r[a, c]))
+            return [species[a], species[b], species[c]]
+    return []
+
+
 def _fill_roles(names: list[str], species: list[str], r: Floats) -> list[str]:
     """The most alike pair, and the outgroup that is nearest while clearly outside it."""
-    options = [
-        [species.index(name)] if name else [i for i, s in enumerate(species) if s not in names]
-        for name in names
-    ]
+    options = _options(names, species)
     pairs = [(a, b) for a, b in product(*options[:2]) if a != b]
     a, b = max(pairs, key=lambda pair: r[pair])
     others = [c for c in options[2] if c not in (a, b)]

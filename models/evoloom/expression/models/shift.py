@@ -22,7 +22,7 @@ from evoloom.expression.models.base import (
     species_tree,
 )
 from evoloom.expression.models.shift_tables import Genes, discoveries, observed_genes, three_models
-from evoloom.expression.samples import MAX_SPECIES, choose
+from evoloom.expression.samples import MAX_SPECIES, choose, listed
 from evoloom.expression.shared_shifts import FEWEST_GENES, shared_shift_tests
 from evoloom.expression.shift import Replicated, ShiftDesign, ShiftFits
 from evoloom.expression.shift_tests import ShiftTests, tests_by_pattern, typical_patterns
@@ -195,7 +195,7 @@ class ExpressionShift(TableModel):
         if not shifted:
             shifted = tree.clade(int(np.abs(tree.sizes()[:-1] - tree.n_tips / 3).argmin()))
             if has_data(self):
-                notes.append("No species were chosen, so the shift is on a third of the tree.")
+                notes.append(f"No species were chosen, so the shift is on {listed(shifted)}.")
         design = ShiftDesign(tree, shifted, noisy=self.variance == "shared")
         branch = np.where(design.branches, "New optimum", "")
         regimes = {"node": np.arange(tree.n_nodes), "branch": branch}
