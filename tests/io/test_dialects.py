@@ -305,3 +305,12 @@ def test_any_distances_are_reread_as_they_were_written(read, count, seed, form):
         text += "\n".join(map(" ".join, rows))
     found, _ = read(read_distances, text)
     assert found.names == tuple(names) and found.matrix == pytest.approx(matrix, rel=1e-12)
+
+
+def test_trees_on_their_own_lines_need_no_semicolons(read):
+    trees, left_out = read(read_trees, "((a,b),c)\n((d,e),\nf):1\n(g,(h,i))\n")
+    assert ["".join(tree.tip_names) for tree in trees] == ["abc", "def", "ghi"] and not left_out
+
+
+def test_sequential_phylip_that_calls_itself_interleaved(read):
+    assert read(read_sequences, "2 6 I\na  ACG\n   TTT\nb  ACG\n   AAA\n")[0] == PAIR

@@ -40,6 +40,8 @@ def copy_numbers(
             f"{table.name} has no column for these species of the tree: {', '.join(absent[:8])}. "
             f"Its columns are {', '.join(table.columns[:12])}. Use the same names in both."
         )
+    if table.columns[0] == "Orthogroup" and not any(map(table.is_numeric, species)):
+        raise InputError(f"{table.name} lists genes. Give Orthogroups.GeneCount.tsv, beside it.")
     counts = table.matrix(species)
     if (odd := (counts < 0) | (counts % 1 > 0)).any():
         row, column = np.argwhere(odd)[0]

@@ -169,8 +169,9 @@ def species_finder(
         for row in gene_map:
             find.listed[_plain(row[gene_column])].add(row[species_column])
         find.patterns = [row[gene_column] for row in gene_map if "*" in row[gene_column]]
-        find.rule = f"the map (genes in column {gene_column + 1}, species in {species_column + 1})"
+        find.rule = "the map"
         if len(gene_map[0]) > 2:
+            find.rule += f" (genes in column {gene_column + 1}, species in {species_column + 1})"
             leave_out(
                 f"Of the map's {len(gene_map[0])} columns, two are used: see how it was read."
             )

@@ -26,6 +26,7 @@ _PROCESS = ("functions", "duplication_rate", "coding_rate", "regulatory_rate", "
 _RATE: dict[str, Any] = {"soft": (0.05, 3), "bounds": (0.01, 20)}
 _EXAMPLE_SPECIES = "((A:1,B:1):1,C:2):0.5;"
 _SETTLED = 60  # the length of each simulation, in mean times to a gene's loss
+_MOST_DOUBLINGS = 60  # of one gene, from the root to a tip
 _RATE_FACTORS = np.geomspace(1 / 3, 3, 7)
 
 
@@ -223,6 +224,7 @@ class FamilyQbd(Model):
     @stage(
         "newick",
         "family_column",
+        "duplication_rate",
         "families",
         "seed",
         cost=lambda model: 0.02 + 1e-3 * model.families,
@@ -238,6 +240,12 @@ class FamilyQbd(Model):
                 raise InputError(
                     "These copy numbers need their species tree. Give it as “Species tree file” "
                     "(tree), or type it as “Species tree” (newick)."
+                )
+            height = species.tree.depths().max()
+            if (doublings := self.duplication_rate * height) > _MOST_DOUBLINGS:
+                raise InputError(
+                    f"On a tree {height:g} high, each gene would duplicate {doublings:.0f} times, "
+                    "and the counts could tell nothing. Divide its lengths to make them about 1."
                 )
             return _usable_counts(data, species, self.family_column, int(qbd.level.max()))
         events = qbd.chain.exit_rates.max() * species.tree.length.sum() * self.families

@@ -274,7 +274,7 @@ class Reconciliation(Model):
         scales = Counter(read)
         pairs = zip(read, data.trees, strict=True)
         if bare := sum(scale == "none" and not one.has_lengths for scale, one in pairs):
-            notes.append(f"Gene trees with neither support nor lengths, taken as true: {bare:,}.")
+            notes.append(f"Trees with no support and not all lengths, taken as true: {bare:,}.")
         support = ", ".join(f"{_SUPPORT_READ[scale]} in {n:,}" for scale, n in scales.items())
         facts = {"Species from": find.rule, "Trees' support": support}
         choices = {"family": range(1, len(data.trees) + 1)} if len(data.trees) > 1 else {}

@@ -61,7 +61,7 @@ def _data_set(lines: list[str], name: str) -> Records:
         start = next((i for i, x in enumerate(lines) if not re.fullmatch(r"G?[\d\s]+", x)), 0)
         tell("Genes", "joined end to end")
         lines = lines[start:]
-    layouts = [_interleaved] if "I" in flags else [_sequential, _interleaved]
+    layouts = [_interleaved, _sequential] if "I" in flags else [_sequential, _interleaved]
     found: list[Reading] = []
     problem = (-1, "")
     for layout in layouts if count else ():
@@ -84,7 +84,7 @@ def _data_set(lines: list[str], name: str) -> Records:
             f"{problem[1] or 'that is none'}. Correct the first line or the sequence, and put two "
             "spaces after each name."
         )
-    if found[0][0] != found[-1][0] and "S" not in flags:
+    if found[0][0] != found[-1][0] and not {"S", "I"} & {*flags}:
         raise InputError(
             f"{name} can be read as sequential or as interleaved PHYLIP. "
             "Add S or I to its first line to say which."

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -189,6 +190,8 @@ class DistanceTree(SimulatedSequences):
         method = self.chosen_method(topology and sample.without_blanks(topology))
         fit = method.fit(distances, progress)
         summary, tables, notes = tree_summary(fit.tree, sample.truth), {}, []
+        if isinstance(distances, Estimate) and distances.saturated:
+            summary["tree_length"] = replace(summary["tree_length"], status="at upper bound")
         if negative := np.count_nonzero(fit.tree.length < -1e-12):
             notes.append(f"Branches with a negative length, kept as estimated: {negative}.")
         if topology is not None and method.topology is None:

@@ -76,6 +76,9 @@ def next_newick(text: str, start: int = 0, stop: int | None = None) -> tuple[Tre
         elif token in "(,":
             if token == "(" and previous == "label" and len(parent) == 1:
                 raise fault(f"has stray text, {names[0][:30]!r}, before its first bracket")
+            if token == "(" and previous and not node and text[place - 1] == "\n":
+                end = place  # some programs write a tree to a line, with no semicolon
+                break
             if token == "(" and previous not in ("", "(", ","):
                 raise fault("lacks a comma or semicolon")
             if token == "," and node == 0:
