@@ -143,7 +143,7 @@ def test_a_files_seldom_needed_settings_are_folded_until_they_are_set_or_asked_f
     def folded(client):
         return {name for name, state in client.shown["values"].items() if state["folded"]}
 
-    client, rows = Client("ks-mixture"), "".join(f"0.{n},1.{n}\n" for n in range(100, 400))
+    client, rows = Client(page="ks-mixture"), "".join(f"0.{n},1.{n}\n" for n in range(100, 400))
     assert not folded(client)
     assert "column" not in folded(client.upload(f"a,b\n{rows}".encode())), "none is called Ks"
     assert {"column", "family_column"} <= folded(client.upload(f"ks,b\n{rows}".encode()))

@@ -22,6 +22,9 @@ def test_uploading_ash_shows_its_two_peaks(visit, data_file):
     visitor = visit("?page=ks-mixture").upload("data", data_file("ks/Ash_KS.txt"))
     assert visitor.number("wgd_count") == "2"
     shown = [float(text) for text in visitor.page.locator(".number b").all_inner_texts()[1:3]]
+    assert shown == pytest.approx([0.246, 0.746], abs=0.01)  # the medians, as in the manual
+    visitor.choose("dating", "mode")
+    shown = [float(text) for text in visitor.page.locator(".number b").all_inner_texts()[1:3]]
     assert shown == pytest.approx([0.23, 0.70], abs=0.01)
     visitor.page.reload()
     assert visitor.settle().number("wgd_count") == "2"

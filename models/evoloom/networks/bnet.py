@@ -165,7 +165,7 @@ def _rules(text: str, name: str) -> Iterator[tuple[str, str, str]]:
     """Where each rule stands, its gene and its formula."""
     # Spreadsheets add quotes and empty cells.
     lines = [
-        line.partition("#")[0].replace('"', "").strip("\ufeff\xa0 \t,;")
+        line.partition("#")[0].replace('"', "").replace("\xa0", " ").strip("\ufeff \t,;")
         for line in text.splitlines()
     ]
     words = {w for line in lines if not _HEADER.fullmatch(line) for w in _TOKEN.findall(line)}

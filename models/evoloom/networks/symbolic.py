@@ -57,7 +57,7 @@ class Diagrams:
         from scipy.sparse import csgraph, csr_array
 
         self._aeon: Any = aeon
-        self._aeon.LOG_LEVEL = self._aeon.LOG_NOTHING
+        vars(aeon)["LOG_LEVEL"] = aeon.LOG_NOTHING  # which its type stubs do not declare
         targets = np.repeat(np.arange(len(network)), [*map(len, network.inputs)])
         links = (np.ones(targets.size), (targets, np.concatenate(network.inputs)))
         # Diagrams stay small when linked genes are near each other in their order.

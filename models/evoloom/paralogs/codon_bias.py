@@ -37,7 +37,7 @@ def silent_freedom(states: Ints, code: Code) -> float:
     acids, source, target = _families(code)
     counts: Floats = np.bincount(states.ravel(), minlength=code.size) / len(states)
     totals = np.bincount(acids, counts)[acids]
-    neutral = (np.bincount(code.bases[:, -1], counts, 4) + 1)[code.bases[:, -1]]
+    neutral: Floats = (np.bincount(code.bases[:, -1], counts, 4) + 1.0)[code.bases[:, -1]]
     neutral = neutral / np.bincount(acids, neutral)[acids]
     used = totals > 0
     excess = np.sum((counts - totals * neutral)[used] ** 2 / (totals * neutral)[used])
