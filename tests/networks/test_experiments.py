@@ -144,3 +144,9 @@ def test_searches_reach_stage_b_by_different_routes():
     assert (result.tables["costs"].groupby("search").cost.diff().dropna() <= 0).all()
     with pytest.raises(InputError, match="each of the 10 genes"):
         networks.StageTransition(stage_a="101").run()
+
+
+def test_the_rules_only_preset_has_solutions_that_change_no_link():
+    model = networks.StageTransition(**networks.StageTransition.presets["Rules only"])
+    summary = model.run().summary
+    assert summary["distinct"] > 0 and summary["links_changed"] == 0

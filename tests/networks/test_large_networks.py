@@ -89,3 +89,12 @@ def test_a_probabilistic_rule_is_refused(tmp_path):
 def test_rules_survive_writing_and_reading(network):
     states = bits(np.arange(2 ** len(network)), len(network))
     assert (parse_rules(write_bnet(network)).step(states) == network.step(states)).all()
+
+
+def test_long_cycles_and_many_attractors_are_listed_whole(tmp_path):
+    """A ring of six with one repression has five cycles of 12 states and one of 4; an input
+    doubles them."""
+    ring = "g0, !g5\n" + "".join(f"g{n + 1}, g{n}\n" for n in range(5))
+    states = run(tmp_path, ring + "x, x").tables["states_by_gene"]
+    assert sorted(states["attractor"].value_counts()) == [4] * 2 + [12] * 10
+    assert len(states[["x", *(f"g{n}" for n in range(6))]].drop_duplicates()) == 128

@@ -351,3 +351,29 @@ def test_a_short_row_of_ygobs_table_is_not_dropped(tmp_path):
     path.write_text(path.read_text().replace("g2_5\t", ""))
     with pytest.raises(InputError, match="line 3"):
         read_pillars(path)
+
+
+@pytest.mark.parametrize(("kind", "least"), [("ONE_TO_INF", 1), ("MINUS_INF_TO_INF", 0)])
+def test_a_fit_keeps_to_a_parameters_range(kind, least, brassiceae, tmp_path):
+    text, count = re.subn(
+        r"(?m)^(\S+\s+)ZERO_TO_INF(\s+)[\d.]+",
+        rf"\g<1>{kind}\g<2>1.5",
+        brassiceae["loss_model"].read_text(),
+    )
+    (model := tmp_path / "model.txt").write_text(text)
+    lines = brassiceae["pillars"].read_text().splitlines(True)
+    (short := tmp_path / "short.txt").write_text("".join(lines[:301]))
+    ranged = read_loss_model(model).values == 1.5
+    files = {"pillars": short, "loss_model": model, "gene_orders": brassiceae["gene_orders"][:2]}
+    rates = PolyploidLoss(**brassiceae | files).run().tables["rates"]["value"][: ranged.size]
+    assert ranged.sum() == count > 0 and rates[ranged].min() >= least
+    assert (rates[ranged].min() < 1) == (least == 0), "unbounded, these rates fit below 1"
+
+
+def test_the_orthologs_are_the_pillars_with_a_row_for_each_subgenome():
+    tables = PolyploidLoss(size=200, genomes=3, fit=False).run().tables
+    orthologs, pillars = tables["orthologs"], tables["pillars"].set_index("pillar")
+    for row in orthologs.to_dict("records"):
+        assert row["Genome_B"] == pillars.loc[row["pillar"], f"Genome_B {row['subgenome']}"]
+    kept = (pillars.filter(like="Genome") != "NONE").sum().sum()
+    assert (orthologs.filter(like="Genome") != "NONE").sum().sum() == kept

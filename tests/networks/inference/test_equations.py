@@ -101,3 +101,19 @@ def test_mutual_repression_is_a_switch():
 def test_bad_settings_are_refused(values):
     with pytest.raises(InputError):
         NetworkDynamics(**values).run()
+
+
+def test_a_toggle_switchs_outer_states_are_drawn_as_stable():
+    """Two genes that repress each other rest with either on, and have a saddle between."""
+    result = NetworkDynamics(**NetworkDynamics.presets["A toggle switch"]).run()
+    rests = result.tables["rests"].sort_values("x")
+    assert rests["stability"].tolist() == ["Stable", "Unstable", "Stable"]
+    assert (result.choices["edits"][0], result.choices["edits.columns"][4]) == ("G1", "b")
+
+
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_huge_couplings_give_a_result_or_a_message(system):
+    try:
+        assert NetworkDynamics(system=system, coupling=100).run().summary["steady_states"] >= 0
+    except InputError as error:
+        assert "Weaken" in str(error)
