@@ -105,6 +105,7 @@ class NetworkDynamics(Model):
         growth = roots.real.max(1)
         neutral = np.abs(growth) <= 1e-7 * np.abs(roots).max(1)
         kinds = np.select([neutral, growth < 0], ["Neutral", "Stable"], "Unstable")
+        drawn = np.argsort(kinds == "Stable", kind="stable")  # states share roots; these go on top
         summary = {
             "steady_states": Value(len(states), "Steady states", status=status),
             "stable_states": Value((kinds == "Stable").sum(), "Stable ones", status=status),
@@ -121,9 +122,9 @@ class NetworkDynamics(Model):
             tables={
                 "steady_states": table,
                 "eigenvalues": {
-                    "stability": kinds.repeat(len(names)),
-                    "real": roots.real.ravel(),
-                    "imaginary": roots.imag.ravel(),
+                    "stability": kinds[drawn].repeat(len(names)),
+                    "real": roots[drawn].real.ravel(),
+                    "imaginary": roots[drawn].imag.ravel(),
                 },
             },
             notes=["These equations have no isolated steady state."] * (not len(states)),
