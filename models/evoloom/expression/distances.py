@@ -121,7 +121,8 @@ class ExpressionDistances:
             used = stack[:, i, j].any(axis=0)
             i, j = i[used], j[used]
             sums += stack[:, i, j] @ self.matrix[i, j]
-            influence += stack[:, i, j] @ self.influence(i, j)
+            touched = stack[:, i, j].any(axis=1)
+            influence[touched] += stack[:, i, j][touched] @ self.influence(i, j)
         return sums, standard_error(influence)
 
     def terms(self, first: Ints, second: Ints) -> tuple[Floats, Floats]:
