@@ -1,4 +1,4 @@
-"""A class on one server, on loopback, in about three minutes. The clients share its cores."""
+"""A class on one server, on loopback, in about four minutes. The clients share its cores."""
 
 import asyncio
 import sys
@@ -13,7 +13,8 @@ from benchmarks.clients import Client
 from benchmarks.harness import measure, verdict
 from evoloom import QUICK, catalog
 from evoloom_app.computing.warm import FIRST
-from evoloom_app.workbench.readout import number_text
+from evoloom_app.limits import GRACE_SECONDS
+from evoloom_app.workbench.readout import key_number
 from tests.app.browser import free_port, listening
 
 CLASS, SECONDS, PROCESSES = 60, 15, "2"
@@ -64,11 +65,10 @@ async def lesson(port, count, seconds, seed):
     await asyncio.gather(*(client.settle() for client in clients))
     settling, wrong = time.perf_counter() - start, 0
     for client, page, (_, last) in zip(clients, pages, done, strict=True):
-        summary, shown = (
-            catalog[page](**last).run(within=QUICK).summary,
-            client.shown["status"]["numbers"],
-        )
-        wrong += not shown or any(n["value"] != number_text(summary[n["name"]]) for n in shown)
+        details = catalog[page](**last).run(within=QUICK).details
+        shown = {number["name"]: number["value"] for number in client.shown["status"]["numbers"]}
+        right = {name: key_number(name, details[name], None)["value"] for name in shown}
+        wrong += not shown or shown != right
     return (
         1e3 * np.percentile(np.concatenate([times for times, _ in done]), 95),
         wrong,
@@ -104,7 +104,7 @@ async def moving(port, process):
             await runners[0].do("cancel")
             for runner in runners:
                 runner.close()
-            await asyncio.sleep(3)
+            await asyncio.sleep(GRACE_SECONDS + 3)  # a closed page may only be reloading
             workers = [p for p in process.children(True) if p.cpu_percent(0.2) > 50]
             print(f"  all stopped on cancel or close: {verdict(not workers)}")
 
