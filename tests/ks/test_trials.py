@@ -107,6 +107,8 @@ def test_a_filter_on_identity_is_marked_as_a_possible_cause(runs):
         called, unmarked = called + bool(found), unmarked + any(not w.trailing for w in found)
     print(f"\nCalled in {called} of {runs}, without the mark in {unmarked}")
     assert unmarked <= 0.1 * runs
+    page = KsMixture(data=counted(ages[ages < 0.6], rng), bootstraps=0).run()
+    assert page.details["wgd_count"].status == "at most"
 
 
 @sizes(1, 60)

@@ -69,15 +69,18 @@ def bump_notes(detection: Detection) -> list[str]:
         elif bump.trailing:
             notes.append(
                 f"The WGD at Ks {bump.median:.2f} is a shoulder at the old end of the values. "
-                "Pairs that were filtered by identity end in the same shape, without any WGD."
+                "Pairs that were filtered by identity end in the same shape, without any WGD. "
+                "Unfiltered or collinear pairs would tell."
             )
     return notes
 
 
 def wgd_count(detection: Detection, truth: int | None) -> Value:
-    """The count, which is a least one if a peak is too young or too old to judge."""
+    """The count: a least one if a peak is too young or too old to judge, and a greatest one if
+    what was counted could be the edge of a filter."""
     unjudged = any(bump.verdict in _WHAT_WOULD_TELL for bump in detection.bumps)
-    status: Status = "at least" if unjudged else ""
+    doubtful = any(bump.trailing for bump in detection.wgds)
+    status: Status = "at least" if unjudged else "at most" if doubtful else ""
     return Value(len(detection.wgds), "WGDs found", truth=truth, status=status)
 
 
