@@ -1,11 +1,12 @@
 """`evoloom lessons`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 
-from evoloom import LONG, QUICK, InputError, catalog
+from evoloom import LONG, QUICK, InputError, Result, catalog
 from evoloom.core.result import TRUTH
 from evoloom_app.charts.theme import THEMES
 from evoloom_app.lessons.hand_ins import read_hand_in
@@ -16,6 +17,8 @@ from evoloom_app.lessons.solving import Setup, allowance, set_up, solve
 from evoloom_app.pages import page_of
 from evoloom_app.workbench.readout import number_text
 
+Runner = Callable[[float], Result]
+
 
 def chosen(names: list[str], folder: Path | None) -> list[Lesson]:
     """The named lessons; or else the folder's; or else the built-in ones."""
@@ -25,13 +28,23 @@ def chosen(names: list[str], folder: Path | None) -> list[Lesson]:
     return [known[name] for name in names or (read_folder(folder) if folder else known)]
 
 
-def _unknown_outputs(step: Step, setup: Setup) -> Iterator[tuple[Setting, list[str]]]:
+def _runner(step: Step, setup: Setup) -> Runner:
+    """The step's result within a budget. A server waits for the checks, so they share each run."""
+
+    @cache
+    def run(within: float) -> Result:
+        with at(step.place):
+            return catalog[step.page](**setup.before).run(within=within)
+
+    return run
+
+
+def _unknown_outputs(step: Step, run: Runner) -> Iterator[tuple[Setting, list[str]]]:
     """Each name after `show:` or `hide:` that the page does not give, and the like ones it does."""
     missing, known = [*step.names["show"], *step.names["hide"]], set[str]()
     for within in QUICK, LONG:
         if missing:
-            with at(step.place):
-                result = catalog[step.page](**setup.before).run(within=within)
+            result = run(within)
             known = {*outputs_of(result), *result.columns}
             missing = [item for item in missing if item.text not in known]
     for item in missing:
@@ -46,9 +59,8 @@ def _mistake(item: Setting, near: list[str]) -> str:
     return f"{item.place}: this step gives no {item.text!r} to {item.name}. {remedy}"
 
 
-def _check_drawn(step: Step, setup: Setup) -> None:
+def _check_drawn(step: Step, setup: Setup, result: Result) -> None:
     """Warn if a mystery names nothing that a key number or a chart on its tab is made from."""
-    result, shown = catalog[step.page](**setup.before).run(within=QUICK), step.listed("show")
     tabs = page_of(step.page).tabs
     tab = next((tab for tab in tabs if step.tab and tab.title == step.tab.text), tabs[0])
 
@@ -57,7 +69,7 @@ def _check_drawn(step: Step, setup: Setup) -> None:
         drawn = any(chart.scene(seen, THEMES["light"], view, 700).marks for chart in tab.charts)
         return drawn or bool(seen.details) or tab.table in seen.columns
 
-    if not appears(shown):
+    if not appears(step.listed("show")):
         useful = ", ".join(name for name in (*result.columns, *result.trees) if appears([name]))
         remedy = f"It draws {useful}." if useful else "Choose another tab."
         print(f"evoloom: {step.place}: “{tab.title}” would be empty. {remedy}", file=sys.stderr)
@@ -71,13 +83,14 @@ def check(lessons: list[Lesson]) -> None:
     for lesson in lessons:
         for step in lesson.steps:
             setup = set_up(lesson, step)
-            for item, near in list(_unknown_outputs(step, setup)):
+            run = _runner(step, setup)
+            for item, near in list(_unknown_outputs(step, run)):
                 if item.name == "show":
                     raise InputError(_mistake(item, near))
                 print(f"evoloom: {_mistake(item, near)}", file=sys.stderr)
                 step.names["hide"] += (item._replace(text=name) for name in near)
             if step.names["show"]:
-                _check_drawn(step, setup)
+                _check_drawn(step, setup, run(QUICK))
             if step.kind and not step.long and step.replicates == 1:
                 solve(step, setup)
 
@@ -91,7 +104,7 @@ def print_key(lessons: list[Lesson], student: str | None) -> None:
             if mystery and student:
                 seed = mystery_seed(student, lesson.name, step.title, create=False)
             setup = set_up(lesson, step, seed)
-            for item, near in _unknown_outputs(step, setup):
+            for item, near in _unknown_outputs(step, _runner(step, setup)):
                 raise InputError(_mistake(item, near))
             if not step.kind:
                 continue
