@@ -10,12 +10,9 @@ import pytest
 
 from evoloom.ks import KsMixture, KsPopulation, detect_wgds, ks_histogram
 from tests.ks.genomes import counted, steady_ages, with_alleles, with_wgd
+from tests.trials import sizes
 
 RATE = 6.5e-9
-
-
-def sizes(small, full):
-    return pytest.mark.parametrize("runs", [small, pytest.param(full, marks=pytest.mark.slow)])
 
 
 def streams(runs, *keys):

@@ -22,15 +22,12 @@ from evoloom.paralogs import (
 )
 from evoloom.paralogs.parallel_change import pair_transitions
 from tests.paralogs import selection
+from tests.trials import sizes
 
 CODE = genetic_code()
 # About the shape of the yeasts' tree, in changes per codon from the duplication on.
 YEASTS = read_tree("((((((a:.06,b:.02):.02,c:.06):.03,d:.09):.03,e:.04):.2,f:.2):.05,out:.22);")
 EVEN = read_tree("((((a:.2,b:.2):.2,(c:.2,d:.2):.2):.2,e:.6):.3,out:.9);")
-
-
-def sizes(quick, full):
-    return pytest.mark.parametrize("runs", [quick, pytest.param(full, marks=pytest.mark.slow)])
 
 
 def rngs(runs):

@@ -9,6 +9,7 @@ from evoloom.polyploidy.ladder import bootstrap_p, bootstrap_ratios, likelihood_
 from evoloom.polyploidy.loss import TESTS
 from evoloom.trees import parse_newick
 from tests.polyploidy import deletions
+from tests.trials import sizes
 
 TREE = parse_newick("((a:0.15,b:0.2):0.1,c:0.3):0.4;")
 
@@ -25,10 +26,6 @@ def rejections(runs, relabel=True, **simulation):
         count += bootstrap_p(likelihood_ratio(*pair), ratios) <= 0.05
     print(f"rejected in {count} of {runs}")
     return count
-
-
-def sizes(quick, full):
-    return pytest.mark.parametrize("runs", [quick, pytest.param(full, marks=pytest.mark.slow)])
 
 
 @sizes(3, 60)

@@ -10,8 +10,9 @@ import pytest
 
 from evoloom.retention import Retention, Subfunctionalization, least_birth_change
 from tests.ks.genomes import counted
-from tests.ks.test_trials import sizes, stages, streams
+from tests.ks.test_trials import stages, streams
 from tests.retention.histories import CHANGING, STEADY, UNSTEADY, living, stepped
+from tests.trials import sizes
 
 SHAPES = {"Excess of young pairs", "Shortfall of young pairs", "An uneven decline"}
 NO_LAW = {*SHAPES, "A steady decline", "Cannot tell", None}

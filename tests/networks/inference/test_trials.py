@@ -13,6 +13,7 @@ from evoloom.networks.inference import (
     simulate_experiment,
 )
 from tests.networks.inference import unconnected
+from tests.trials import sizes
 
 SOS = "networks/sos/data_samples_SOS.mat"
 QUICKLY = Settings(resamples=0)
@@ -24,10 +25,6 @@ NULLS = {
     "noise times a sample's factor": unconnected.scaled_noise,
     "four genes, eight series": lambda rng: unconnected.pulses(rng, 8, 12, 4, alike=False),
 }
-
-
-def sizes(quick, full):
-    return pytest.mark.parametrize("runs", [quick, pytest.param(full, marks=pytest.mark.slow)])
 
 
 def check_few_calls(make, runs):
