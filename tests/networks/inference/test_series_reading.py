@@ -69,6 +69,9 @@ def test_a_folder_holds_a_series_in_each_file(tmp_path):
     (tmp_path / "2.csv").write_text("time,b,a\n0,8,7\n5,1,9\n10,3,2\n")
     data = read_time_series(tmp_path)
     assert len(data) == 2 and data.values.tolist() == VALUES
+    (tmp_path / "3.mat").write_bytes(b"MATLAB 5.0 MAT-file")
+    with pytest.raises(InputError, match="cannot join others"):
+        read_time_series(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -67,12 +67,14 @@ def open_series(source: Any) -> TimeSeries | list[Table]:
         blocks = source.reshape(-1, *source.shape[-2:]) if source.size else np.zeros((1, 0, 0))
         data = TimeSeries.of([np.arange(blocks.shape[1]) * 1.0] * len(blocks), list(blocks))
         return _completed(data, "The array")
-    tables = []
-    for member in files.members(source):
+    tables, members = [], files.members(source)
+    for member in members:
         raw = files.read_bytes(member) if files.is_file(member) else b""
-        if raw.startswith(b"MATLAB"):
-            return _published_matlab(raw)
         name = files.source_name(member)
+        if raw.startswith(b"MATLAB"):
+            if len(members) > 1:
+                raise InputError(f"{name} is a MATLAB file, which cannot join others. Remove it.")
+            return _published_matlab(raw)
         frames = _frames_in(r_objects(raw, name)) if is_r_data(raw) else {}
         tables += [replace(read_table(f, min_columns=3), name=key) for key, f in frames.items()]
         tables += [] if frames else [read_table(member, header=True, min_columns=3)]
