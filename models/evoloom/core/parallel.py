@@ -1,12 +1,15 @@
 """Independent tasks shared among cores or a cluster, with the same numbers wherever they run."""
 
 import os
+import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from evoloom.core.errors import InputError
@@ -15,8 +18,8 @@ from evoloom.core.progress import Progress, silent
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Seconds of work left at which it pays to start threads, and processes.
-WORTH_THREADS, WORTH_PROCESSES = 0.05, 8.0
+WORTH_PROCESSES = 3.0  # seconds of work left at which it pays to start them
+_PULSE = 0.1  # seconds between reports while threads work
 
 
 @dataclass(frozen=True)
@@ -25,9 +28,11 @@ class Workers:
     scheduler: str | None = None
     processes: bool = True
     sent: list[int] = field(default_factory=list)  # the number of tasks in each lot for the cluster
+    shared: list[int] = field(default_factory=list)  # and in each for this machine's cores
 
 
 _workers: ContextVar[Workers | None] = ContextVar("workers", default=None)
+_task_progress: ContextVar[Progress] = ContextVar("task_progress", default=silent)
 
 
 @contextmanager
@@ -39,7 +44,7 @@ def using(
     Parameters
     ----------
     jobs : int, optional
-        Cores to use; by default all, once the work is seen to be worth it.
+        Cores to use; by default all, where the work is worth it.
     scheduler : str, optional
         The address of a Dask scheduler, to run there instead.
     processes : bool
@@ -67,14 +72,27 @@ def _thread_pools() -> Any:
     return ThreadpoolController()
 
 
-def _alone(function: Callable[[T], R], index: int, item: T) -> tuple[int, R]:
-    with using(jobs=1):
-        return index, function(item)
+def within_task(fraction: float, message: str = "", partial: Any = None) -> None:
+    """The Progress for a long task to report to, so that it can be stopped before it ends."""
+    _task_progress.get()(fraction)
 
 
-def _in_worker(function: Callable[[T], R], index: int, item: T) -> tuple[int, R]:
+def _alone(
+    function: Callable[[T], R], index: int, item: T, progress: Progress = silent
+) -> tuple[int, R]:
+    token = _task_progress.set(progress)
+    try:
+        with using(jobs=1):
+            return index, function(item)
+    finally:
+        _task_progress.reset(token)
+
+
+def _in_worker(
+    function: Callable[[T], R], index: int, item: T, progress: Progress = silent
+) -> tuple[int, R]:
     with _thread_pools().limit(limits=1):  # so that sums add up in one order wherever they run
-        return _alone(function, index, item)
+        return _alone(function, index, item, progress)
 
 
 def as_completed(
@@ -84,34 +102,39 @@ def as_completed(
     threads: bool = False,
     portable: bool = False,
     lost: Callable[[T, BaseException], R] | None = None,
-) -> Iterator[tuple[int, R]]:
+    under_way: Progress = silent,
+) -> Generator[tuple[int, R], None, None]:
     """Each item's index and result, as they are done.
 
     With `threads` the tasks share this process, which suits those that spend their time in
     kernels. They then go to a cluster only if they are `portable`: they write to nothing that they
     share, and are worth the journey. `lost` makes the result of a task that a cluster lost.
+    `under_way` hears the sum of what the unfinished tasks have told `within_task`.
     """
     workers = _workers.get() or Workers()
-    if workers.scheduler and (portable or not threads):
+    if items and workers.scheduler and (portable or not threads):
         workers.sent.append(len(items))
         yield from _on_cluster(function, items, workers.scheduler, lost)
         return
-    may_share = workers.jobs != 1 and (threads or workers.processes) and (os.cpu_count() or 1) > 1
-    worth = WORTH_THREADS if threads else 0 if workers.jobs else WORTH_PROCESSES
-    run, started = _alone if threads else _in_worker, time.monotonic()
-    for done, item in enumerate(items, 1):
-        yield run(function, done - 1, item)
-        if done == 1 and not threads:
-            started = time.monotonic()  # the first task loaded or compiled the kernels
-        each = (time.monotonic() - started) / (done if threads else max(done - 1, 1))
-        if may_share and done < len(items) and each * (len(items) - done) >= worth:
+    jobs = (workers.jobs or _cores()) if threads or workers.processes else 1
+    if threads and min(jobs, len(items)) > 1:
+        workers.shared.append(len(items))
+        yield from _on_threads(function, items, jobs, under_way)
+        return
+    run, started = _in_worker if portable or not threads else _alone, time.monotonic()
+    for done, item in enumerate(items):
+        if done < 2:
+            started = time.monotonic()  # the first task loads or compiles the kernels
+        left = (time.monotonic() - started) / max(done - 1, 1) * (len(items) - done)
+        if min(jobs, len(items) - done) > 1 and (workers.jobs or left >= WORTH_PROCESSES):
             import joblib
 
-            backend = "threading" if threads else "loky"
-            pool = joblib.Parallel(workers.jobs or -1, backend, "generator_unordered")
+            workers.shared.append(len(items) - done)
+            pool = joblib.Parallel(jobs, "loky", "generator_unordered", batch_size=1)
             rest = enumerate(items[done:], done)
-            yield from pool(joblib.delayed(run)(function, *task) for task in rest)
+            yield from pool(joblib.delayed(_in_worker)(function, *task) for task in rest)
             return
+        yield run(function, done, item, under_way)
 
 
 def parallel_map(
@@ -121,17 +144,93 @@ def parallel_map(
     *,
     threads: bool = False,
     portable: bool = False,
+    so_far: Callable[[list[R]], Any] | None = None,
+    counting: str = "",
 ) -> list[R]:
-    """`function` of each item, in order. Give each random task a generator or seed of its own.
+    """`function` of each item, in order, on as many cores as `using` allows.
 
-    The first task runs alone, so cut the work into some tens of them. `progress` is called after
-    each, which is where the work can be cancelled.
+    Parameters
+    ----------
+    function : callable
+        One task. If it can take long, have it report to `within_task`, where it can be stopped.
+    items : iterable
+        Some tens of them, each worth a millisecond or more (see `lots`). Give each random task a
+        generator or seed of its own, and do not let their number depend on the cores.
+    progress : callable, optional
+        Called in this thread, after each task and during those that report.
+    threads, portable : bool
+        As in `as_completed`. Without `threads`, tasks go to other processes once that pays.
+    so_far : callable, optional
+        Makes the partial result for `progress` from the results done, which are at least one.
+    counting : str, optional
+        What one task is called in the messages: "replicate" gives "replicate 3 of 20".
+
+    Examples
+    --------
+    >>> parallel_map(sum, lots(5, 2), threads=True)
+    [1, 5, 4]
     """
     tasks, results = list(items), dict[int, R]()
-    for index, result in as_completed(function, tasks, threads=threads, portable=portable):
-        results[index] = result
-        progress(len(results) / len(tasks))
-    return [results[index] for index in range(len(tasks))]
+
+    def in_order() -> list[R]:
+        return [results[index] for index in sorted(results)]
+
+    def report(fraction: float, message: str = "", partial: Any = None) -> None:
+        done, count = len(results), len(tasks)
+        message = counting and f"{counting} {min(done + 1, count):,} of {count:,}"
+        partial = (lambda: so_far(in_order())) if so_far and done else None
+        progress(min((done + fraction) / count, 1.0), message, partial)
+
+    finished = as_completed(function, tasks, threads=threads, portable=portable, under_way=report)
+    with closing(finished):
+        for index, result in finished:
+            results[index] = result
+            report(0.0)
+    return in_order()
+
+
+def lots(count: int, size: float) -> list[range]:
+    """`range(count)` cut into pieces of `size`, or of 1 if that is less."""
+    step = max(int(size), 1)
+    return [range(start, min(start + step, count)) for start in range(0, count, step)]
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _on_threads(
+    function: Callable[[T], R], items: Sequence[T], jobs: int, under_way: Progress
+) -> Iterator[tuple[int, R]]:
+    """Joblib's threads would add 10 ms to each call, and could not be stopped inside a task."""
+    shares, abandoned = dict[int, float](), False
+
+    def run(index: int) -> tuple[int, R]:
+        def note(fraction: float, message: str = "", partial: Any = None) -> None:
+            if abandoned:
+                raise CancelledError
+            shares[index] = fraction
+
+        return _alone(function, index, items[index], note)
+
+    finished = SimpleQueue[Future[tuple[int, R]]]()
+    with _thread_pools().limit(limits=1), ThreadPoolExecutor(jobs) as pool:
+        try:
+            for index in range(len(items)):
+                pool.submit(run, index).add_done_callback(finished.put)
+            left = len(items)
+            while left:
+                try:
+                    index, result = finished.get(timeout=_PULSE).result()
+                except Empty:
+                    under_way(sum([*shares.values()]))
+                    continue
+                shares.pop(index, None)
+                left -= 1
+                yield index, result
+        finally:
+            abandoned = True
+            pool.shutdown(cancel_futures=True)
 
 
 def _on_cluster(

@@ -1,0 +1,62 @@
+"""A model's whole record is the same on one core, on two and on a cluster."""
+
+import pytest
+from distributed import LocalCluster
+
+from evoloom import catalog, using
+from evoloom.io.writers import result_files
+
+
+def slow(page, values):
+    return pytest.param(page, values, marks=pytest.mark.slow)
+
+
+# A page and parameters at which it has at least two small tasks to share. They may be a function
+# that returns them. Write `slow(page, values)` if it starts processes or takes over 0.2 s.
+ROWS = [
+    # networks
+    # phylogeny
+    ("likelihood-tree", {"taxa": 6, "sites": 60, "bootstraps": 12}),
+    # retention, families, genome and polyploidy
+    # ks, paralogs, synteny and expression
+]
+
+
+def record(page, values, **where):
+    """The text of every file that the result is saved as, and where its tasks went."""
+    model = catalog[page](**(values() if callable(values) else values))
+    with using(**where) as workers:
+        result = model.run()
+    return {name: text() for name, text in result_files(type(model), result).items()}, workers
+
+
+def differing(one, other):
+    return [name for name in one | other if one.get(name) != other.get(name)]
+
+
+@pytest.fixture(scope="module")
+def scheduler():
+    local = {"host": "127.0.0.1", "dashboard_address": None, "protocol": "tcp"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **local) as cluster:
+        yield cluster.scheduler_address
+
+
+every_row = pytest.mark.parametrize(
+    ("page", "values"), ROWS, ids=lambda value: value if isinstance(value, str) else ""
+)
+
+
+@every_row
+def test_two_cores_give_the_record_of_one(page, values):
+    alone, idle = record(page, values, jobs=1)
+    together, workers = record(page, values, jobs=2)
+    assert workers.shared and not idle.shared
+    assert not differing(alone, together)
+
+
+@pytest.mark.slow
+@every_row
+def test_a_cluster_gives_the_record_of_one_core(page, values, scheduler):
+    there, workers = record(page, values, scheduler=scheduler)
+    assert max(workers.sent, default=0) > 1
+    assert not differing(record(page, values, jobs=1)[0], there)
