@@ -1,9 +1,10 @@
 import threading
 import time
 
+import numpy as np
 import pytest
 
-from evoloom.core.parallel import lots, parallel_map, using, within_task
+from evoloom.core.parallel import MEGABYTES, lots, parallel_map, seeded_lots, using, within_task
 
 on_any_cores = pytest.mark.parametrize("jobs", [1, 2])
 
@@ -31,9 +32,29 @@ def test_partial_results_grow_in_order_and_are_told_in_the_calling_thread(jobs):
     with using(jobs=jobs):
         parallel_map(abs, range(-4, 0), listen, threads=True, so_far=list, counting="tree")
     assert heard[-1] == (1.0, "tree 4 of 4", [4, 3, 2, 1])
-    assert all(
-        done == sorted(done, reverse=True) and len(done) == 4 * share for share, _, done in heard
-    )
+    assert all(done == [4, 3, 2, 1][: len(done)] for _, _, done in heard)
+
+
+def test_a_task_within_a_task_reports_its_share_of_the_whole():
+    def outer(_):
+        return parallel_map(within_task, [0.5, 0.5], within_task)
+
+    heard = []
+    with using(jobs=1):
+        parallel_map(outer, range(2), lambda fraction, *_: heard.append(8 * fraction))
+    assert heard == [1, 2, 3, 4, 4, 5, 6, 7, 8, 8]
+
+
+def test_tasks_that_need_much_memory_take_turns():
+    with using(jobs=2) as workers:
+        assert parallel_map(abs, [-1, -2], threads=True, megabytes=MEGABYTES) == [1, 2]
+    assert not workers.shared
+
+
+def test_each_lot_has_its_own_stream_and_the_first_has_the_callers():
+    rng = np.random.default_rng(1)
+    sizes, rngs = zip(*seeded_lots(5, 2, rng), strict=True)
+    assert sizes == (2, 2, 1) and rngs[0] is rng and len({one.random() for one in rngs}) == 3
 
 
 @on_any_cores

@@ -12,6 +12,8 @@ from functools import cache
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
+import numpy as np
+
 from evoloom.core.errors import InputError
 from evoloom.core.progress import Progress, silent
 
@@ -19,6 +21,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 WORTH_PROCESSES = 3.0  # seconds of work left at which it pays to start them
+MEGABYTES = 1200  # that the tasks under way may hold in all
 _PULSE = 0.1  # seconds between reports while threads work
 
 
@@ -32,7 +35,8 @@ class Workers:
 
 
 _workers: ContextVar[Workers | None] = ContextVar("workers", default=None)
-_task_progress: ContextVar[Progress] = ContextVar("task_progress", default=silent)
+# Who hears of the running task, and then of each task that it is part of.
+_listeners: ContextVar[tuple[Progress, ...]] = ContextVar("listeners", default=())
 
 
 @contextmanager
@@ -74,18 +78,23 @@ def _thread_pools() -> Any:
 
 def within_task(fraction: float, message: str = "", partial: Any = None) -> None:
     """The Progress for a long task to report to, so that it can be stopped before it ends."""
-    _task_progress.get()(fraction)
+    listener, *outer = _listeners.get() or [silent]
+    token = _listeners.set(tuple(outer))
+    try:
+        listener(fraction)
+    finally:
+        _listeners.reset(token)
 
 
 def _alone(
     function: Callable[[T], R], index: int, item: T, progress: Progress = silent
 ) -> tuple[int, R]:
-    token = _task_progress.set(progress)
+    token = _listeners.set((progress, *_listeners.get()))
     try:
         with using(jobs=1):
             return index, function(item)
     finally:
-        _task_progress.reset(token)
+        _listeners.reset(token)
 
 
 def _in_worker(
@@ -103,6 +112,7 @@ def as_completed(
     portable: bool = False,
     lost: Callable[[T, BaseException], R] | None = None,
     under_way: Progress = silent,
+    megabytes: float = 0.0,
 ) -> Generator[tuple[int, R], None, None]:
     """Each item's index and result, as they are done.
 
@@ -117,6 +127,7 @@ def as_completed(
         yield from _on_cluster(function, items, workers.scheduler, lost)
         return
     jobs = (workers.jobs or _cores()) if threads or workers.processes else 1
+    jobs = min(jobs, max(int(MEGABYTES / (megabytes + 1)), 1))
     if threads and min(jobs, len(items)) > 1:
         workers.shared.append(len(items))
         yield from _on_threads(function, items, jobs, under_way)
@@ -130,7 +141,8 @@ def as_completed(
             import joblib
 
             workers.shared.append(len(items) - done)
-            pool = joblib.Parallel(jobs, "loky", "generator_unordered", batch_size=1)
+            batch = "auto" if len(items) > 100 * jobs else 1  # batches end unevenly
+            pool = joblib.Parallel(jobs, "loky", "generator_unordered", batch_size=batch)
             rest = enumerate(items[done:], done)
             yield from pool(joblib.delayed(_in_worker)(function, *task) for task in rest)
             return
@@ -145,7 +157,9 @@ def parallel_map(
     threads: bool = False,
     portable: bool = False,
     so_far: Callable[[list[R]], Any] | None = None,
+    enough: int = 1,
     counting: str = "",
+    megabytes: float = 0.0,
 ) -> list[R]:
     """`function` of each item, in order, on as many cores as `using` allows.
 
@@ -161,38 +175,66 @@ def parallel_map(
     threads, portable : bool
         As in `as_completed`. Without `threads`, tasks go to other processes once that pays.
     so_far : callable, optional
-        Makes the partial result for `progress` from the results done, which are at least one.
+        Makes the partial result for `progress` from the first results, once they are `enough`.
     counting : str, optional
         What one task is called in the messages: "replicate" gives "replicate 3 of 20".
+    megabytes : float, optional
+        The memory that one task needs, if that is so much that fewer should run at once.
 
     Examples
     --------
     >>> parallel_map(sum, lots(5, 2), threads=True)
     [1, 5, 4]
     """
-    tasks, results = list(items), dict[int, R]()
-
-    def in_order() -> list[R]:
-        return [results[index] for index in sorted(results)]
+    results: list[R] = []
 
     def report(fraction: float, message: str = "", partial: Any = None) -> None:
-        done, count = len(results), len(tasks)
-        message = counting and f"{counting} {min(done + 1, count):,} of {count:,}"
-        partial = (lambda: so_far(in_order())) if so_far and done else None
-        progress(min((done + fraction) / count, 1.0), message, partial)
+        partial = (lambda: so_far(results[:])) if so_far and len(results) >= enough else None
+        progress(fraction, message, partial)
 
-    finished = as_completed(function, tasks, threads=threads, portable=portable, under_way=report)
-    with closing(finished):
+    options: dict[str, Any] = {"threads": threads, "portable": portable, "megabytes": megabytes}
+    for result in in_turn(function, items, report, counting=counting, **options):
+        results.append(result)
+    return results
+
+
+def in_turn(
+    function: Callable[[T], R],
+    items: Iterable[T],
+    progress: Progress = silent,
+    *,
+    counting: str = "",
+    **options: Any,
+) -> Iterator[R]:
+    """As `parallel_map`, but each result comes when its turn does, and need not be kept."""
+    tasks, waiting, given = list(items), dict[int, R](), 0
+
+    def report(fraction: float, message: str = "", partial: Any = None) -> None:
+        done, count = given + len(waiting), len(tasks)
+        message = counting and f"{counting} {min(done + 1, count):,} of {count:,}"
+        progress(min((done + fraction) / count, 1.0), message)
+
+    with closing(as_completed(function, tasks, under_way=report, **options)) as finished:
         for index, result in finished:
-            results[index] = result
+            waiting[index] = result
+            while given in waiting:
+                yield waiting.pop(given)
+                given += 1
             report(0.0)
-    return in_order()
 
 
 def lots(count: int, size: float) -> list[range]:
     """`range(count)` cut into pieces of `size`, or of 1 if that is less."""
     step = max(int(size), 1)
     return [range(start, min(start + step, count)) for start in range(0, count, step)]
+
+
+def seeded_lots(
+    count: int, size: float, rng: np.random.Generator
+) -> list[tuple[int, np.random.Generator]]:
+    """The size of each of the `lots`, and its generator: `rng` for the first, then its children."""
+    sizes = [*map(len, lots(count, size))]
+    return [*zip(sizes, [rng, *rng.spawn(len(sizes[1:]))], strict=False)]
 
 
 def _cores() -> int:

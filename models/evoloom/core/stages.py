@@ -41,6 +41,10 @@ class Inputs:
     def __init__(self, model: Any, values: Mapping[str, Any]) -> None:
         self.__dict__.update(values, _model=model)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that a model's methods can be tasks for other processes."""
+        return Inputs, (self._model, {k: v for k, v in vars(self).items() if k != "_model"})
+
     def __getattr__(self, name: str) -> Any:
         if name in self._model.fields():
             raise UndeclaredInput(
