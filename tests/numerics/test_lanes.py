@@ -31,6 +31,16 @@ def test_compiled_lanes_match_numpy():
     assert np.allclose(compiled, plain, atol=1e-6)
 
 
+def test_roots_signs_and_powers_match_numpy():
+    def functions(values, out):
+        x = load(values, 0)
+        store(out, 0, lanes.signed(lanes.root(lanes.power_of_two(x)), x))
+
+    values, out = np.linspace(-125.5, 126.7, 16, dtype=np.float32), zeros(16)
+    njit(functions)(values, out)
+    np.testing.assert_allclose(out, np.sign(values) * 2 ** (values.astype(float) / 2), rtol=3e-7)
+
+
 def test_lanes_of_bits_match_numpy():
     def on_bits(values, out):
         x, y = load(values, 0), load(values, 16)

@@ -47,6 +47,20 @@ def larger(first: Floats, second: Floats) -> Floats:
     return np.maximum(first, second)
 
 
+def root(lanes: Floats) -> Floats:
+    return np.sqrt(lanes)
+
+
+def signed(lanes: Floats, like: Floats) -> Floats:
+    """The sizes of `lanes` with the signs of `like`."""
+    return np.copysign(lanes, like)
+
+
+def power_of_two(lanes: Floats) -> Floats:
+    """Of 32-bit numbers between -126 and 127, to within a few units in the last place."""
+    return np.exp2(lanes)
+
+
 def shifted(lanes: Floats) -> Floats:
     """Each number moved to the next lane, with 0 in the first."""
     return np.append(np.float32(0), lanes[:-1])
@@ -170,6 +184,34 @@ _compile_as(spread_double, _DOUBLE_LANES, types.Float)(_spread(_DOUBLES))
 @_compile_as(larger, _Lanes, _Lanes, _Lanes)
 def _larger(builder: Any, first: Any, second: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", first, second), first, second)
+
+
+def _intrinsic(name: str) -> Emitter:
+    def emit(builder: Any, *operands: Any) -> Any:
+        vector = operands[0].type
+        kind = ir.FunctionType(vector, [vector] * len(operands))
+        full_name = f"llvm.{name}.v{WIDTH}f{_LAYOUTS[vector][0]}"
+        declared = cgutils.get_or_insert_function(builder.module, kind, full_name)
+        return builder.call(declared, operands)
+
+    return emit
+
+
+_compile_as(root, _Lanes, _Lanes)(_intrinsic("sqrt"))
+_compile_as(signed, _Lanes, _Lanes, _Lanes)(_intrinsic("copysign"))
+
+
+@_compile_as(power_of_two, _LANES, _Lanes)
+def _power_of_two(builder: Any, lanes: Any) -> Any:
+    whole = _intrinsic("rint")(builder, lanes)
+    rest = builder.fsub(lanes, whole)
+    # The series of exp(rest × log 2), from its eighth term to its first.
+    terms = np.append(1, np.cumprod(np.log(2) / np.arange(1, 8)))[::-1].tolist()
+    series, *lower = (ir.Constant(_FLOATS, [term] * WIDTH) for term in terms)
+    for term in lower:
+        series = _intrinsic("fmuladd")(builder, series, rest, term)
+    biased = builder.add(builder.fptosi(whole, _INTEGERS), _integers(127))
+    return builder.fmul(series, builder.bitcast(builder.shl(biased, _integers(23)), _FLOATS))
 
 
 @_compile_as(shifted, _LANES, _Lanes)

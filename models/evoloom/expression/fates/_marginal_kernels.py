@@ -7,15 +7,34 @@ out as in generalised least squares, times the chance that it lies within the pr
 import math
 
 import numpy as np
+from scipy.special import erfcx
 
 from evoloom.core.arrays import Bools, Floats
 from evoloom.core.compiler import kernel
 from evoloom.expression.fates.triplets import BOUND, OPTIMA
+from evoloom.numerics.lanes import (
+    WIDTH,
+    larger,
+    largest,
+    load,
+    power_of_two,
+    root,
+    signed,
+    spread,
+    store,
+    total,
+)
 
 FREE = OPTIMA.any(axis=1).sum(axis=1)
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
 _PROPOSAL = 3.0  # the SD of the normal that stands in for an optimum's prior while sampling
 _LOGISTIC = 0.6  # the scale at which a logistic resembles the standard normal
+_FARTHEST = 60.0  # squared SDs, beyond which a normal density counts as 0
+_INSIDE = 5.0  # SDs from an edge of the box, beyond which that edge does not matter
+_TO_BITS = -0.5 / math.log(2)
+# The normal tail beyond x is exp(-x² / 2) times this polynomial in 4 / (4 + x), to 1 part in 10⁷.
+_PLACES = 2 / 3 + np.polynomial.chebyshev.chebpts1(10) / 3
+_TAIL = tuple(np.polyfit(_PLACES, erfcx((4 / _PLACES - 4) / math.sqrt(2)) / 2, 9).tolist())
 
 
 @kernel
@@ -37,42 +56,9 @@ def _set_up(
     covariance[0, 1] = covariance[1, 0] = variance * kept**2
 
 
-@kernel
-def _invert(m: Floats, out: Floats) -> float:
-    """Invert a symmetric 3 × 3 matrix, and return its determinant."""
-    a, b, c, d, e, f = m[0, 0], m[0, 1], m[0, 2], m[1, 1], m[1, 2], m[2, 2]
-    first, second, third = d * f - e * e, c * e - b * f, b * e - c * d
-    determinant = a * first + b * second + c * third
-    scale = 1 / determinant
-    out[0, 0], out[1, 1], out[2, 2] = (
-        first * scale,
-        (a * f - c * c) * scale,
-        (a * d - b * b) * scale,
-    )
-    out[0, 1] = out[1, 0] = second * scale
-    out[0, 2] = out[2, 0] = third * scale
-    out[1, 2] = out[2, 1] = (b * c - a * e) * scale
-    return determinant
-
-
-@kernel
-def _in_box(mean: float, spread: float) -> tuple[float, float]:
-    """The chance that a normal lies within ±BOUND, and its mean if it does."""
-    near, far = (abs(mean) - BOUND) / spread, (abs(mean) + BOUND) / spread
-    if near < -5:
-        return 1.0, mean
-    if near > 30:
-        return 0.0, 0.0
-    chance, edge = math.erfc(near / math.sqrt(2)) / 2, math.exp(-near * near / 2)
-    if far < near + 5 or far < 5:
-        chance, edge = chance - math.erfc(far / math.sqrt(2)) / 2, edge - math.exp(-far * far / 2)
-    return chance, mean - math.copysign(spread * edge / (_ROOT_TWO_PI * chance + 1e-300), mean)
-
-
 @kernel(inline="always")
 def _record(
     out: Floats,
-    cell: int,
     fate: int,
     weight: float,
     a: float,
@@ -82,99 +68,139 @@ def _record(
     point: int,
 ) -> None:
     """Add to a fate's likelihood, and to its weighted sums of the five parameters."""
-    out[cell, fate, 0] += weight
+    out[fate, 0] += weight
     for i in range(3):
-        out[cell, fate, 1 + i] += weight * (
+        out[fate, 1 + i] += weight * (
             OPTIMA[fate, i, 0] * a + OPTIMA[fate, i, 1] * b + OPTIMA[fate, i, 2] * c
         )
-    out[cell, fate, 4] += weight * grid[point, 2]
-    out[cell, fate, 5] += weight * grid[point, 3]
+    out[fate, 4] += weight * grid[point, 2]
+    out[fate, 5] += weight * grid[point, 3]
+
+
+@kernel
+def _bell(square: Floats) -> Floats:
+    """exp(-square / 2), lowered to reach 0 rather than the slow numbers just above it."""
+    lowest = spread(_TO_BITS * _FARTHEST)
+    return power_of_two(larger(spread(_TO_BITS) * square, lowest)) - power_of_two(lowest)
+
+
+@kernel
+def _beyond(distance: Floats) -> tuple[Floats, Floats]:
+    """The standard normal's tail beyond a positive distance, and `_bell` there."""
+    place, series = spread(4.0) / (spread(4.0) + distance), spread(0.0)
+    for term in _TAIL:
+        series = series * place + spread(term)
+    bell = _bell(distance * distance)
+    return series * bell, bell
+
+
+@kernel
+def _in_box(mean: Floats, precision: Floats) -> tuple[Floats, Floats]:
+    """The chance that a normal with SD 1 / `precision` is within ±BOUND, and its mean if so."""
+    one, half = spread(1.0), spread(0.5)
+    size = signed(mean, one)
+    near = (size - spread(BOUND)) * precision
+    if largest(near) < -_INSIDE:
+        return one, mean
+    tail, edge = _beyond(signed(near, one))
+    far_tail, far_edge = _beyond((size + spread(BOUND)) * precision)
+    chance = larger(half - signed(half, near) + signed(tail, near) - far_tail, spread(0.0))
+    inwards = (edge - far_edge) / (spread(_ROOT_TWO_PI) * precision * chance + spread(1e-30))
+    # For a very wide normal that is mostly rounding, but the mean is then near this upper bound.
+    most = size * precision * precision * spread(BOUND**2 / 3)
+    return chance, signed(larger(size - larger(inwards, size - most), spread(0.0)), mean)
+
+
+@kernel(inline="always")
+def _add(
+    sums: Floats, at: int, weight: Floats, parameters: tuple[Floats, Floats, Floats, Floats, Floats]
+) -> None:
+    """As `_record`, into the lanes of row `at` of `sums`."""
+    start = at * 6 * WIDTH
+    store(sums, start, load(sums, start) + weight)
+    for parameter in parameters:
+        start += WIDTH
+        store(sums, start, load(sums, start) + weight * parameter)
 
 
 @kernel
 def integrate_observed(
-    values: Floats,
-    ages: Floats,
-    wanted: Bools,
-    grid: Floats,
-    noise: float,
-    work: Floats,
-    out: Floats,
+    values: Floats, moved: Floats, wanted: Bools, grid: Floats, noise: float, out: Floats
 ) -> None:
-    """Sum into `out`, (triplets × tissues, fates, 6). Rows of `grid` are α, v, log α and log σ²."""
-    design, covariance, precision, weighted = work[0], work[1], work[2], work[3]
-    information, spread, solver, small = work[4], work[5], work[6], work[7]
+    """Sum into `out`, (triplets, tissues, fates, 6), with a point of the grid in each lane.
+
+    `grid` is (4, points) of exp(-2α), v, log α and log σ², and `moved` (triplets, points) of the
+    share of the way to a new optimum that a copy has gone; both have 32 bits. The `gap` between
+    the copies, their mean's `rise` over the ancestor and the `level` (the ancestor less its
+    regression on the rise) are independent, which gives each fate's least squares a closed form.
+    """
+    points, tissues = grid.shape[1], values.shape[2]
+    sums = np.empty((tissues, 5, 6, WIDTH), np.float32)
+    one, two, half, quarter = spread(1.0), spread(2.0), spread(0.5), spread(0.25)
+    error, normal, flat = spread(noise**2), spread(1 / _ROOT_TWO_PI), spread(0.5 / BOUND)
     for triplet in range(len(values)):
-        for point in range(len(grid)):
-            for fate in range(5):
-                free = FREE[fate]
-                _set_up(
-                    fate, ages[triplet], grid[point, 0], grid[point, 1], noise, design, covariance
-                )
-                size = _invert(covariance, precision)
-                for i in range(3):
-                    for j in range(3):
-                        weighted[i, j] = (
-                            design[0, i] * precision[0, j]
-                            + design[1, i] * precision[1, j]
-                            + design[2, i] * precision[2, j]
-                        )
-                    for j in range(3):
-                        information[i, j] = (
-                            weighted[i, 0] * design[0, j]
-                            + weighted[i, 1] * design[1, j]
-                            + weighted[i, 2] * design[2, j]
-                        )
-                for i in range(free, 3):
-                    information[i, i] = 1.0
-                scale = 1 / math.sqrt(size * _invert(information, spread))
-                for i in range(3):
-                    scale /= 2 * BOUND if i < free else _ROOT_TWO_PI
-                    small[2, i] = math.sqrt(spread[i, i])
-                    for j in range(3):
-                        solver[i, j] = (
-                            spread[i, 0] * weighted[0, j]
-                            + spread[i, 1] * weighted[1, j]
-                            + spread[i, 2] * weighted[2, j]
-                        )
-                for tissue in range(values.shape[2]):
-                    if not wanted[triplet, tissue]:
-                        continue
-                    x, y, z = (
-                        values[triplet, 0, tissue],
-                        values[triplet, 1, tissue],
-                        values[triplet, 2, tissue],
-                    )
-                    for i in range(3):
-                        small[0, i] = solver[i, 0] * x + solver[i, 1] * y + solver[i, 2] * z
-                    for i in range(3):
-                        fitted = (
-                            design[i, 0] * small[0, 0]
-                            + design[i, 1] * small[0, 1]
-                            + design[i, 2] * small[0, 2]
-                        )
-                        small[1, i] = values[triplet, i, tissue] - fitted
-                    misfit = 0.0
-                    for i in range(3):
-                        for j in range(3):
-                            misfit += small[1, i] * precision[i, j] * small[1, j]
-                    if misfit > 60:
-                        continue
-                    weight = scale * math.exp(-misfit / 2)
-                    for i in range(free):
-                        chance, small[0, i] = _in_box(small[0, i], small[2, i])
-                        weight *= chance
-                    _record(
-                        out,
-                        triplet * values.shape[2] + tissue,
-                        fate,
-                        weight,
-                        small[0, 0],
-                        small[0, 1],
-                        small[0, 2],
-                        grid,
-                        point,
-                    )
+        sums[:] = 0
+        for start in range(0, points, WIDTH):
+            variance, gone = load(grid, points + start), load(moved, triplet * points + start)
+            rates = load(grid, 2 * points + start), load(grid, 3 * points + start)
+            whole, reach = variance + error, one / gone
+            # Half the variances of the differences between the copies, and from the ancestor.
+            sisters = variance * gone * (two - gone) + error
+            distant = variance * (one - load(grid, start)) + error
+            of_rise = two * distant - half * sisters
+            per_gap, per_rise, per_distant = half / sisters, one / of_rise, half / distant
+            slope = distant * per_rise
+            of_level = whole - slope * distant
+            # A lone copy's change shows in both the gap and the rise.
+            of_change = one / (per_gap + quarter * per_rise)
+            from_gap, from_rise = of_change * per_gap, half * of_change * per_rise
+            lever = reach - half * slope
+
+            # The precisions of the optima, and the densities where they fit exactly.
+            same = root(one / of_level)
+            old = root(one / (of_level + quarter * slope * slope * of_change))
+            new = root(one / (of_level + lever * lever * of_change))
+            parted = root(one / (of_level + half * sisters * reach * reach))
+            outgroup = root(one / whole)
+            free = root(one / (whole + two * distant * reach * (reach - one)))
+            conserved = flat * normal * normal * root(per_gap * per_rise)
+            novel = flat * flat * normal * reach * root(per_distant)
+            shared = flat * flat * normal * reach * root(per_rise)
+            special = flat * flat * flat * reach * reach
+
+            for tissue in range(tissues):
+                if not wanted[triplet, tissue]:
+                    continue
+                x, y, z = values[triplet, :, tissue]
+                gap, rise, ancestor = spread(x - y), spread((x + y) / 2 - z), spread(z)
+                first, second = spread(x - z), spread(y - z)
+                level, misfit, at = ancestor + slope * rise, rise * rise * per_rise, 5 * tissue
+
+                chance, a = _in_box(level, same)
+                weight = conserved * _bell(misfit + gap * gap * per_gap) * chance
+                _add(sums, at, weight, (a, a, a, *rates))
+
+                for fate in range(1, 3):
+                    lead, kept = (gap, second) if fate == 1 else (spread(y - x), first)
+                    change = from_gap * lead + from_rise * rise
+                    chance, a = _in_box(level - half * slope * change, old)
+                    other, b = _in_box(level + lever * change, new)
+                    weight = novel * _bell(kept * kept * per_distant) * chance * other
+                    optima = (b, a, a) if fate == 1 else (a, b, a)
+                    _add(sums, at + fate, weight, (*optima, *rates))
+
+                chance, a = _in_box(level + half * gap * reach, parted)
+                other, b = _in_box(level - half * gap * reach, parted)
+                weight = shared * _bell(misfit) * (chance * other)
+                _add(sums, at + 3, weight, (a, b, half * (a + b), *rates))
+
+                chance, a = _in_box(ancestor + first * reach, free)
+                other, b = _in_box(ancestor + second * reach, free)
+                third, c = _in_box(ancestor, outgroup)
+                _add(sums, at + 4, special * (chance * other) * third, (a, b, c, *rates))
+        cells = out[triplet].reshape(-1)
+        for cell in range(cells.size):
+            cells[cell] = total(load(sums, cell * WIDTH))
 
 
 @kernel
@@ -205,7 +231,8 @@ def integrate_censored(
     """As `integrate_observed`, for one tissue whose zeros are only known to be below `limit`.
 
     Geweke's simulator: the measured copies, the zeros and the optima are jointly normal, and each
-    is drawn within its limits given those before it. `uniforms` is (grid points, draws, 6).
+    is drawn within its limits given those before it. Rows of `grid` are α, v, log α and log σ²,
+    `uniforms` is (grid points, draws, 6), and `out` (fates, 6).
     """
     design, covariance, factor, shocks, levels = (
         work[0, :3, :3],
@@ -237,24 +264,24 @@ def integrate_censored(
             for draw in range(uniforms.shape[1]):
                 weight, exponent = 1 / uniforms.shape[1], 0.0
                 for i in range(size):
-                    mean, spread = 0.0, factor[i, i]
+                    mean, width = 0.0, factor[i, i]
                     for k in range(i):
                         mean += factor[i, k] * shocks[k]
                     if i < measured:
-                        shocks[i] = (values[order[i]] - mean) / spread
+                        shocks[i] = (values[order[i]] - mean) / width
                         weight, exponent = (
-                            weight / (_ROOT_TWO_PI * spread),
+                            weight / (_ROOT_TWO_PI * width),
                             exponent - shocks[i] ** 2 / 2,
                         )
                     else:
-                        low = -30.0 if i < 3 else min(max((-BOUND - mean) / spread, -30.0), 30.0)
-                        high = min(max(((limit if i < 3 else BOUND) - mean) / spread, -30.0), 30.0)
+                        low = -30.0 if i < 3 else min(max((-BOUND - mean) / width, -30.0), 30.0)
+                        high = min(max(((limit if i < 3 else BOUND) - mean) / width, -30.0), 30.0)
                         if low > -6 or high < 6 or i < size - 1:
                             shocks[i], gain = _truncated_draw(low, high, uniforms[point, draw, i])
                             weight *= gain
                         else:
                             shocks[i] = 0.0
-                    levels[i] = mean + spread * shocks[i]
+                    levels[i] = mean + width * shocks[i]
                     if i >= 3:
                         weight *= _ROOT_TWO_PI * _PROPOSAL / (2 * BOUND)
                         exponent += (levels[i] / _PROPOSAL) ** 2 / 2
@@ -263,7 +290,6 @@ def integrate_censored(
                 else:
                     _record(
                         out,
-                        0,
                         fate,
                         weight * math.exp(exponent),
                         levels[3],

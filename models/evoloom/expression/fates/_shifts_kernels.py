@@ -1,54 +1,155 @@
-"""The likelihood of a duplicate under each kind of change. Errors are Student's on 4 degrees."""
+"""The likelihood of a duplicate under each kind of change. Errors are Student's on 4 degrees.
+
+Each lane holds a duplicate, so the last axis of a working array runs over `WIDTH` of them.
+"""
 
 import numpy as np
 
 from evoloom.core.arrays import Floats, Ints
 from evoloom.core.compiler import kernel
+from evoloom.numerics.lanes import WIDTH, larger, load, root, spread_double, store
 
 NEITHER, FIRST, SECOND, BOTH, SHARED = range(5)  # what happens in one tissue
+# The rows of a tissue's data, where the moves are followed by the splits.
+_ABSENT, _DEVIATIONS, _SCALES, _MOVES = 0, 1, 3, 5
+# The rows of a tissue's densities: of sharing, by the copy that loses; of each copy or both kept.
+_SHARING, _ONE_KEPT, _KEPT, _DENSITIES = 0, 3, 5, 6
+
+
+@kernel(inline="always")
+def _row(array: Floats, row: int) -> Floats:
+    return load(array, row * WIDTH)
 
 
 @kernel
-def _student(deviation: float, scale: float) -> float:
-    base = 1 + (deviation / scale) ** 2 / 4
-    return float(0.375 / (scale * base * base * np.sqrt(base)))
+def _student(deviation: Floats, precision: Floats) -> Floats:
+    score, four = deviation * precision, spread_double(4.0)
+    ratio = four / (four + score * score)
+    return spread_double(0.375) * precision * ratio * ratio * root(ratio)
 
 
 @kernel
-def _bivariate(first: float, second: float, correlation: float) -> float:
+def _bivariate(first: Floats, second: Floats, correlation: float) -> Floats:
     """Of standardised deviations, and short of its constant."""
-    unexplained = 4 * (1 - correlation**2)
-    ratio = unexplained / (unexplained + first**2 - 2 * correlation * first * second + second**2)
+    unexplained = spread_double(4 * (1 - correlation**2))
+    square = first * (first - spread_double(2 * correlation) * second) + second * second
+    ratio = unexplained / (unexplained + square)
     return ratio * ratio * ratio
 
 
 @kernel
 def _after_shifts(
-    deviation: float, moves: Floats, scale: float, laws: Floats, densities: Floats
+    deviation: Floats, precision: Floats, tissue: Floats, laws: Floats, densities: Floats
 ) -> None:
-    """The density of a deviation under each law of the `moves`."""
-    densities[:] = 0.0
-    for move in range(moves.size):
-        density = _student(deviation - moves[move], scale)
-        for law in range(densities.size):
-            densities[law] += laws[move, law] * density
+    """The density of a deviation under each law of the moves. The rows after those are scratch."""
+    moves, count = laws.shape
+    for move in range(moves):
+        density = _student(deviation - _row(tissue, _MOVES + move), precision)
+        store(densities, (count + move) * WIDTH, density)
+    for law in range(count):
+        density = spread_double(0.0)
+        for move in range(moves):
+            if laws[move, law]:
+                density = density + spread_double(laws[move, law]) * _row(densities, count + move)
+        store(densities, law * WIDTH, density)
 
 
 @kernel
-def _over_tissues(terms: Floats, states: Floats) -> None:
-    """Carry, for each kind, the likelihood that neither copy, either or both have changed."""
-    for k in range(states.shape[1]):
-        stay, first = terms[NEITHER, k], terms[FIRST, k]
-        second, both = terms[SECOND, k], terms[BOTH, k]
-        states[BOTH, k] = (
-            states[BOTH, k] * (stay + first + second + both)
-            + states[FIRST, k] * (second + both)
-            + states[SECOND, k] * (first + both)
-            + states[NEITHER, k] * both
-        )
-        states[FIRST, k] = states[FIRST, k] * (stay + first) + states[NEITHER, k] * first
-        states[SECOND, k] = states[SECOND, k] * (stay + second) + states[NEITHER, k] * second
-        states[NEITHER, k] *= stay
+def _into_lanes(
+    deviations: Floats, scales: Floats, moves: Floats, splits: Floats, data: Floats
+) -> None:
+    """Lanes without a duplicate, or without this tissue, get harmless numbers."""
+    data[:] = 1.0
+    for gene in range(len(deviations)):
+        for t in range(len(data)):
+            if np.isnan(deviations[gene, t, 0] + deviations[gene, t, 1]):
+                continue
+            data[t, _ABSENT, gene], row = 0.0, _DEVIATIONS
+            for part in deviations, scales, moves, splits:
+                for column in range(part.shape[2]):
+                    data[t, row + column, gene] = part[gene, t, column]
+                row += part.shape[2]
+
+
+@kernel
+def _shifted_terms(
+    tissue: Floats,
+    factor: float,
+    correlation: float,
+    laws: Floats,
+    kinds: Floats,
+    kind_laws: Ints,
+    work: Floats,
+    shifted: Floats,
+) -> Floats:
+    """Fill `shifted`, (kinds, 3), with the terms for a shift in the first copy, the second or both.
+
+    Returns about the largest density that the tissue can have.
+    """
+    given, alone, peak = work[:2], work[2:], spread_double(1.0)
+    for copy in range(2):
+        own, scale = _row(tissue, _DEVIATIONS + copy), _row(tissue, _SCALES + copy)
+        sister = _row(tissue, _DEVIATIONS + 1 - copy) / _row(tissue, _SCALES + 1 - copy)
+        precision = spread_double(1 / factor) / scale
+        rest = own - spread_double(correlation) * sister * scale
+        sharper = precision * spread_double(1 / np.sqrt(1 - correlation**2))
+        _after_shifts(rest, sharper, tissue, laws, given[copy])
+        _after_shifts(own, precision, tissue, laws, alone[copy])
+        best = spread_double(0.0)
+        for law in range(laws.shape[1]):
+            best = larger(best, _row(alone[copy], law))
+        peak = peak * (best + _student(own, precision))
+    second = work.shape[1]
+    for k in range(kinds.shape[1]):
+        one, other = kind_laws[0, k], kind_laws[1, k]
+        both = _row(alone, one) * _row(alone, second + other)
+        if kind_laws[2, k]:
+            both = (both + _row(alone, other) * _row(alone, second + one)) * spread_double(0.5)
+        at = 3 * k * WIDTH
+        store(shifted, at, spread_double(kinds[FIRST, k]) * _row(given, one))
+        store(shifted, at + WIDTH, spread_double(kinds[SECOND, k]) * _row(given, second + other))
+        store(shifted, at + 2 * WIDTH, spread_double(kinds[BOTH, k]) * both)
+    return peak
+
+
+@kernel(inline="always")
+def _over_tissues(
+    k: int,
+    kinds: Floats,
+    outcome: int,
+    data: Floats,
+    shifted: Floats,
+    densities: Floats,
+    units: Floats,
+) -> Floats:
+    """The likelihood under kind `k`, carrying that of neither copy, either or both having changed.
+
+    Where fewer than both must change, no other can, which leaves two of those four.
+    """
+    staying, sharing = spread_double(kinds[NEITHER, k]), spread_double(kinds[SHARED, k])
+    neither, zero, copy = spread_double(1.0), spread_double(0.0), int(outcome == SECOND)
+    first = second = both = zero
+    for t in range(len(data)):
+        at, terms = t * _DENSITIES, 3 * (t * kinds.shape[1] + k)
+        stay = staying * _row(densities, at + _KEPT) + _row(data, t * data.shape[1] + _ABSENT)
+        one = _row(shifted, terms + copy) * _row(densities, at + _ONE_KEPT + 1 - copy)
+        if outcome == BOTH:
+            other = _row(shifted, terms + 1) * _row(densities, at + _ONE_KEPT)
+            two = _row(shifted, terms + 2) * _row(units, t)
+            if kinds[SHARED, k]:
+                stay = stay + sharing * _row(densities, at + _SHARING + NEITHER)
+                one = one + sharing * _row(densities, at + _SHARING + FIRST)
+                other = other + sharing * _row(densities, at + _SHARING + SECOND)
+            both = (
+                both * (stay + one + other + two)
+                + first * (other + two)
+                + second * (one + two)
+                + neither * two
+            )
+            second = second * (stay + other) + neither * other
+        first = first * (stay + one) + neither * one
+        neither = neither * stay
+    return both if outcome == BOTH else neither if outcome == NEITHER else first
 
 
 @kernel
@@ -65,7 +166,7 @@ def kind_likelihoods(
     outcomes: Ints,
     found: Floats,
 ) -> None:
-    """Add to `found`, (duplicates, classes, kinds), up to a factor for each duplicate.
+    """Fill `found`, (duplicates, classes, kinds), up to a factor for each duplicate.
 
     `deviations` is (duplicates, tissues, 2): each copy less the ancestor, NaN if missing, and
     `scales` their usual sizes. `moves` and `splits`, (duplicates, tissues, n), are the deviations
@@ -76,56 +177,61 @@ def kind_likelihoods(
     copies that must have changed.
     """
     tissues, count, shares = deviations.shape[1], kinds.shape[1], splits.shape[2]
-    given, alone = np.empty((2, laws.shape[1])), np.empty((2, laws.shape[1]))
-    shifted, terms = np.empty((tissues, 3, count)), np.empty((4, count))
-    states, units = np.empty((4, count)), np.ones(tissues)
-    shared, half = np.empty(3), shares // 2
-    for gene in range(len(deviations)):
-        present = np.flatnonzero(~np.isnan(deviations[gene, :, 0] + deviations[gene, :, 1]))
+    splits_at = _MOVES + moves.shape[2]
+    data, work = (
+        np.empty((tissues, splits_at + shares, WIDTH)),
+        np.empty((4, laws.shape[0] + laws.shape[1], WIDTH)),
+    )
+    shifted, sums = np.empty((tissues, count, 3, WIDTH)), np.empty((count, WIDTH))
+    densities, units = np.empty((tissues, _DENSITIES, WIDTH)), np.empty((tissues, WIDTH))
+    one, zero = spread_double(1.0), spread_double(0.0)
+    for start in range(0, len(deviations), WIDTH):
+        block = slice(start, start + WIDTH)
+        _into_lanes(deviations[block], scales[block], moves[block], splits[block], data)
         for group in range(len(classes)):
-            factor = classes[group, 0]
-            for t in present:
-                correlation, unit = classes[group, 1 + t], 1.0
-                for copy in range(2):
-                    scale, own = factor * scales[gene, t, copy], deviations[gene, t, copy]
-                    sister = deviations[gene, t, 1 - copy] / scales[gene, t, 1 - copy]
-                    rest = own - correlation * sister * scales[gene, t, copy]
-                    narrower = scale * np.sqrt(1 - correlation**2)
-                    _after_shifts(rest, moves[gene, t], narrower, laws, given[copy])
-                    _after_shifts(own, moves[gene, t], scale, laws, alone[copy])
-                    unit /= alone[copy].max() + _student(own, scale)
+            factor, sums[:] = classes[group, 0], 0.0
+            for t in range(tissues):
+                peak = _shifted_terms(
+                    data[t], factor, classes[group, 1 + t], laws, kinds, kind_laws, work, shifted[t]
+                )
                 if group == 0:  # so that a product over a hundred tissues stays within range
-                    units[t] = unit
-                for k in range(count):
-                    one, other = kind_laws[0, k], kind_laws[1, k]
-                    shifted[t, 0, k] = units[t] * kinds[FIRST, k] * given[0, one]
-                    shifted[t, 1, k] = units[t] * kinds[SECOND, k] * given[1, other]
-                    both = alone[0, one] * alone[1, other]
-                    if kind_laws[2, k]:
-                        both = (both + alone[0, other] * alone[1, one]) / 2
-                    shifted[t, 2, k] = units[t] * kinds[BOTH, k] * both
+                    store(units, t * WIDTH, (one - _row(data[t], _ABSENT)) / peak)
             for offset in range(len(offsets)):
-                states[:] = 0.0
-                states[NEITHER] = offsets[offset, 2]
-                for t in present:
-                    correlation, shared[:] = classes[group, 1 + t], 0.0
-                    wide, high = factor * scales[gene, t, 0], factor * scales[gene, t, 1]
-                    x = deviations[gene, t, 0] - factor * offsets[offset, 0]
-                    y = deviations[gene, t, 1] - factor * offsets[offset, 1]
-                    constant = units[t] / (2 * np.pi * wide * high * np.sqrt(1 - correlation**2))
+                for t in range(tissues):
+                    correlation, at, unit = classes[group, 1 + t], t * data.shape[1], _row(units, t)
+                    across = spread_double(1 / factor) / _row(data, at + _SCALES)
+                    down = spread_double(1 / factor) / _row(data, at + _SCALES + 1)
+                    x = _row(data, at + _DEVIATIONS) - spread_double(factor * offsets[offset, 0])
+                    y = _row(data, at + _DEVIATIONS + 1) - spread_double(
+                        factor * offsets[offset, 1]
+                    )
+                    height = spread_double(0.5 / (np.pi * np.sqrt(1 - correlation**2)))
+                    constant, even, first, second = unit * across * down * height, zero, zero, zero
                     for s in range(shares):  # the copy with less than half has changed
-                        part, rest = splits[gene, t, s], splits[gene, t, shares - 1 - s]
-                        density = _bivariate((x - part) / wide, (y - rest) / high, correlation)
-                        loser = FIRST if s < half else SECOND if s > half else NEITHER
-                        shared[loser] += density * constant / shares
-                    kept = constant * _bivariate(x / wide, y / high, correlation)
-                    kept_x, kept_y = _student(x, wide), _student(y, high)
-                    for k in range(count):
-                        sharing = kinds[SHARED, k]
-                        terms[NEITHER, k] = kinds[NEITHER, k] * kept + sharing * shared[NEITHER]
-                        terms[FIRST, k] = shifted[t, 0, k] * kept_y + sharing * shared[FIRST]
-                        terms[SECOND, k] = shifted[t, 1, k] * kept_x + sharing * shared[SECOND]
-                        terms[BOTH, k] = shifted[t, 2, k]
-                    _over_tissues(terms, states)
+                        part = (x - _row(data, at + splits_at + s)) * across
+                        rest = (y - _row(data, at + splits_at + shares - 1 - s)) * down
+                        density = _bivariate(part, rest, correlation)
+                        if s < shares // 2:
+                            first = first + density
+                        elif s > shares // 2:
+                            second = second + density
+                        else:
+                            even = density
+                    each = constant * spread_double(1 / shares)
+                    rows = (
+                        each * even,
+                        each * first,
+                        each * second,
+                        unit * _student(x, across),
+                        unit * _student(y, down),
+                        constant * _bivariate(x * across, y * down, correlation),
+                    )
+                    for row in range(_DENSITIES):
+                        store(densities, (t * _DENSITIES + row) * WIDTH, rows[row])
+                weight = spread_double(offsets[offset, 2])
                 for k in range(count):
-                    found[gene, group, k] += states[outcomes[k], k]
+                    chance = _over_tissues(k, kinds, outcomes[k], data, shifted, densities, units)
+                    store(sums, k * WIDTH, _row(sums, k) + weight * chance)
+            for gene in range(min(WIDTH, len(found) - start)):
+                for k in range(count):
+                    found[start + gene, group, k] = sums[k, gene]

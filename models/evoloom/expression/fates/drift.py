@@ -52,7 +52,7 @@ class Drift:
 
     def expected(self, outgroup: Floats) -> Floats:
         """The log levels to expect, from the outgroup's (genes, tissues)."""
-        return np.maximum((_predictors(outgroup) * self.slopes).sum(axis=2), 0)
+        return np.maximum(np.einsum("gtp,tp->gt", _predictors(outgroup), self.slopes), 0)
 
     def scales(self, outgroup: Floats) -> Floats:
         """For (genes, tissues) log levels in the outgroup."""
@@ -73,16 +73,14 @@ def _predictors(outgroup: Floats) -> Floats:
 def _robust_slopes(predictors: Floats, own: Floats) -> Floats:
     """(tissues, 3), by reweighted least squares, drawn a little towards own = outgroup."""
     present = ~np.isnan(own + predictors[..., 1])
-    x, y = np.where(present[..., None], predictors, 0), np.where(present, own, 0)
-    slopes = same = np.tile([0, 1.0, 0], (own.shape[1], 1))
+    x = np.ascontiguousarray(np.where(present[..., None], predictors, 0).transpose(1, 2, 0))
+    y = np.ascontiguousarray(np.where(present, own, 0).T)[:, None]
+    slopes = same = np.tile([[0], [1.0], [0]], (own.shape[1], 1, 1))
     for _ in range(5):
-        weighted = (x / (1 + (y - (x * slopes).sum(axis=2))[..., None] ** 2 / 2)).transpose(1, 2, 0)
-        moments = weighted @ x.swapaxes(0, 1) + _PRIOR_PAIRS * np.eye(3)
-        slopes = np.linalg.solve(
-            moments, weighted @ y.T[..., None] + _PRIOR_PAIRS * same[..., None]
-        )
-        slopes = slopes[..., 0]
-    return slopes
+        weighted = x / (1 + (y - slopes.swapaxes(1, 2) @ x) ** 2 / 2)
+        moments = weighted @ x.swapaxes(1, 2) + _PRIOR_PAIRS * np.eye(3)
+        slopes = np.linalg.solve(moments, weighted @ y.swapaxes(1, 2) + _PRIOR_PAIRS * same)
+    return slopes[..., 0]
 
 
 def resemblance(own: Floats, outgroup: Floats) -> float:
@@ -92,6 +90,18 @@ def resemblance(own: Floats, outgroup: Floats) -> float:
         np.ma.masked_invalid(np.abs(np.roll(own, by, axis=0) - outgroup)).mean() for by in shifts
     )
     return float(np.clip(1 - paired / max(shuffled, 1e-9), 0, 1))
+
+
+def _class_likelihoods(residuals: Floats, scales: Floats, typical: float) -> Floats:
+    """(pairs, factors × offsets) from (tissues, pairs) arrays, up to a factor for each pair."""
+    present = ~np.isnan(residuals)
+    precisions, residuals = np.where(present, 0.5 / scales, 0), np.where(present, residuals, 0)
+    logs = np.zeros((FACTORS.size, OFFSETS.size, present.shape[1]))
+    for residual, precision in zip(residuals, precisions, strict=True):
+        moved = (residual / FACTORS[:, None, None] - typical * OFFSETS[:, None]) * precision
+        logs += np.log(1 + moved * moved)
+    logs = -2.5 * logs - np.log(FACTORS)[:, None, None] * present.sum(axis=0)
+    return softmax(logs.reshape(-1, present.shape[1]), axis=0).T
 
 
 def learn_drift(single_copy: Floats) -> Drift:
@@ -106,7 +116,7 @@ def learn_drift(single_copy: Floats) -> Drift:
     floor = float(np.median(pairs[pairs > 0])) / _FLOOR
     own, outgroup = np.log2(1 + pairs / floor).swapaxes(0, 1)
     slopes = _robust_slopes(predictors := _predictors(outgroup), own)
-    residuals = own - np.maximum((predictors * slopes).sum(axis=2), 0)
+    residuals = own - np.maximum(np.einsum("gtp,tp->gt", predictors, slopes), 0)
     # Two zeros agree for want of reads, and say nothing of drift.
     sizes = np.ma.masked_where(~present | (own + outgroup == 0), np.abs(residuals))
     tissue_scales = np.maximum(np.ma.median(sizes, axis=0).filled(1) / _QUARTILE, 1e-3)
@@ -124,11 +134,9 @@ def learn_drift(single_copy: Floats) -> Drift:
         resemblance(own, outgroup),
     )
     rows = slice(None, None, -(-len(pairs) // MOST_PAIRS))
-    factors = FACTORS[:, None, None, None]
-    moved = residuals[rows] - factors * drift.typical * OFFSETS[:, None, None]
-    scales = factors * drift.scales(outgroup[rows])
-    densities = np.nansum(-np.log(scales) - 2.5 * np.log1p((moved / scales) ** 2 / 4), axis=3)
-    likelihoods = softmax(densities.reshape(-1, densities.shape[2]), axis=0).T
+    likelihoods = _class_likelihoods(
+        residuals[rows].T, drift.scales(outgroup[rows]).T, drift.typical
+    )
     weights = mixture_weights(likelihoods, np.full(likelihoods.shape[1], 0.1))
     weights = weights.reshape(FACTORS.size, OFFSETS.size)
     return replace(drift, factor_weights=weights.sum(axis=1), offset_weights=weights.sum(axis=0))

@@ -1,18 +1,21 @@
 """The fate of a duplicate by Bayes' rule: CLOUD's model has a density, so needs no training."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
 from evoloom.core.arrays import Bools, Floats, Ints
 from evoloom.core.errors import InputError
+from evoloom.core.parallel import parallel_map
 from evoloom.core.progress import Progress, portion, silent
 from evoloom.expression.fates._marginal_kernels import integrate_censored, integrate_observed
 from evoloom.expression.fates.triplets import FATES, LOG_DIFFUSIONS, LOG_PULLS, Triplets
 
 NOISE_LEVELS = np.array([0, 0.025, 0.05, 0.1, 0.2, 0.4, 0.8])
-_CHUNK = 100
+_CHUNK = 20_000  # tissues in one task
+_CENSORED = 400  # a tissue with a zero takes as long as this many without
 _NOISE_TISSUES = 1200  # enough to estimate the noise
 _YOUNGEST = 1e-3  # at age 0 the fates cannot be told apart, and the algebra is singular
 
@@ -27,6 +30,8 @@ def _grid(pulls: int = 12, diffusions: int = 20) -> Floats:
 
 
 GRID = _grid()
+_LANES = np.array([np.exp(-2 * GRID[:, 0]), *GRID.T[1:]], np.float32)
+_PULLS, _PULL_OF = np.unique(GRID[:, 0], return_inverse=True)
 # A fixed low-discrepancy sequence, so that a triplet's answer depends on nothing but itself.
 _UNIFORMS = ((np.arange(len(GRID) * 4)[:, None] + 0.5) * np.sqrt([2, 3, 5, 7, 11, 13]) % 1).reshape(
     len(GRID), 4, 6
@@ -62,15 +67,14 @@ def _integrate(triplets: Triplets, noise: float, limit: float | None, wanted: Bo
     values, ages = np.array(triplets.values, float, order="C"), np.maximum(triplets.ages, _YOUNGEST)
     sums = np.zeros((*wanted.shape, len(FATES), 6))
     censored = _censored(triplets) & (limit is not None)
-    integrate_observed(
-        values, ages, wanted & ~censored, GRID, noise, np.zeros((8, 3, 3)), sums.reshape(-1, 5, 6)
-    )
+    moved = (-np.expm1(-ages[:, None] * _PULLS)).astype(np.float32).take(_PULL_OF, axis=1)
+    integrate_observed(values, moved, wanted & ~censored, _LANES, noise, sums)
     if limit is not None and triplets.zeros is not None:
         work = np.zeros((4, 6, 6))
         for row, tissue in np.argwhere(censored & wanted):
             copies = values[row, :, tissue].copy(), triplets.zeros[row, :, tissue].copy()
             integrate_censored(
-                *copies, ages[row], limit, GRID, noise, _UNIFORMS, work, sums[row, tissue][None]
+                *copies, ages[row], limit, GRID, noise, _UNIFORMS, work, sums[row, tissue]
             )
     return sums / len(GRID)
 
@@ -113,6 +117,16 @@ def estimate_noise(triplets: Triplets, progress: Progress = silent) -> float:
         return float(NOISE_LEVELS[best])
     curve = np.polyfit(NOISE_LEVELS[best - 1 : best + 2], scores[best - 1 : best + 2], 2)
     return float(-curve[1] / (2 * curve[0]))
+
+
+def _classify(triplets: Triplets, noise: float, limit: float | None) -> tuple[Floats, Floats]:
+    wanted = np.asarray(~np.isnan(triplets.values).any(axis=1))
+    sums = _integrate(triplets, noise, limit, wanted)
+    marginals = _log_marginals(sums, wanted)
+    weights = softmax(marginals, axis=1)[:, None] / (sums[..., 0] + 1e-300)
+    means = (weights[:, :, None] @ sums)[:, :, 0, 1:]
+    means[~wanted] = np.nan
+    return marginals, means.swapaxes(1, 2)
 
 
 def classify_fates(
@@ -158,14 +172,10 @@ def classify_fates(
             estimate_noise(triplets, portion(progress, 0, 0.5)),
             portion(progress, 0.5, 1),
         )
-    limit, marginals, parameters = detection_limit(triplets) if censor else None, [], []
-    for start in range(0, len(triplets), _CHUNK):
-        progress(start / len(triplets), "classifying")
-        chunk = triplets[start : start + _CHUNK]
-        wanted = np.asarray(~np.isnan(chunk.values).any(axis=1))
-        sums = _integrate(chunk, float(noise), limit, wanted)
-        marginals.append(_log_marginals(sums, wanted))
-        means = sums[..., 1:] / (sums[..., :1] + 1e-300)
-        means[~wanted] = np.nan
-        parameters.append(np.einsum("gf,gtfp->gpt", softmax(marginals[-1], axis=1), means))
-    return FateCalls(np.concatenate(marginals), np.concatenate(parameters), noise, limit)
+    limit = detection_limit(triplets) if censor else None
+    work = np.cumsum((1 + _CENSORED * _censored(triplets) * (limit is not None)).sum(axis=1))
+    rows = np.split(np.arange(len(triplets)), 1 + np.flatnonzero(np.diff(work // _CHUNK)))
+    task, chunks = partial(_classify, noise=float(noise), limit=limit), (triplets[r] for r in rows)
+    found = parallel_map(task, chunks, progress, threads=True, portable=True)
+    marginals, parameters = map(np.concatenate, zip(*found, strict=True))
+    return FateCalls(marginals, parameters, noise, limit)

@@ -1,12 +1,14 @@
 """The fate of a duplicate, from shifts in any of its tissues that drift cannot explain."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from evoloom.core.arrays import Array, Floats, Ints
 from evoloom.core.errors import InputError
-from evoloom.core.progress import Progress, silent
+from evoloom.core.parallel import parallel_map
+from evoloom.core.progress import Progress, portion, silent
 from evoloom.expression.fates._shifts_kernels import (
     BOTH,
     FIRST,
@@ -25,6 +27,7 @@ from evoloom.expression.fates.drift import (
 )
 from evoloom.expression.fates.simulate import simulate_textbook
 from evoloom.expression.fates.triplets import FATES, UNCLASSIFIED
+from evoloom.numerics.lanes import WIDTH
 
 _SIZES = np.array([1.5, 2, 2.6, 3.4, 4.4, 5.5, 6.7, 8, 10])
 SHIFTS = np.r_[_SIZES, -_SIZES, -np.inf]  # log2; the last switches a copy off
@@ -48,6 +51,7 @@ _PRIOR = np.array([6, 1, 1, 1, 1.0])  # duplicates' worth of belief in each fate
 _PRIOR_CLASSES = 100  # duplicates' worth of belief that they drift as single-copy genes do
 _LEARNED_FROM = 2000
 _DECOYS = 400
+_CHUNK = 4800  # tissues in one task
 _ASSUMED_NOISE = 0.15  # log10
 _MOST_PASSES = 8
 _SETTLED = 0.04  # a relative change in the copies' scales that ends the learning
@@ -203,21 +207,27 @@ def _likelihoods(raw: Floats, drift: Drift, copies: _Copies, kinds: list[Kind]) 
     return found
 
 
+def _chunks(raw: Floats) -> list[Floats]:
+    size = _CHUNK // raw.shape[2] // WIDTH * WIDTH or WIDTH
+    return np.split(raw, np.arange(size, len(raw), size))
+
+
 def _learn_weights(
     likelihoods: Floats, drift: Drift, listed: list[Kind], symmetric: bool
 ) -> tuple[Floats, Floats]:
     """How common each class of drift and each kind of change is, by expectation–maximisation."""
     fates = np.array([kind.fate for kind in listed])
-    twins = [listed.index(kind.mirrored() if symmetric else kind) for kind in listed]
-    likelihoods = likelihoods[~np.isnan(likelihoods[:, 0, 0])]
+    places = {kind: place for place, kind in enumerate(listed)}
+    twins = np.array([places[kind.mirrored() if symmetric else kind] for kind in listed])
+    cells = likelihoods.reshape(len(likelihoods), -1)[~np.isnan(likelihoods[:, 0, 0])]
     class_prior = _PRIOR_CLASSES * np.repeat(drift.factor_weights, LIKENESSES.size)
     class_prior /= LIKENESSES.size
     kind_prior = (_PRIOR / np.bincount(fates))[fates]
     classes, kinds = class_prior / class_prior.sum(), kind_prior / kind_prior.sum()
     for _ in range(_ROUNDS):
-        by_class, by_kind = likelihoods @ kinds * classes, classes @ likelihoods * kinds
-        inverse = 1 / by_kind.sum(axis=1)
-        classes, kinds = class_prior + inverse @ by_class, kind_prior + inverse @ by_kind
+        shares = classes[:, None] * kinds
+        shares *= ((1 / (cells @ shares.ravel())) @ cells).reshape(shares.shape)
+        classes, kinds = class_prior + shares.sum(axis=1), kind_prior + shares.sum(axis=0)
         classes, kinds = classes / classes.sum(), (kinds + kinds[twins]) / (2 * kinds.sum())
     return classes, kinds
 
@@ -298,7 +308,8 @@ def classify_shifts(
     # Single-copy genes too have dropouts and odd tissues. Whatever kinds of change they seem to
     # show, a conserved duplicate may show as often.
     apart = _Copies.usual(raw.shape[2], correlation=0)
-    decoys = _likelihoods(_decoys(single_copy, drift), drift, apart, kinds)
+    task = partial(_likelihoods, drift=drift, copies=apart, kinds=kinds)
+    decoys = np.concatenate(parallel_map(task, _chunks(_decoys(single_copy, drift)), threads=True))
     background = _learn_weights(decoys, drift, kinds, symmetric=True)[1]
 
     def likelihoods_of(rows: Floats, copies: _Copies) -> Floats:
@@ -309,8 +320,9 @@ def classify_shifts(
     # The unchanged duplicates show how these copies drift, which in turn shows which they are.
     rows = raw[::stride]
     for done in range(1, _MOST_PASSES + 1):
-        progress(done / (_MOST_PASSES + stride), "learning")
-        likelihoods = likelihoods_of(rows, copies)
+        part = portion(progress, *np.array([done - 1, done]) / (_MOST_PASSES + stride))
+        task = partial(likelihoods_of, copies=copies)
+        likelihoods = np.concatenate(parallel_map(task, _chunks(rows), part, threads=True))
         classes, weights = _learn_weights(likelihoods, drift, kinds, symmetric)
         conserved = np.nan_to_num(posterior(likelihoods, classes, weights)[:, 0])
         if symmetric:
@@ -322,10 +334,14 @@ def classify_shifts(
         if done == _MOST_PASSES or (done > 1 and change < _SETTLED):
             break
         copies = refitted
-    probabilities = np.empty((len(raw), len(FATES)))
-    for start in range(stride):
-        if start:
-            progress((_MOST_PASSES + start) / (_MOST_PASSES + stride), "classifying")
-            likelihoods = likelihoods_of(raw[start::stride], copies)
-        probabilities[start::stride] = posterior(likelihoods, classes, weights)
+    probabilities, others = np.empty((len(raw), len(FATES))), np.arange(len(raw)) % stride > 0
+    probabilities[::stride] = posterior(likelihoods, classes, weights)
+
+    def classify(rows: Floats) -> Floats:
+        return posterior(likelihoods_of(rows, copies), classes, weights)
+
+    if others.any():
+        part = portion(progress, _MOST_PASSES / (_MOST_PASSES + stride), 1)
+        found = parallel_map(classify, _chunks(raw[others]), part, threads=True, portable=True)
+        probabilities[others] = np.concatenate(found)
     return ShiftCalls(probabilities, weights @ by_fate, drift)
