@@ -1,4 +1,5 @@
 import gzip
+import lzma
 
 import numpy as np
 import openpyxl
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 from evoloom.core.errors import InputError
 from evoloom.io import tables
+from evoloom.io.binary_tables import r_objects
 from evoloom.io.tables import parse_table, read_table
 
 CLEAN = "gene,ks,n\nnan,0.25,1\nNA,NA,2\n007,1.5,3\n"
@@ -55,6 +57,22 @@ def test_containers_read_alike(tmp_path):
     rdata.write_rda(tmp_path / "a.rda", {"a": frame.astype({"gene": object})}, compression="xz")
     for source in (*tmp_path.iterdir(), frame, frame.set_index("gene")):
         assert_clean(read_table(source))
+
+
+@pytest.mark.parametrize("form", ["xdr", "ascii"])
+@pytest.mark.parametrize("version", [2, 3])
+def test_r_text_reads_as_the_library_reads_it(tmp_path, form, version):
+    import rdata
+
+    texts = np.array(["plain", "", None, "Łódź", "after"], object)
+    objects = {"mixed": [texts, np.array(["a", "bc"]), np.arange(3.0), None], "last": [None]}
+    path = tmp_path / "a.rda"
+    rdata.write_rda(path, objects, file_format=form, compression="xz", format_version=version)
+    found, expected = r_objects(path.read_bytes(), "a"), rdata.read_rda(path)
+    assert found["mixed"][0].tolist() == texts.tolist()
+    assert repr(found) == repr({str(name): item for name, item in expected.items()})
+    with pytest.raises(InputError, match="cannot be read as R data"):
+        r_objects(lzma.decompress(path.read_bytes())[:-9], "a")
 
 
 @pytest.mark.parametrize("top", ["", "Ks\n", "Ks values\n", "Ash, 2017\n\nKs\n"])

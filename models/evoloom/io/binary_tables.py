@@ -74,7 +74,7 @@ def _check_workbook_size(raw: bytes, name: str) -> None:
 
 def r_objects(raw: bytes, name: str) -> dict[str, Any]:
     """The objects in an .rda or .rds file, by name."""
-    import rdata
+    from evoloom.io._r_parser import parse_r
 
     try:
         if not raw.startswith((b"RDX", b"X\n")):
@@ -83,8 +83,7 @@ def r_objects(raw: bytes, name: str) -> dict[str, Any]:
         check_limit(len(raw), MAX_R_BYTES, f"Bytes in {name} once unpacked", "Save it as CSV.")
         single = raw.startswith(b"X\n")
         with warnings.catch_warnings(action="ignore"):  # about R classes with no Python twin
-            parsed = rdata.parser.parse_data(raw, extension=".rds" if single else ".rda")
-            objects = rdata.conversion.convert(parsed)
+            objects = parse_r(raw)
     except InputError:
         raise
     except Exception as error:  # the parser has no error type of its own
