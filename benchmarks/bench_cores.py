@@ -15,8 +15,29 @@ TARGET = 1.7
 # A page and parameters at which it takes 2 to 4 s on one core, or a function that returns them.
 ROWS = [
     # networks
+    ("network-evolution", {"founders": 20}),
+    ("assimilation", {"founders": 16}),
+    ("noise-robustness", {"replicates": 2}),
+    ("network-duplication", {"genes": 16, "founders": 20_000}),
+    ("boolean-network", {"genes": 24, "inputs": 3, "scan_limit": 24}),
+    ("boolean-network", {"genes": 200, "inputs": 3, "samples": 500}),
+    ("stage-transition", {"solutions": 300}),
+    ("network-inference", {"resamples": 500}),
+    ("network-inference", {"method": "ridge", "genes": 150, "series": 40, "resamples": 500}),
+    ("network-inference", {"method": "clga", "population": 200}),
+    ("network-inference", {"method": "ga-ann", "genes": 30}),
+    ("network-inference", {"method": "neuro-fuzzy", "genes": 100}),
+    ("inference-comparison", {"runs": 2, "noise_levels": [0.05]}),
     # phylogeny
-    ("likelihood-tree", {"bootstraps": 400}),
+    ("tree-shapes", {"replicates": 20_000, "tips": 60}),
+    ("tree-accuracy", {"replicates": 300}),
+    ("distance-tree", {"bootstraps": 100_000}),
+    ("distance-tree", {"taxa": 100, "bootstraps": 2000}),
+    ("distance-tree", {"taxa": 2000, "bootstraps": 16}),
+    ("distance-tree", {"taxa": 40, "method": "moment", "bootstraps": 5000}),
+    ("distance-tree", {"method": "wls", "bootstraps": 1000}),
+    ("likelihood-tree", {"bootstraps": 1500}),
+    ("likelihood-tree", {"taxa": 50, "sites": 1000, "bootstraps": 100}),
     # retention, families, genome and polyploidy
     # ks, paralogs, synteny and expression
 ]

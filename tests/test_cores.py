@@ -11,11 +11,36 @@ def slow(page, values):
     return pytest.param(page, values, marks=pytest.mark.slow)
 
 
+SMALL_POPULATIONS = {"genes": 6, "population": 20, "generations": 3, "founders": 2}
+
 # A page and parameters at which it has at least two small tasks to share. They may be a function
 # that returns them. Write `slow(page, values)` if it starts processes or takes over 0.2 s.
 ROWS = [
     # networks
+    ("network-evolution", SMALL_POPULATIONS | {"shift_generations": 2}),
+    ("assimilation", SMALL_POPULATIONS),
+    ("noise-robustness", {"genes": 8, "population": 8, "generations": 3, "replicates": 2}),
+    slow("noise-robustness", {"genes": 64, "generations": 2, "replicates": 2}),
+    ("network-duplication", {"genes": 14, "founders": 700}),
+    ("boolean-network", {"genes": 8}),
+    ("boolean-network", {"genes": 100, "samples": 400, "bias": 0.2}),
+    slow(
+        "boolean-network", {"genes": 20, "scan_limit": 20, "update": "asynchronous", "samples": 20}
+    ),
+    slow("stage-transition", {"solutions": 3, "generations": 10}),
+    ("network-inference", {"genes": 4, "resamples": 45}),
+    ("network-inference", {"method": "ridge", "resamples": 3}),
+    slow("network-inference", {"system": "five-gene", "noise": 0.05, "resamples": 3}),
+    slow("network-inference", {"method": "neuro-fuzzy", "genes": 4}),
+    slow("network-inference", {"method": "de-aic", "system": "two-gene", "budget": 400}),
+    slow("inference-comparison", {"methods": ["ridge", "glsdc"], "runs": 2, "budget": 200}),
     # phylogeny
+    slow("tree-shapes", {"tips": 500, "replicates": 50, "process": "beta"}),
+    slow("tree-accuracy", {"taxa": 5, "replicates": 6}),
+    ("distance-tree", {"bootstraps": 250, "distance": "auto", "site_variation": 0.5}),
+    ("distance-tree", {"taxa": 6, "bootstraps": 120, "method": "moment"}),
+    slow("distance-tree", {"taxa": 6, "bootstraps": 4, "method": "wls"}),
+    ("likelihood-tree", {"taxa": 5, "sites": 60, "substitution": "auto"}),
     ("likelihood-tree", {"taxa": 6, "sites": 60, "bootstraps": 12}),
     # retention, families, genome and polyploidy
     # ks, paralogs, synteny and expression

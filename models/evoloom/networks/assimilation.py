@@ -7,7 +7,7 @@ import numpy as np
 
 from evoloom.core.arrays import Bools, Floats
 from evoloom.core.errors import InputError
-from evoloom.core.progress import Progress, silent
+from evoloom.core.progress import Progress, portion, silent
 from evoloom.networks.assays import successive_mutants
 from evoloom.networks.population import (
     Environment,
@@ -61,6 +61,7 @@ def inducible_founder(
     flip: float = 0.0,
     rule: str = "threshold",
     penetrance: tuple[float, float] = (0.05, 0.4),
+    progress: Progress = silent,
 ) -> Inducible:
     """Draw a stable network that a perturbation sends to one other phenotype often enough.
 
@@ -80,6 +81,8 @@ def inducible_founder(
         The update rule, as in `develop`.
     penetrance : (float, float)
         The least and greatest share of developments that may be induced.
+    progress : callable
+        Called with the share of the networks that have been tried.
 
     Returns
     -------
@@ -95,9 +98,10 @@ def inducible_founder(
     >>> round(inducible_founder(6, 0.75, np.random.default_rng(1), noise=0.3).penetrance, 2)
     0.08
     """
-    for _ in range(MAX_FOUNDERS_TRIED // 20):
+    for done in range(0, MAX_FOUNDERS_TRIED, 20):
         drawn, starts = stable_founders(20, genes, connectivity, rng, rule)
         for weights, native, start in zip(drawn.weights, drawn.phenotypes, starts, strict=True):
+            progress(done / MAX_FOUNDERS_TRIED)
             perturbed = Environment(start, rule, noise=noise, flip=flip)
             tried = perturbed.develop(clones(weights, 400), rng)
             others = tried.phenotypes[tried.stable & ~tried.shows(native)]
@@ -149,10 +153,11 @@ def mutational_access(
     >>> mutational_access(30, 8, 0.5, np.random.default_rng(1)).sum(axis=0).tolist()
     [38.0, 22.0, 6.0]
     """
-    drawn, starts = stable_founders(founders, genes, connectivity, rng)
+    drawing = portion(progress, 0, 0.5)
+    drawn, starts = stable_founders(founders, genes, connectivity, rng, progress=drawing)
     counts = np.zeros((founders, 3))
     for index, (weights, start) in enumerate(zip(drawn.weights, starts, strict=True)):
-        progress(index / founders)
+        progress(0.5 + 0.5 * index / founders)
         native = drawn.phenotypes[index]
         flips = Environment(start * (1 - 2 * np.eye(genes)), "sign")
         tried = flips.develop(clones(weights, genes), rng)

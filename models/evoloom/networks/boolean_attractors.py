@@ -1,12 +1,14 @@
 """The attractors of a Boolean network: synchronous, asynchronous, or from sampled starts."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from evoloom.core.arrays import Array, Bools, Floats, Ints
 from evoloom.core.compiler import kernel
 from evoloom.core.errors import InputError, check_limit
+from evoloom.core.parallel import lots, parallel_map
 from evoloom.core.progress import Progress, silent
 from evoloom.networks.boolean import LogicalNetwork, bits
 
@@ -199,6 +201,12 @@ def _follow(
                         landmark[gene], since = pair[new, gene], now
 
 
+def _cycles(packed: tuple[Ints, Ints, Array, Ints], starts: Array) -> tuple[Array, Ints]:
+    states, lengths = starts.copy(), np.zeros(len(starts), np.int64)
+    _follow(*packed, states, lengths)
+    return states, lengths
+
+
 def sampled_attractors(
     network: LogicalNetwork, samples: int, rng: np.random.Generator, progress: Progress = silent
 ) -> Landscape:
@@ -230,10 +238,10 @@ def sampled_attractors(
     0.87
     """
     states = rng.integers(2, size=(samples, len(network)), dtype=np.uint8)
-    lengths, packed = np.zeros(samples, np.int64), packed_rules(network)
-    for at in range(0, samples, 32):
-        progress(at / samples)
-        _follow(*packed, states[at : at + 32], lengths[at : at + 32])
+    starts = [states[lot.start : lot.stop] for lot in lots(samples, 16_000 / len(network))]
+    follow = partial(_cycles, packed_rules(network))
+    found = parallel_map(follow, starts, progress, threads=True, portable=True)
+    states, lengths = map(np.concatenate, zip(*found, strict=True))
     states, lengths = states[lengths > 0], lengths[lengths > 0]
     _, seen, counts = np.unique(np.packbits(states, axis=1), True, False, True, axis=0)
     order = np.argsort(-counts, kind="stable")

@@ -1,14 +1,18 @@
 """Duplicating some of a Wagner network's genes, and the risk that its phenotype changes."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evoloom.core.arrays import Floats
+from evoloom.core.parallel import parallel_map, seeded_lots, within_task
 from evoloom.core.progress import Progress, portion, silent
 from evoloom.networks import wagner
-from evoloom.networks.population import Environment, stable_founders
+from evoloom.networks.population import Environment, founder_draws, stable_founders
+
+_LOT = 3e6  # weights drawn in one task
 
 
 def duplicate_genes(weights: ArrayLike, copied: ArrayLike) -> Floats:
@@ -128,8 +132,24 @@ def duplication_risk(
     >>> duplication_risk(200, 4, 1.0, np.random.default_rng(1)).changed.round(1).tolist()
     [0.0, 0.5, 0.5, 0.4, 0.0]
     """
+    tasks = seeded_lots(count, _LOT / (founder_draws(genes) * genes**2), rng)
+    survey = partial(_survey, genes, connectivity, rule, steepness)
+    found = parallel_map(survey, tasks, progress, threads=True, portable=True)
+    shares = np.array([size for size, _ in tasks]) / count
+    return DuplicationRisk(*(shares[:, None, None] * found).sum(0).T)
+
+
+def _survey(
+    genes: int,
+    connectivity: float,
+    rule: str,
+    steepness: float,
+    task: tuple[int, np.random.Generator],
+) -> Floats:
+    """(genes + 1, 4): the columns of a `DuplicationRisk`, for one lot of networks."""
+    count, rng = task
     founders, starts = stable_founders(
-        count, genes, connectivity, rng, rule, steepness, portion(progress, 0, 0.7)
+        count, genes, connectivity, rng, rule, steepness, portion(within_task, 0, 0.7)
     )
     weights, environment = founders.weights, Environment(starts, rule, steepness)
     states = np.array([founders.phenotypes, rng.choice([-1.0, 1.0], starts.shape)])
@@ -138,7 +158,7 @@ def duplication_risk(
     # A copy behaves as its original does, so duplicating a gene doubles its column. Genes
     # are exchangeable, so the first k are a random k.
     for copies in range(genes + 1):
-        progress(0.7 + 0.3 * copies / genes)
+        within_task(0.7 + 0.3 * copies / genes)
         if copies:
             now += weights[:, :, copies - 1] * states[:, :, copies - 1, None]
             weights[:, :, copies - 1] *= 2
@@ -146,4 +166,4 @@ def duplication_risk(
         changed = ~after.shows(founders.phenotypes)
         flips = np.mean(now * inputs < 0, axis=(1, 2))
         rows.append((changed.mean(), 1 - after.stable.mean(), *flips))
-    return DuplicationRisk(*np.array(rows).T)
+    return np.array(rows)

@@ -7,6 +7,7 @@ import numpy as np
 from evoloom.core.arrays import Floats, Ints
 from evoloom.core.compiler import kernel
 from evoloom.core.errors import InputError
+from evoloom.core.parallel import lots, parallel_map
 from evoloom.networks._breeding_kernels import clip, tanh
 from evoloom.numerics import lanes
 from evoloom.numerics.lanes import WIDTH, larger, load, spread, store
@@ -15,6 +16,7 @@ GAIN = 7.0
 STEP = 0.1
 STEPS, SCORED = 300, 100
 _KICKS = 2**15
+_LOT = 60_000  # genotypes × genes² in one task, which then takes some milliseconds
 
 
 @kernel
@@ -96,10 +98,19 @@ def noisy_fitness(
     # Half are the others' negatives: a pool that is reused must have a mean of exactly 0.
     half = rng.standard_normal(_KICKS // 2, np.float32) * np.float32(noise * STEP**0.5)
     kicks = np.concatenate([half, -half, half[: genes * WIDTH]])
-    levels, off = lanes.zeros(STEPS + 1, genes, WIDTH), lanes.zeros(len(repeated), WIDTH)
-    levels[0] = -1
-    offsets = rng.integers(_KICKS, size=(len(repeated), STEPS))
-    _express(repeated, int(targets), kicks, offsets, levels, off)
+    offsets, off = (
+        rng.integers(_KICKS, size=(len(repeated), STEPS)),
+        lanes.zeros(len(repeated), WIDTH),
+    )
+
+    def express(lot: range) -> Floats | None:
+        rows, levels = slice(lot.start, lot.stop), lanes.zeros(STEPS + 1, genes, WIDTH)
+        levels[0] = -1
+        _express(repeated[rows], int(targets), kicks, offsets[rows], levels, off[rows])
+        return levels if lot.stop == len(repeated) else None
+
+    *_, levels = parallel_map(express, lots(len(repeated), _LOT / genes**2), threads=True)
+    assert levels is not None
     return 0 - off.reshape(count, -1)[:, :runs].astype(float) / SCORED, levels
 
 

@@ -1,11 +1,15 @@
 """The nonparametric bootstrap as weights, so that no data are copied."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 
 import numpy as np
 
-from evoloom.core.arrays import Array, Floats
+from evoloom.core.arrays import Array, Floats, Ints
+from evoloom.core.parallel import lots
 from evoloom.core.progress import Progress, silent
+
+_AT_ONCE = 30_000  # draws, which then stay in the processor's cache
 
 
 def bootstrap_weights(
@@ -24,10 +28,28 @@ def bootstrap_weights(
     size = counts if isinstance(counts, int) else len(counts)
     for done in range(0, replicates, batch):
         progress(done / replicates, f"replicate {done + 1:,} of {replicates:,}")
-        weights = np.empty((min(batch, replicates - done), size))
-        for row in weights:
-            row[:] = np.bincount(items[rng.integers(items.size, size=items.size)], minlength=size)
+        weights, at = np.empty((min(batch, replicates - done), size)), 0
+        for drawn in _draws(items.size, len(weights), rng):
+            cells = items[drawn] + size * np.arange(len(drawn))[:, None]
+            tally = np.bincount(cells.ravel(), minlength=size * len(drawn))
+            weights[at : at + len(drawn)], at = tally.reshape(-1, size), at + len(drawn)
         yield weights
+
+
+def _draws(items: int, replicates: int, rng: np.random.Generator) -> Iterator[Ints]:
+    for lot in lots(replicates, _AT_ONCE / max(items, 1)):
+        yield rng.integers(items, size=(len(lot), items))
+
+
+def skip_weights(items: int, replicates: int, rng: np.random.Generator) -> np.random.Generator:
+    """Move `rng` past the draws of `bootstrap_weights`, and return a copy from before them.
+
+    Tasks that each get such a copy resample as one loop would, and no weights wait in memory.
+    """
+    before = deepcopy(rng)
+    for _ in _draws(items, replicates, rng):
+        pass
+    return before
 
 
 def bootstrap_p(observed: float, simulated: Floats) -> float:

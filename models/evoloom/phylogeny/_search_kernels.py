@@ -108,6 +108,30 @@ def fit_listed(sites: Sites, ends: Ends, size: int, gain: float) -> float:
 
 
 @bare_kernel
+def fit_rounds(sites: Sites, ends: Ends, near: int, radius: int, rounds: int, gain: float) -> float:
+    """Fit the branches within `radius` of `near`'s, until a round gains little. Returns lnL."""
+    value, size = -np.inf, nearby(ends, near, radius, np.int64(0))
+    for _ in range(rounds):
+        before, value = value, fit_listed(sites, ends, size, gain / 10)
+        if value < before + 5 * gain:
+            break
+    return value
+
+
+@bare_kernel
+def fit_each(
+    sites: Sites, ends: Ends, start: Floats, counts: Floats, rounds: int, gain: float, out: Floats
+) -> None:
+    """lnL for each row of `counts`, with all branches fitted from the lengths in `start`."""
+    for row in range(len(counts)):
+        for pattern in range(counts.shape[1]):
+            sites.counts[pattern] = counts[row, pattern]
+        for end in range(len(start)):
+            ends.length[end], ends.fresh[end] = start[end], ends.turn[end] == end
+        out[row] = fit_rounds(sites, ends, np.int64(0), np.int64(1 << 30), rounds, gain)
+
+
+@bare_kernel
 def gradients(sites: Sites, ends: Ends, branches: Ints, out: Floats) -> float:
     """d lnL / d P for each branch, and lnL."""
     value = 0.0

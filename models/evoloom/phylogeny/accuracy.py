@@ -1,11 +1,13 @@
 """Methods against the truth: on random trees, and on the quartets of the Felsenstein zone."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
 
 from evoloom.core.arrays import Floats
+from evoloom.core.parallel import lots, parallel_map
 from evoloom.core.progress import Progress, silent
 from evoloom.io.alignments import Alignment
 from evoloom.phylogeny import distance_methods
@@ -103,12 +105,17 @@ def quartet_patterns(long: float, short: float) -> Floats:
 
 def parsimony_boundary(short: Floats) -> Floats:
     """The long length past which parsimony prefers the wrong quartet on endless sequences."""
+    return np.array([*map(_boundary, short)])
+
+
+@lru_cache(256)
+def _boundary(short: float) -> float:
     from scipy.optimize import brentq
 
-    def lead(long: float, short: float) -> float:
+    def lead(long: float) -> float:
         return float(quartet_patterns(long, short) @ (_CHANGES[:, 1] - _CHANGES[:, 0]))
 
-    return np.array([brentq(lead, q, 20, args=(q,), xtol=1e-3) for q in short])
+    return float(brentq(lead, short, 20, xtol=1e-3))
 
 
 def quartet_success(counts: Floats, method: str, progress: Progress = silent) -> Floats:
@@ -116,7 +123,10 @@ def quartet_success(counts: Floats, method: str, progress: Progress = silent) ->
     if method == "parsimony":
         costs = counts @ _CHANGES
     elif method == "likelihood":
-        likelihoods = _quartet_likelihoods(counts.reshape(-1, 15), progress)
+        rows = counts.reshape(-1, 15)
+        tasks = (rows[lot.start : lot.stop] for lot in lots(len(rows), 650))
+        found = parallel_map(_quartet_likelihoods, tasks, progress, threads=True, portable=True)
+        likelihoods = np.concatenate(found)
         costs = -likelihoods.reshape(*counts.shape[:-1], 3)
     else:
         differ = counts @ (_KINDS[:, _PAIRS[:, 0]] != _KINDS[:, _PAIRS[:, 1]])
@@ -129,18 +139,14 @@ def quartet_success(counts: Floats, method: str, progress: Progress = silent) ->
     return best[..., 0] / best.sum(-1)
 
 
-def _quartet_likelihoods(counts: Floats, progress: Progress) -> Floats:
-    values = np.empty((len(counts), 3))
-    for place, tree in enumerate(_QUARTETS):
-        workspace = Workspace(_TIPS, counts[0], tree, _JUKES_CANTOR)
-        start = workspace.snapshot()
-        for row, weights in enumerate(counts):
-            if row % 100 == 0:
-                progress((place + row / len(counts)) / 3)
-            workspace.sites.counts[:15] = weights
-            workspace.restore(start)
-            values[row, place] = workspace.fit_branches(30)
-    return values
+def _quartet_likelihoods(counts: Floats) -> Floats:
+    workspaces = (Workspace(_TIPS, counts[0], tree, _JUKES_CANTOR) for tree in _QUARTETS)
+    return np.column_stack([workspace.fit_each(counts, 30) for workspace in workspaces])
+
+
+@lru_cache(4)
+def _grid_patterns(long: tuple[float, ...], short: tuple[float, ...]) -> Floats:
+    return np.array([[quartet_patterns(one, other) for other in short] for one in long])
 
 
 def zone_success(
@@ -187,6 +193,6 @@ def zone_success(
     >>> [float(share[0, 0]) for share in shares]
     [0.0, 1.0]
     """
-    chances = np.array([[quartet_patterns(one, other) for other in short] for one in long])
+    chances = _grid_patterns(tuple(long), tuple(short))
     counts = rng.multinomial(sites, chances, (replicates, *chances.shape[:2])).astype(float)
     return [quartet_success(counts, method, progress).mean(0) for method in methods]

@@ -128,10 +128,7 @@ class PairwiseDistances:
         A pair that is left with no site counts each of its sites once. With `rng`, each replicate
         draws one of the correction's rivals, if it has any.
         """
-        n, drawn = len(self.names), None
-        if rng is not None and self.correction.rivals:
-            chances, rivals = zip(*self.correction.rivals, strict=True)
-            drawn = [rivals[k] for k in rng.choice(len(rivals), len(weights), p=chances)]
+        n, drawn = len(self.names), rng and self.drawn_rivals(len(weights), rng)
         stack, pairs = np.zeros((len(weights), n, n)), np.array(np.nonzero(~np.tri(n, dtype=bool)))
         size = max(1, _PIECE // len(weights)) if self._by_pair else n * n
         for start in range(0, pairs.shape[1], size):
@@ -146,6 +143,13 @@ class PairwiseDistances:
                 distances = np.array([one.distance(counts[r]) for r, one in enumerate(drawn)])
             stack[:, first, second] = stack[:, second, first] = distances
         return stack
+
+    def drawn_rivals(self, replicates: int, rng: np.random.Generator) -> list[Correction] | None:
+        """One of the correction's rivals for each replicate, if it has any."""
+        if not self.correction.rivals:
+            return None
+        chances, rivals = zip(*self.correction.rivals, strict=True)
+        return [rivals[k] for k in rng.choice(len(rivals), replicates, p=chances)]
 
     def _pair_tally(self, first: Ints, second: Ints, weights: Array) -> Floats:
         if self._by_pair:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 
 import numpy as np
 
 from evoloom.core.arrays import Bools, Floats
 from evoloom.core.errors import InputError
+from evoloom.core.parallel import parallel_map, within_task
 from evoloom.core.progress import Progress, portion, silent
 from evoloom.io.alignments import Alignment
 from evoloom.numerics.profiles import DROP_95
@@ -25,7 +27,7 @@ from evoloom.phylogeny.substitution import (
     parse_model,
     state_patterns,
 )
-from evoloom.phylogeny.workspace import Workspace, check_size
+from evoloom.phylogeny.workspace import Workspace, check_size, workspace_megabytes
 from evoloom.trees import Tree, agglomerate, reorder_tips, yule
 from evoloom.trees.parsimony import fitch, parsimony_search
 from evoloom.trees.pruning import Pruned
@@ -276,19 +278,19 @@ def compare_models(fit: LikelihoodFit, progress: Progress = silent) -> list[Like
     >>> compare_models(fit)[0].substitution
     'JC'
     """
-    names, fits = fit.patterns.candidates(), dict[ModelName, LikelihoodFit]()
+    one, megabytes = partial(_refit, fit), workspace_megabytes(fit.patterns.tips)
+    refit = partial(parallel_map, one, threads=True, portable=True, megabytes=megabytes)
+    names = [*fit.patterns.candidates()]
+    share = len(names) / (len(names) + 3)
+    fits = refit(names, portion(progress, 0, share))
+    best = names[int(np.argmin([fitted.bic for fitted in fits]))]
+    rest = (best._replace(invariant=i, gamma=g) for i, g in product((False, True), repeat=2))
+    fits += refit([name for name in rest if name not in names], portion(progress, share, 1))
+    return sorted(fits, key=lambda fitted: fitted.bic)
 
-    def add(name: ModelName) -> None:
-        report = portion(progress, len(fits) / (len(names) + 3), (len(fits) + 1) / (len(names) + 3))
-        fits[name] = _fit(fit.patterns, fit.tree, str(name), fit.model, "none", 0, report)
 
-    for name in names:
-        add(name)
-    best = min(fits, key=lambda name: fits[name].bic)
-    for invariant, gamma in product((False, True), repeat=2):
-        if (name := best._replace(invariant=invariant, gamma=gamma)) not in fits:
-            add(name)
-    return sorted(fits.values(), key=lambda fitted: fitted.bic)
+def _refit(fit: LikelihoodFit, name: ModelName) -> LikelihoodFit:
+    return _fit(fit.patterns, fit.tree, str(name), fit.model, "none", 0, within_task)
 
 
 def parsimony_rival(fit: LikelihoodFit) -> tuple[Tree, int, int]:

@@ -3,16 +3,16 @@
 from collections import Counter
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
-from evoloom.core.arrays import Floats
-from evoloom.core.parallel import parallel_map
+from evoloom.core.parallel import in_turn, within_task
 from evoloom.core.progress import Progress, portion, silent
-from evoloom.numerics.resampling import bootstrap_weights
+from evoloom.numerics.resampling import bootstrap_weights, skip_weights
 from evoloom.phylogeny.likelihood import LikelihoodFit, SitePatterns
 from evoloom.phylogeny.search import QUICK_RADIUS, Search
-from evoloom.phylogeny.workspace import Workspace
+from evoloom.phylogeny.workspace import Workspace, workspace_megabytes
 from evoloom.trees import node_order, node_splits
 from evoloom.trees.compare import resolved_splits
 
@@ -120,24 +120,29 @@ def bootstrap_splits(
     >>> bootstrap_splits(fit, 5, np.random.default_rng(1))
     Counter({12: 5})
     """
-    counts, done = Counter[int](), 0
-    for weights in bootstrap_weights(fit.patterns.alignment.n_sites, replicates, rng, 20):
-        report = portion(progress, done / replicates, (done + len(weights)) / replicates)
-        done += len(weights)
-        search = partial(_replicate, fit)
-        for sides in parallel_map(search, weights, report, threads=True, portable=True):
-            counts.update(sides)
-    return counts
+    patterns = fit.patterns
+    rngs = [skip_weights(patterns.alignment.n_sites, 1, rng) for _ in range(replicates)]
+    found = in_turn(
+        partial(_replicate, fit),
+        rngs,
+        progress,
+        threads=True,
+        portable=True,
+        counting="replicate",
+        megabytes=workspace_megabytes(patterns.tips),
+    )
+    return Counter(chain.from_iterable(found))
 
 
-def _replicate(fit: LikelihoodFit, weights: Floats) -> list[int]:
+def _replicate(fit: LikelihoodFit, rng: np.random.Generator) -> list[int]:
     """The splits of the tree for one resampled alignment."""
     alignment = fit.patterns.alignment
+    [[weights]] = bootstrap_weights(alignment.n_sites, 1, rng)
     columns = alignment.characters.repeat(weights.astype(int), axis=1)
     patterns = SitePatterns(replace(alignment, characters=columns))
     workspace = Workspace(patterns.tips, patterns.counts, patterns.starting_tree(), fit.model)
     workspace.fit_branches(3)
-    search = Search(workspace, "")
+    search = Search(workspace, "", portion(within_task, 0, 0))
     while search.sweep(QUICK_RADIUS):
         workspace.fit_branches(2)
     return [*resolved_splits(workspace.tree(), 0.05 / alignment.n_sites)]

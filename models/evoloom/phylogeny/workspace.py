@@ -25,6 +25,11 @@ def check_size(n: int, patterns: int, states: int) -> None:
     check_limit(n, MAX_TAXA, "Sequences for a likelihood tree", "Use fewer, or a distance tree.")
 
 
+def workspace_megabytes(tips: Array) -> float:
+    """The memory of a `Workspace` with gamma rates, for (taxa, patterns, states) tips."""
+    return 64 * tips.size / 1e6
+
+
 class Snapshot(NamedTuple):
     """A topology with its lengths, cheap to take and to restore."""
 
@@ -145,13 +150,15 @@ class Workspace:
 
     def fit_branches(self, rounds: int = 1, near: int = 0, radius: int = 1 << 30) -> float:
         """Fit each branch in turn, until a round gains little."""
-        value, size = -np.inf, kernels.nearby(self.ends, near, radius, 0)
-        for _ in range(rounds):
-            self.value = kernels.fit_listed(self.sites, self.ends, size, self.gain / 10)
-            if self.value < value + 5 * self.gain:
-                break
-            value = self.value
+        self.value = kernels.fit_rounds(self.sites, self.ends, near, radius, rounds, self.gain)
         return self.value
+
+    def fit_each(self, counts: Floats, rounds: int) -> Floats:
+        """lnL after `fit_branches` from the present lengths, for each row of patterns' counts."""
+        values, start = np.empty(len(counts)), self.ends.length.copy()
+        counts = np.array(counts, float, order="C")
+        kernels.fit_each(self.sites, self.ends, start, counts, rounds, self.gain, values)
+        return values
 
     def gradient(self, branches: Ints) -> Floats:
         """d lnL / d P as (branches, rate classes, states, states). It updates `value` too."""

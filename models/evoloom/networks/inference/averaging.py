@@ -1,13 +1,15 @@
 """Bayesian averaging over sets of regulators: the default for noisy series."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.linalg import cholesky_banded, solve_banded
 
 from evoloom.core.arrays import Bools, Floats, Ints
 from evoloom.core.compiler import kernel
-from evoloom.core.progress import Progress, silent
+from evoloom.core.parallel import lots, parallel_map, seeded_lots, within_task
+from evoloom.core.progress import Progress, portion, silent
 from evoloom.networks.inference.actions import DELAYS, SHAPES, regulator_actions
 from evoloom.networks.inference.confirmation import with_confirmed_calls
 from evoloom.networks.inference.series import (
@@ -20,6 +22,8 @@ from evoloom.networks.inference.series import (
 
 CARRY_OVERS = (-0.3, 0.0, 0.2, 0.4, 0.6)  # of measurement error into the next step's residual
 MAX_TERMS = 32
+CHAIN = 20  # subsamples that follow one another in one chain
+_TERMS_AT_ONCE = 20_000  # updates between reports of progress
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,9 @@ def _sample(
     pseudo: Floats,
     heat: float,
     sweeps: int,
+    span: tuple[int, int],
     state: Ints,
+    errors: Ints,
     rng: np.random.Generator,
     visits: Floats,
 ) -> None:
@@ -75,13 +81,14 @@ def _sample(
 
     A term (a regulator or a perturbed series) is absent, or takes one of the columns from
     `first[term]`. The last columns are the constant, the earlier levels and the later levels.
+    It does a `span` of the sweeps, going on from `state` and from each gene's model of `errors`.
     """
     genes, terms = state.shape
     constant, cooled = int(first[terms]), 0.5 / heat
     columns, factor = np.zeros(MAX_TERMS + 2, np.int64), np.zeros((MAX_TERMS + 2, MAX_TERMS + 2))
     odds, owner = np.zeros(constant + len(grams) + 1), np.zeros(constant, np.int64)
     explained, uses, targets = np.zeros(MAX_TERMS + 2), np.ones(kinds.max() + 1), np.zeros(terms)
-    errors = np.full(genes, min(1, len(grams) - 1))
+    last_prior, log_prior = 1.0, 0.0
     for term in range(terms):
         for column in range(int(first[term]), int(first[term + 1])):
             owner[column] = term
@@ -89,7 +96,7 @@ def _sample(
             if state[gene, term] >= 0:
                 uses[kinds[state[gene, term]]] += 1
                 targets[term] += 1
-    for sweep in range(sweeps):
+    for sweep in range(*span):
         for gene in range(genes):
             response, stale, size, residual = constant + 1 + genes + gene, True, 0, 1.0
             # Moves: each term in turn; one regulator swapped for any other; the error model.
@@ -146,8 +153,10 @@ def _sample(
                         prior = (pseudo[other, 0] + targets[other]) / (pseudo[other, 1] + spared)
                         # Kinds come in pairs, and the data show which of a pair is usual.
                         prior *= 2 / forms * uses[kind] / (uses[kind] + uses[kind ^ 1])
+                        if prior != last_prior:
+                            last_prior, log_prior = prior, np.log(prior)
                         evidence = -cooled * rows * np.log(left)
-                        odds[column] = evidence + np.log(prior) - cooled * np.log(pivot)
+                        odds[column] = evidence + log_prior - cooled * np.log(pivot)
                 stop, top, total = high + (move < terms), -1e30, 0.0
                 odds[high] = 0.0  # the term stays absent
                 for option in range(low, stop):
@@ -193,6 +202,45 @@ def _whiten(design: Floats, series: Ints, carry_over: float) -> tuple[Floats, fl
     ]
     factor = cholesky_banded(np.array(band), lower=True)
     return solve_banded((1, 0), factor, design), 2 * np.log(factor[0]).sum()
+
+
+@dataclass(frozen=True, eq=False)
+class _Sampler:
+    """The design under each model of the errors, with the terms and their priors."""
+
+    white: tuple[Floats, ...]
+    volumes: Floats
+    ridge: Floats
+    first: Ints
+    kinds: Ints
+    pseudo: Floats
+    heat: float
+    varies: Bools
+
+    def sample(
+        self, kept: Ints, sweeps: int, state: Ints, rng: np.random.Generator, progress: Progress
+    ) -> tuple[Floats, Floats]:
+        """The chances of each gene's columns and terms, from these rows. `state` moves on."""
+        grams = np.array([(part := rows[kept]).T @ part + self.ridge for rows in self.white])
+        visits, errors = np.zeros((len(state), self.first[-1])), np.ones(len(state), np.int64)
+        volumes = self.volumes * kept.size / len(self.white[0])
+        fixed = grams, volumes, float(kept.size), self.first, self.kinds, self.pseudo, self.heat
+        for lot in lots(sweeps, _TERMS_AT_ONCE / state.size):
+            progress(lot.start / sweeps, "sampling")
+            _sample(*fixed, sweeps, (lot.start, lot.stop), state, errors, rng, visits)
+        return visits, np.add.reduceat(visits, self.first[:-1], axis=1) * self.varies[:, None]
+
+    def resample(
+        self, start: Ints, lot: tuple[int, np.random.Generator]
+    ) -> tuple[list[Bools], np.random.Generator]:
+        """One chain's calls on a lot of subsamples, and its generator as that leaves it."""
+        (count, rng), state, genes, calls = lot, start.copy(), len(start), list[Bools]()
+        for kept in block_subsamples(len(self.white[0]), count, rng):
+            report = portion(within_task, len(calls) / count, (len(calls) + 1) / count)
+            sweeps = sweep_count(genes) // 15
+            _, chances = self.sample(np.flatnonzero(kept), sweeps, state, rng, report)
+            calls.append(chances[:, :genes] * self.varies > 0.5)
+        return calls, rng
 
 
 def average_models(
@@ -263,15 +311,11 @@ def average_models(
     pseudo = np.array([[prior.hubs, prior.hubs * sparsity]] * genes + [[1.0, 3.0]] * len(data))
     state = np.full((genes, len(first) - 1), -1)
     varies = np.ptp(data.values, axis=0) > 0
-
-    def sample(kept: Ints, sweeps: int) -> tuple[Floats, Floats]:
-        grams = np.array([(part := rows[kept]).T @ part + ridge for rows in white])
-        visits, volume = np.zeros((genes, first[-1])), np.array(volumes) * kept.size / later.size
-        fixed = grams, volume, float(kept.size), first, kinds, pseudo, prior.heat
-        _sample(*fixed, sweeps, state, rng, visits)
-        return visits, np.add.reduceat(visits, first[:-1], axis=1) * varies[:, None]
-
-    visits, chances = sample(np.arange(later.size), sweep_count(genes))
+    sampler = _Sampler(white, np.array(volumes), ridge, first, kinds, pseudo, prior.heat, varies)
+    share, everything = 0.95 / (1 + resamples / 15), np.arange(later.size)
+    visits, chances = sampler.sample(
+        everything, sweep_count(genes), state, rng, portion(progress, 0, share)
+    )
     scores = np.minimum(chances[:, :genes] * varies, 1)
     signs, fitted, hits = np.ones((genes, genes)), level.copy(), []
     for gene in range(genes):
@@ -287,11 +331,14 @@ def average_models(
         signs[gene] = np.where(slopes < 0, -1, 1)
     fitted = fitted * spread(even) + even.mean(0)
     fitted = np.where(power < 1, np.maximum(fitted, 0), fitted) ** (1 / power)
-    calls: list[Bools] = []
-    for kept in block_subsamples(later.size, resamples, rng):
-        progress(len(calls) / resamples, "resampling")
-        calls.append(
-            sample(np.flatnonzero(kept), sweep_count(genes) // 15)[1][:, :genes] * varies > 0.5
-        )
+    resample, tasks = partial(sampler.resample, state), seeded_lots(resamples, CHAIN, rng)
+    chains = parallel_map(
+        resample, tasks, portion(progress, share, 0.95), threads=True, portable=True
+    )
+    calls, rng = [call for own, _ in chains for call in own], chains[0][1] if chains else rng
     found = Inferred(scores, signs, scores > 0.5, fitted, np.mean(calls, 0) if calls else None)
-    return with_confirmed_calls(found, data, rng, hits) if confirm else found
+    return (
+        with_confirmed_calls(found, data, rng, hits, portion(progress, 0.95, 1))
+        if confirm
+        else found
+    )

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from evoloom.core.arrays import Floats
+from evoloom.core.parallel import parallel_map, within_task
 from evoloom.core.progress import Progress, portion, silent
 from evoloom.networks.inference._integration_kernels import ALL_GENES
 from evoloom.networks.inference.problem import LARGEST_LINK, NEGLIGIBLE, Problem
@@ -48,6 +50,10 @@ class Spent(Exception):
     """The budget has run out. Searches never stop of their own accord."""
 
 
+def _checkpoints(budget: int) -> Floats:
+    return np.geomspace(min(100, budget / 2), budget, CHECKPOINTS).round()
+
+
 class Task:
     """The whole network, or one gene. Searches see points of the cube [−1, 1]; zero is no link."""
 
@@ -70,9 +76,7 @@ class Task:
         self.objective: Callable[[Task, Floats, Floats], Floats] = plain_error
         self.best: Floats = np.zeros(self.size)
         self.best_cost, self.spent = np.inf, 0
-        self.checkpoints = np.geomspace(
-            min(100, settings.budget / 2), settings.budget, CHECKPOINTS
-        ).round()
+        self.checkpoints = _checkpoints(settings.budget)
         self.history: list[Floats] = []
 
     def random(self, count: int) -> Floats:
@@ -152,6 +156,25 @@ def akaike(task: Task, points: Floats, error: Floats) -> Floats:
     return rank_penalised(task, points, misfit + 2 * np.count_nonzero(points, axis=1))
 
 
+def _search_one(
+    problem: Problem,
+    settings: Settings,
+    method: Search,
+    start: Floats | None,
+    part: tuple[int, np.random.Generator],
+    progress: Progress = within_task,
+) -> tuple[Floats, int]:
+    """The best rows for one gene, or all, at each checkpoint; and the evaluations spent."""
+    gene, rng = part
+    task = Task(problem, settings, rng, gene, progress)
+    if start is not None:
+        task.best = start
+    with suppress(Spent):
+        method(task)
+    points = np.array(task.history + [task.best] * (CHECKPOINTS - len(task.history)))
+    return task.candidates(points)[:, task.rows], task.spent
+
+
 def search(
     problem: Problem,
     settings: Settings,
@@ -171,19 +194,18 @@ def search(
     share = replace(settings, budget=settings.budget // len(phases))
     histories, counts, spent = [np.zeros((1, *problem.centre.shape))], [], 0.0
     for phase, (method, genes) in enumerate(phases):
-        history, earlier = np.zeros((CHECKPOINTS, *problem.centre.shape)), spent
-        for done, gene in enumerate(genes):
-            ends = (phase + np.array([done, done + 1]) / len(genes)) / len(phases)
-            task = Task(problem, share, rng, gene, portion(progress, *ends))
-            if phase:
-                task.best = ((histories[-1][-1] - problem.centre) / problem.radius).ravel()
-            with suppress(Spent):
-                method(task)
-            points = np.array(task.history + [task.best] * (CHECKPOINTS - len(task.history)))
-            history[:, task.rows] = task.candidates(points)[:, task.rows]
-            spent += task.spent / len(genes)
-        histories.append(history)
-        counts.append(earlier + task.checkpoints)
+        start = ((histories[-1][-1] - problem.centre) / problem.radius).ravel() if phase else None
+        one = partial(_search_one, problem, share, method, start)
+        report = portion(progress, phase / len(phases), (phase + 1) / len(phases))
+        if genes == [ALL_GENES]:
+            done = [one((ALL_GENES, rng), report)]
+        else:
+            tasks = zip(genes, rng.spawn(len(genes)), strict=True)
+            done = parallel_map(one, tasks, report, counting="gene")
+        histories.append(np.concatenate([history for history, _ in done], axis=1))
+        counts.append(spent + _checkpoints(share.budget))
+        for _, evaluations in done:
+            spent += evaluations / len(genes)
     history = np.concatenate(histories[1:])
     found = problem.answer(history[-1], history, np.concatenate(counts), evaluations=spent)
     # A search over sets of regulators asserts all that it kept, however small their weights.

@@ -6,10 +6,13 @@ from its usual course predict the target's, and better than those of genes from 
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from evoloom.core.arrays import Bools, Floats, Ints
+from evoloom.core.parallel import in_turn
+from evoloom.core.progress import Progress, portion, silent
 from evoloom.networks.inference.actions import regulator_actions
 from evoloom.networks.inference.series import Inferred, TimeSeries, between_genes, standardised
 
@@ -62,6 +65,15 @@ def _strengths(forms: Floats, response: Floats, given: Floats, freedom: int) -> 
     return t.reshape(forms.shape[1:]).max(-1)
 
 
+def _against_null(
+    actions: Floats, others: Floats, freedom: int, target: tuple[Floats, Floats]
+) -> tuple[Floats, Floats]:
+    """The strengths of true and of mismatched regulators, in units of the mismatched ones'."""
+    null = _strengths(others, *target, freedom)
+    scale = np.sqrt(np.mean(null**2)) + 1e-12
+    return _strengths(actions, *target, freedom) / scale, null / scale
+
+
 def _departures(columns: Floats, course: Floats) -> Floats:
     flat = columns.reshape(len(course), -1)
     return (flat - course @ (course.T @ flat)).reshape(columns.shape)
@@ -79,7 +91,11 @@ def _without_loading(data: TimeSeries, course: Floats) -> TimeSeries:
 
 
 def confirmed_edges(
-    data: TimeSeries, likely: Bools, rng: np.random.Generator, perturbations: Sequence[Floats] = ()
+    data: TimeSeries,
+    likely: Bools,
+    rng: np.random.Generator,
+    perturbations: Sequence[Floats] = (),
+    progress: Progress = silent,
 ) -> Bools:
     """The `likely` edges that beat mismatched series, with the false share held to a fifth.
 
@@ -95,6 +111,8 @@ def confirmed_edges(
         The source of randomness.
     perturbations : sequence of (steps, terms) arrays
         For each target, whatever else is known to have hit it.
+    progress : callable
+        Called with the fraction done.
 
     Returns
     -------
@@ -123,15 +141,18 @@ def confirmed_edges(
     pairs = between_genes(genes)
     confirmed, retry = np.zeros(likely.shape, bool), np.arange(genes)
     observed, null = np.zeros(likely.shape), np.zeros((genes, rounds, genes))
+    judge, left = partial(_against_null, actions, others, freedom), 1.0
     while retry.size:
+        targets = []
         for gene in retry.tolist():
             hits = [_departures(perturbations[gene], course)] if perturbations else []
             settled = actions[:, confirmed[gene]].mean(2)
             known = np.column_stack([before[:, gene], earlier[:, gene], settled, *hits])
-            null[gene] = _strengths(others, after[:, gene], known, freedom)
-            scale = np.sqrt(np.mean(null[gene] ** 2)) + 1e-12
-            null[gene] /= scale
-            observed[gene] = _strengths(actions, after[:, gene], known, freedom) / scale
+            targets.append((after[:, gene], known))
+        report, left = portion(progress, 1 - left, 1 - left / 3), left / 3
+        judged = in_turn(judge, targets, report, threads=True, portable=True)
+        for gene, strengths in zip(retry, judged, strict=True):
+            observed[gene], null[gene] = strengths
         beaten = np.searchsorted(np.sort(null, axis=None), observed * likely)
         p = np.where(confirmed, 0, 1 - beaten / (null.size + 1))
         fresh = np.zeros(likely.shape, bool)
@@ -146,8 +167,9 @@ def with_confirmed_calls(
     data: TimeSeries,
     rng: np.random.Generator,
     perturbations: Sequence[Floats] = (),
+    progress: Progress = silent,
 ) -> Inferred:
     """An answer whose calls, and their stability, are kept only where they are confirmed."""
-    called = confirmed_edges(data, found.called, rng, perturbations)
+    called = confirmed_edges(data, found.called, rng, perturbations, progress)
     stability = None if found.stability is None else found.stability * called
     return replace(found, called=called, likely=found.called, stability=stability)

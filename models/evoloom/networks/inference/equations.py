@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from evoloom.core.arrays import Array, Floats
 from evoloom.core.errors import InputError
+from evoloom.core.parallel import lots, parallel_map
 from evoloom.networks.inference._integration_kernels import ALL_GENES, integrate
 from evoloom.networks.inference.hill import random_wiring
 from evoloom.networks.inference.series import TimeSeries
@@ -21,6 +22,7 @@ SYSTEMS = {
     "random": "Random S-system",
 }
 DURATIONS = {"five-gene": 0.5, "two-gene": 2.0, "recurrent": 30.0, "linear": 5.0, "random": 0.3}
+_LOT = 6000  # levels integrated in one task, which then takes some milliseconds
 _DIFFERENCE = 1e-6  # the relative step of numerical derivatives
 _AT_REST = 1e-10  # the largest residual of a steady state that a search accepts
 
@@ -38,18 +40,17 @@ def trajectories(
     """(candidates, rows, genes), from the first point of each series. NaN follows a failure."""
     states = np.log(data.values) if family == "s-system" else data.values
     out = np.full((len(candidates), *states.shape), np.nan)
-    integrate(
-        list(FAMILIES).index(family),
-        np.ascontiguousarray(candidates, float),
-        data.times,
-        states,
-        states if slopes is None else slopes,
-        data.offsets,
-        gene,
-        tolerance,
-        max_steps,
-        out,
-    )
+    code, candidates = list(FAMILIES).index(family), np.ascontiguousarray(candidates, float)
+    course = data.times, states, states if slopes is None else slopes, data.offsets
+
+    def follow(lot: range) -> None:
+        rows = slice(lot.start, lot.stop)
+        integrate(code, candidates[rows], *course, gene, tolerance, max_steps, out[rows])
+
+    if gene == ALL_GENES and out.size > 2 * _LOT:
+        parallel_map(follow, lots(len(out), _LOT / states.size), threads=True)
+    else:
+        follow(range(len(out)))
     return np.exp(out, out=out) if family == "s-system" else out
 
 

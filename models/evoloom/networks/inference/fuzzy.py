@@ -1,11 +1,13 @@
 """A neuro-fuzzy network: rules on low, medium and high levels, with fitted outputs."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 import numpy as np
 
 from evoloom.core.arrays import Floats
+from evoloom.core.parallel import in_turn, within_task
 from evoloom.core.progress import Progress, silent
 from evoloom.networks.inference.budget import Settings
 from evoloom.networks.inference.series import Inferred, TimeSeries
@@ -37,6 +39,24 @@ def _held_out_error(levels: Floats, change: Floats) -> float:
     return float(np.mean(np.concatenate(misses) ** 2)) + 1e-12
 
 
+def _additions(
+    before: Floats, changes: Floats, most: int, gene: int
+) -> list[tuple[list[int], Floats, int | None]]:
+    """For each round: the regulators tried, their scores, and the one that it added, if any."""
+    change, inputs, rounds = changes[:, gene], [gene], []
+    error = _held_out_error(before[:, inputs], change)
+    for _ in range(most):
+        within_task(len(rounds) / most)
+        others = [other for other in range(before.shape[1]) if other not in inputs]
+        errors = np.array([_held_out_error(before[:, [*inputs, o]], change) for o in others])
+        best = None if errors.min() > 0.9 * error else others[errors.argmin()]
+        rounds.append((others, np.log(error / errors), best))
+        if best is None:
+            break
+        inputs, error = [*inputs, best], errors.min()
+    return rounds
+
+
 @dataclass(frozen=True, eq=False)
 class _Rules:
     low: Floats
@@ -65,19 +85,15 @@ def neuro_fuzzy(data: TimeSeries, settings: Settings, progress: Progress = silen
     before, changes = levels[data.later - 1], levels[data.later] - levels[data.later - 1]
     scores, called, spent = np.zeros((genes, genes)), np.zeros((genes, genes), bool), 0.0
     table: list[tuple[str, str, float]] = []
-    for gene, change in enumerate(changes.T):
-        progress(gene / genes, "choosing rules")
-        inputs, error = [gene], _held_out_error(before[:, [gene]], change)
-        for _ in range(min(settings.in_degree, 3, genes - 1)):
-            others = [other for other in range(genes) if other not in inputs]
+    choose = partial(_additions, before, changes, min(settings.in_degree, 3, genes - 1))
+    for gene, rounds in enumerate(in_turn(choose, range(genes), progress, counting="gene")):
+        change, inputs = changes[:, gene], [gene]
+        for others, gains, best in rounds:
             if len(inputs) > 1 and spent + FOLDS * len(others) / genes > settings.budget:
                 break
             spent += FOLDS * len(others) / genes
-            errors = np.array([_held_out_error(before[:, [*inputs, o]], change) for o in others])
-            scores[gene, others] = np.log(error / errors)
-            if errors.min() > 0.9 * error:
-                break
-            inputs, error = [*inputs, others[errors.argmin()]], errors.min()
+            scores[gene, others] = gains
+            inputs += [] if best is None else [best]
         called[gene, inputs[1:]] = True
         rules.inputs.append(inputs)
         rules.outputs.append(_outputs(_strengths(before[:, inputs]), change))

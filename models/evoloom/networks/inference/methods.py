@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evoloom.core.errors import InputError, check_limit
-from evoloom.core.progress import Progress, silent
+from evoloom.core.progress import Progress, portion, silent
 from evoloom.networks.inference import regulator_sets, searches
 from evoloom.networks.inference.averaging import average_models, sweep_count
 from evoloom.networks.inference.budget import Search, Settings, search
@@ -143,8 +143,11 @@ def infer_network(
     remedy = "Keep fewer, or use lagged ridge."
     check_limit(genes, chosen.max_genes, f"Genes for {chosen.label}", remedy)
     if method == "ridge":
-        found = lagged_ridge(data, rng, resamples=settings.resamples)
-        return with_confirmed_calls(found, data, rng) if confirm else found
+        found = lagged_ridge(
+            data, rng, resamples=settings.resamples, progress=portion(progress, 0, 0.5)
+        )
+        confirming = portion(progress, 0.5, 1)
+        return with_confirmed_calls(found, data, rng, progress=confirming) if confirm else found
     held = 50 if chosen.stepwise else max(200, 2 * genes * (genes + 1), settings.population)
     check_limit(data.values.size, MAX_CELLS // held, f"Measurements for {chosen.label}", remedy)
     if method == "averaging":

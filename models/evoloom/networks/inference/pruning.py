@@ -1,10 +1,13 @@
 """Least squares on whole trajectories, pruned by Wald tests."""
 
+from functools import partial
+
 import numpy as np
 from scipy.optimize import least_squares
 
 from evoloom.core.arrays import Bools, Floats
-from evoloom.core.progress import Progress, silent
+from evoloom.core.parallel import in_turn
+from evoloom.core.progress import Progress, portion, silent
 from evoloom.networks.inference.equations import Equations, trajectories
 from evoloom.networks.inference.problem import LARGEST_LINK, Problem
 from evoloom.networks.inference.series import (
@@ -24,13 +27,13 @@ _COST_TOLERANCE = 1e-3  # a fit ends when its cost falls by less than this share
 class _Fit:
     """A candidate, the parameters that are still free, and the evaluations spent."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, progress: Progress) -> None:
         self.problem = problem
         self.theta: Floats = problem.start.copy()
         self.free = np.ones(self.theta.shape, bool)
         self.optional = problem.links & ~problem.decay
         self.scale = np.where(problem.radius > 10, LARGEST_LINK[problem.family] / 3.5, 1.0)
-        self.data, self.count = problem.data, 0
+        self.data, self.count, self.progress = problem.data, 0, progress
         self.history: list[tuple[int, Floats]] = []
 
     def residuals(self, candidates: Floats) -> Floats:
@@ -44,6 +47,7 @@ class _Fit:
         return errors[:, data.later].reshape(len(candidates), -1)
 
     def jacobian(self, theta: Floats, free: Bools) -> Floats:
+        self.progress(1 - 0.6 * self.free.mean(), "pruning")
         nudged = np.tile(theta.ravel(), (free.sum() + 1, 1))
         nudged[np.arange(free.sum()), np.flatnonzero(free)] += _DIFFERENCE
         errors = self.residuals(nudged.reshape(-1, *theta.shape))
@@ -92,10 +96,11 @@ class _Fit:
         self.theta = trapped
         return residuals
 
-    def weakest(self, wald: Floats, free: Bools, observations: int) -> Bools:
-        """In each gene, the least supported link, if it is not supported."""
-        wald = np.where(free & self.optional, wald, np.inf)
-        return (wald == wald.min(1, keepdims=True)) & (wald < 2 * np.log(observations))
+
+def _weakest(wald: Floats, candidates: Bools, observations: int) -> Bools:
+    """In each gene, the least supported link, if it is not supported."""
+    wald = np.where(candidates, wald, np.inf)
+    return (wald == wald.min(1, keepdims=True)) & (wald < 2 * np.log(observations))
 
 
 def _variance(residuals: Floats, free: Bools) -> float:
@@ -110,6 +115,17 @@ def _linear_wald(information: Floats, gradient: Floats, free: Bools) -> Floats:
     wald = np.zeros(free.shape)
     wald[free] = (covariance @ gradient[free.ravel()]) ** 2 / np.abs(covariance.diagonal())
     return wald
+
+
+def _pruned_linearly(
+    slopes: Floats, response: Floats, pull: Floats, optional: Bools, kept: Bools
+) -> Bools:
+    """The parameters that these rows of the linearised model support."""
+    part, free = slopes[kept], np.ones_like(optional)
+    linear = part.T @ part + pull, part.T @ response[kept]
+    while (dropped := _weakest(_linear_wald(*linear, free), free & optional, len(part))).any():
+        free &= ~dropped
+    return free
 
 
 def pruned_least_squares(
@@ -127,10 +143,9 @@ def pruned_least_squares(
     family as right. An edge's score is its largest |z|; stability repeats the pruning on
     subsamples, with the model linearised at the fit. Work grows as the fourth power of genes.
     """
-    fit = _Fit(problem)
+    fit = _Fit(problem, portion(progress, 0, 0.9))
     residuals = fit.begin()
     while True:
-        progress(1 - 0.6 * fit.free.mean(), "pruning")
         before = _variance(residuals, fit.free)
         residuals, slopes = fit.improve(np.sqrt(before) / 2, 10)
         if _variance(residuals, fit.free) < before / 2:
@@ -138,7 +153,7 @@ def pruned_least_squares(
         information = slopes.T @ slopes / _variance(residuals, fit.free)
         wald = np.zeros(fit.free.shape)
         wald[fit.free] = fit.theta[fit.free] ** 2 / np.abs(np.linalg.inv(information).diagonal())
-        if not (dropped := fit.weakest(wald, fit.free, residuals.size)).any():
+        if not (dropped := _weakest(wald, fit.free & fit.optional, residuals.size)).any():
             break
         fit.free &= ~dropped
     residuals, _ = fit.improve(0, 20)
@@ -156,13 +171,10 @@ def pruned_least_squares(
     def by_edge(values: Floats) -> Floats:
         return np.abs(Equations(problem.family, values).wiring) * between_genes(problem.genes)
 
-    calls = []
-    for kept in block_subsamples(residuals.size, resamples, np.random.default_rng(rng)):
-        part, free = slopes[kept], everything.copy()
-        linear = part.T @ part + pull_matrix, part.T @ response[kept]
-        while (dropped := fit.weakest(_linear_wald(*linear, free), free, len(part))).any():
-            free &= ~dropped
-        calls.append(by_edge(free * 1.0))
+    subsamples = block_subsamples(residuals.size, resamples, np.random.default_rng(rng))
+    prune = partial(_pruned_linearly, slopes, response, pull_matrix, fit.optional)
+    pruned = in_turn(prune, subsamples, portion(progress, 0.9, 1), threads=True, portable=True)
+    calls = [by_edge(free * 1.0) for free in pruned]
     spent, history = map(np.array, zip(*fit.history, strict=True))
     return problem.answer(
         fit.theta,

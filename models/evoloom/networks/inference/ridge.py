@@ -1,8 +1,13 @@
 """Lagged ridge regression: the yardstick that any method should beat."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from evoloom.core.arrays import Bools, Floats
+from evoloom.core.parallel import in_turn
+from evoloom.core.progress import Progress, silent
 from evoloom.networks.inference.series import (
     Inferred,
     TimeSeries,
@@ -19,12 +24,22 @@ def _strongest(weights: Floats) -> Bools:
     return sizes > np.sort(sizes, axis=None)[-1 - count]
 
 
+def _solve(before: Floats, after: Floats, penalty: float, kept: Bools | slice) -> Floats:
+    gram = before[kept].T @ before[kept] + penalty * np.eye(before.shape[1])
+    return np.linalg.solve(gram, before[kept].T @ after[kept]).T
+
+
+def _called(solve: Callable[[Bools], Floats], kept: Bools) -> Bools:
+    return _strongest(solve(kept))
+
+
 def lagged_ridge(
     data: TimeSeries,
     rng: np.random.Generator | None = None,
     *,
     penalty: float = 10.0,
     resamples: int = 0,
+    progress: Progress = silent,
 ) -> Inferred:
     """Regress every gene on all genes one step earlier, and score edges by coefficient size.
 
@@ -41,6 +56,8 @@ def lagged_ridge(
         The weight of the penalty on squared coefficients.
     resamples : int
         The number of refits, each without a fifth of the data, for the edges' stability.
+    progress : callable
+        Called with the fraction done.
 
     Returns
     -------
@@ -59,13 +76,10 @@ def lagged_ridge(
     kept_over = (1 - pace) * (data.values[data.later - 1] - later.mean(0)) / spread(later)
     before, after = pace * start, standardised(later) - kept_over
 
-    def solve(kept: Bools | slice) -> Floats:
-        gram = before[kept].T @ before[kept] + penalty * np.eye(len(data.genes))
-        return np.linalg.solve(gram, before[kept].T @ after[kept]).T
-
+    solve = partial(_solve, before, after, penalty)
     weights, fitted = solve(slice(None)), data.values.copy()
     fitted[data.later] = (before @ weights.T + kept_over) * spread(later) + later.mean(0)
     subsamples = block_subsamples(len(later), resamples, np.random.default_rng(rng))
-    calls = [_strongest(solve(kept)) for kept in subsamples]
-    stability = np.mean(calls, 0) if calls else None
+    calls = in_turn(partial(_called, solve), subsamples, progress, threads=True, portable=True)
+    stability = sum(calls, np.zeros(weights.shape)) / resamples if resamples else None
     return Inferred(np.abs(weights), np.sign(weights), _strongest(weights), fitted, stability)

@@ -9,6 +9,7 @@ from evoloom.core import parameters as p
 from evoloom.core.arrays import Floats
 from evoloom.core.errors import check_limit
 from evoloom.core.model import Model
+from evoloom.core.parallel import parallel_map, within_task
 from evoloom.core.progress import Progress, portion
 from evoloom.core.result import Output, Value
 from evoloom.core.stages import QUICK, Generators, stage
@@ -130,37 +131,42 @@ class Assimilation(Model):
         "Espinosa-Soto et al. 2011": {"mechanism": "plasticity", "connectivity": 0.5},
     }
 
-    def draw(self, rng: np.random.Generator) -> Inducible:
+    def draw(self, rng: np.random.Generator, progress: Progress) -> Inducible:
         how: dict[str, Any] = {"noise": self.noise}
         if self.mechanism == "plasticity":
             how = {"flip": self.flip, "rule": "sign", "penetrance": (0.02, 0.4)}
-        return inducible_founder(self.genes, self.connectivity, rng, **how)
+        return inducible_founder(self.genes, self.connectivity, rng, progress=progress, **how)
 
     def seconds(self, founder: Inducible) -> float:
         slowdown = 2 + 15 * founder.perturbed.noise
         one = populations.generation_seconds(self.population, founder.native.size, slowdown)
         return 0.03 + 3 * self.generations * one
 
+    def regime(self, founder: Inducible, rngs: Generators, index: int) -> Floats:
+        _, perturbed, selected = [*REGIMES.values()][index]
+        return assimilate(
+            founder,
+            self.population,
+            self.generations,
+            rngs(1 + index),
+            perturbed=perturbed,
+            other_fitness=self.other_fitness if selected else None,
+            mutation_rate=self.mutation_rate,
+            progress=within_task,
+        )
+
     def frequencies(self, founder: Inducible, rngs: Generators, progress: Progress) -> Floats:
         """(regimes, perturbed or not, censuses): the share that shows the induced phenotype."""
-        shares = [
-            assimilate(
-                founder,
-                self.population,
-                self.generations,
-                rngs(1 + index),
-                perturbed=perturbed,
-                other_fitness=self.other_fitness if selected else None,
-                mutation_rate=self.mutation_rate,
-                progress=portion(progress, index / len(REGIMES), (index + 1) / len(REGIMES)),
-            )
-            for index, (_, perturbed, selected) in enumerate(REGIMES.values())
-        ]
-        return np.array(shares)
+        one, regimes = partial(self.regime, founder, rngs), range(len(REGIMES))
+        return np.array(parallel_map(one, regimes, progress, threads=True, portable=True))
+
+    def replicate(self, rngs: Generators, index: int) -> Floats:
+        founder = self.draw(rngs(index), portion(within_task, 0, 0))
+        return self.frequencies(founder, partial(rngs, index), within_task)
 
     @stage(cost=0.04, stream=0)
-    def founder(self, rng: np.random.Generator) -> Output[Inducible]:
-        founder = self.draw(rng)
+    def founder(self, rng: np.random.Generator, progress: Progress) -> Output[Inducible]:
+        founder = self.draw(rng, progress)
         pair, labels = np.array([founder.native, founder.induced]), np.array(["Native", "Induced"])
         return Output(
             founder,
@@ -213,15 +219,11 @@ class Assimilation(Model):
     def replicates(self, founder: Inducible, rngs: Generators, progress: Progress) -> Output[None]:
         count = self.founders
         check_limit(count * self.seconds(founder), 900, "Seconds of work", "Use fewer founders.")
+        one = partial(self.replicate, rngs)
         shares = np.array(
-            [
-                self.frequencies(
-                    self.draw(rngs(i)),
-                    partial(rngs, i),
-                    portion(progress, i / count, (i + 1) / count),
-                )
-                for i in range(count)
-            ]
+            parallel_map(
+                one, range(count), progress, threads=True, portable=True, counting="founder"
+            )
         )
         times = populations.census_times(self.generations, CENSUSES)
         last = dict(zip(REGIMES, 100 * shares[:, :, 1, -1].T, strict=True))

@@ -9,7 +9,8 @@ from evoloom.core import parameters as p
 from evoloom.core.arrays import Array
 from evoloom.core.errors import InputError
 from evoloom.core.model import Model
-from evoloom.core.progress import Progress, portion
+from evoloom.core.parallel import parallel_map, within_task
+from evoloom.core.progress import Progress
 from evoloom.core.result import Output, Value
 from evoloom.core.stages import LIVE, LONG, Generators, stage
 from evoloom.networks import boolean
@@ -275,21 +276,29 @@ class BooleanNetwork(Model):
     def knockout_scan(
         self, experiment: Experiment, rngs: Generators, progress: Progress
     ) -> Output[None]:
-        network, rows = experiment.free, []
-        for index, gene in enumerate(network.names):
-            part = portion(progress, index / len(network), (index + 1) / len(network))
-            part(0, f"Without {gene}")
-            found = self.find(network.holding({gene: False}), rngs(), part)
-            rows.append(
-                {
-                    "gene": gene,
-                    "attractors": found.lengths.size,
-                    "status": "" if found.complete else "at least",
-                    "steady": 100 * found.shares[found.lengths == 1].sum(),
-                    "largest_basin": 100 * found.shares.max(initial=0),
-                }
-            )
+        network = experiment.free
+        genes, one_by_one = len(network) - 1, self.update == "asynchronous"
+        state_bytes = 0 if self.sampled(genes) else 2**genes * (50 * genes if one_by_one else 8)
+        rows = parallel_map(
+            partial(self.without, network, rngs),
+            network.names,
+            progress,
+            threads=not (one_by_one and self.sampled(genes)),  # decision diagrams hold the GIL
+            portable=True,
+            counting="knock-out",
+            megabytes=state_bytes / 1e6,
+        )
         return Output(tables={"knockouts": stack(rows)})
+
+    def without(self, network: LogicalNetwork, rngs: Generators, gene: str) -> dict[str, Any]:
+        found = self.find(network.holding({gene: False}), rngs(), within_task)
+        return {
+            "gene": gene,
+            "attractors": found.lengths.size,
+            "status": "" if found.complete else "at least",
+            "steady": 100 * found.shares[found.lengths == 1].sum(),
+            "largest_basin": 100 * found.shares.max(initial=0),
+        }
 
 
 def _table_seconds(network: LogicalNetwork) -> float:

@@ -9,7 +9,8 @@ import numpy as np
 from evoloom import LONG, InputError, Output, Value, stage
 from evoloom import parameters as p
 from evoloom.core.errors import check_limit
-from evoloom.core.progress import Progress, portion
+from evoloom.core.parallel import parallel_map, within_task
+from evoloom.core.progress import Progress
 from evoloom.core.stages import Generators
 from evoloom.networks.inference.methods import METHODS, expected_seconds, infer_network
 from evoloom.networks.inference.scoring import judge
@@ -162,34 +163,36 @@ class InferenceComparison(InferenceControls):
         check_limit(seconds, MAX_SECONDS, "Expected seconds", "Lower the budget or the runs.")
         return jobs
 
+    def _record(
+        self, family: str, rngs: Generators, job: tuple[int, int, float, str]
+    ) -> dict[str, Any]:
+        run, genes, noise, name = job
+        trial, started = self._simulate(self.system, genes, noise, run), time.thread_time()
+        found = infer_network(
+            trial.data,
+            name,
+            family=family,
+            settings=self._settings(self.budget),
+            seed=rngs(run),
+            progress=within_task,
+        )
+        same = METHODS[name].family in (None, family)
+        record = {
+            "method": METHODS[name].label,
+            "genes": genes,
+            "noise": 100 * noise,
+            "run": run + 1,
+        }
+        record |= {"seconds": time.thread_time() - started, **judge(trial, found, same)}
+        kept = found.parameters if same and trial.equations else None
+        return record | {"called": found.called, "parameters": kept}
+
     @stage(cost=LONG, stream=(..., 1))
     def comparison(self, preview: Experiment, rngs: Generators, progress: Progress) -> Output[None]:
-        jobs, settings = self._jobs(preview), self._settings(self.budget)
+        jobs = self._jobs(preview)
         family = preview.equations.family if preview.equations else "s-system"
-        records: list[dict[str, Any]] = []
-        trials: dict[tuple[int, int, float], Experiment] = {}
-        report = partial(show_comparison, records, preview, self._middle(), self.timed)
-        for done, (run, n, noise, name) in enumerate(jobs):
-            progress(done / len(jobs), METHODS[name].label, report if run else None)
-            if (run, n, noise) not in trials:
-                trials = {(run, n, noise): self._simulate(self.system, n, noise, run)}
-            trial, started = trials[run, n, noise], time.thread_time()
-            found = infer_network(
-                trial.data,
-                name,
-                family=family,
-                settings=settings,
-                seed=rngs(run),
-                progress=portion(progress, done / len(jobs), (done + 1) / len(jobs)),
-            )
-            same = METHODS[name].family in (None, family)
-            record = {
-                "method": METHODS[name].label,
-                "genes": n,
-                "noise": 100 * noise,
-                "run": run + 1,
-            }
-            record |= {"seconds": time.thread_time() - started, **judge(trial, found, same)}
-            kept = found.parameters if same and trial.equations else None
-            records.append(record | {"called": found.called, "parameters": kept})
-        return report()
+        report = partial(show_comparison, trial=preview, middle=self._middle(), timed=self.timed)
+        fit, one_run = partial(self._record, family, rngs), len(jobs) // self.runs
+        return report(
+            parallel_map(fit, jobs, progress, so_far=report, enough=one_run, counting="fit")
+        )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from evoloom.core import parameters as p
 from evoloom.core.arrays import Floats
 from evoloom.core.errors import check_limit
 from evoloom.core.model import Model
+from evoloom.core.parallel import in_turn, within_task
 from evoloom.core.progress import Progress, portion
 from evoloom.core.result import Output
 from evoloom.core.stages import LIVE, QUICK, Generators, stage
@@ -235,6 +237,11 @@ class NetworkEvolution(Model):
     def replicate_seconds(self, founder: Founder) -> float:
         return 2 * self.founders * self.seconds(founder, self.generations)
 
+    def replicate(self, rngs: Generators, task: tuple[int, bool]) -> tuple[Founder, Lineage]:
+        index, sexual = task
+        drawn = self.draw(rngs(index))
+        return drawn, self.finished(drawn, sexual, rngs(index, 1), within_task)
+
     @stage(
         cost=lambda model, founder: QUICK + model.replicate_seconds(founder),
         stream=controls.BY_REPLICATE,
@@ -244,15 +251,12 @@ class NetworkEvolution(Model):
         check_limit(work, MAX_SECONDS, "Seconds of evolution", "Use fewer replicate founders.")
         traits: dict[bool, list[Floats]] = {sexual: [] for sexual in MODES}
         epistasis: dict[bool, list[list[float]]] = {sexual: [] for sexual in MODES}
-        for index in range(self.founders):
-            drawn = self.draw(rngs(index))
-            for half, sexual in enumerate(MODES):
-                done = (index + half / 2) / self.founders
-                report = portion(progress, done, done + 0.5 / self.founders)
-                run = self.finished(drawn, sexual, rngs(index, 1), report)
-                picked = np.unique(np.linspace(0, len(run.samples) - 1, 5).astype(int))
-                groups = [*(run.samples[i] for i in picked[:-1]), run.last]
-                series = [assays.mutation_series(g, drawn.environment, rng) for g in groups]
-                traits[sexual].append(run.traits)
-                epistasis[sexual].append([*map(assays.directional_epistasis, series)])
+        tasks, one = [*product(range(self.founders), MODES)], partial(self.replicate, rngs)
+        runs = in_turn(one, tasks, progress, threads=True, portable=True, counting="population")
+        for (_, sexual), (drawn, run) in zip(tasks, runs, strict=True):
+            picked = np.unique(np.linspace(0, len(run.samples) - 1, 5).astype(int))
+            groups = [*(run.samples[i] for i in picked[:-1]), run.last]
+            series = [assays.mutation_series(g, drawn.environment, rng) for g in groups]
+            traits[sexual].append(run.traits)
+            epistasis[sexual].append([*map(assays.directional_epistasis, series)])
         return show_replicates(traits, epistasis, run.generations, picked, self.sexual)

@@ -11,6 +11,7 @@ from evoloom.core import parameters as p
 from evoloom.core.arrays import Floats
 from evoloom.core.errors import check_limit
 from evoloom.core.model import Model
+from evoloom.core.parallel import parallel_map, within_task
 from evoloom.core.progress import Progress
 from evoloom.core.result import Output
 from evoloom.core.stages import QUICK, Generators, stage
@@ -128,21 +129,25 @@ class NoiseRobustness(Model):
             progress(len(found) / self.generations, "", so_far)
         return so_far()
 
+    def replicate(self, rngs: Generators, task: tuple[int, float]) -> dict[str, float]:
+        index, noise = task
+        found = []
+        for _, fitness in self.generations_at(noise, rngs(index)):
+            found.append(fitness)
+            within_task(len(found) / self.generations)
+        return late_means(np.array(found))
+
     @stage(
         cost=lambda model: QUICK + len(SCAN) * model.replicates * model.seconds(),
         label="scan over noise",
         stream=controls.BY_REPLICATE,
     )
     def scan(self, rngs: Generators, progress: Progress) -> Output[None]:
-        count = len(SCAN) * self.replicates
-        self.check_size(count)
-        runs = []
-        for index, (replicate, noise) in enumerate(product(range(self.replicates), SCAN)):
-            found = []
-            for _, fitness in self.generations_at(noise, rngs(replicate)):
-                found.append(fitness)
-                progress((index + len(found) / self.generations) / count)
-            runs.append(late_means(np.array(found)))
+        tasks, one = [*product(range(self.replicates), SCAN)], partial(self.replicate, rngs)
+        self.check_size(len(tasks))
+        runs = parallel_map(
+            one, tasks, progress, threads=True, portable=True, counting="population"
+        )
         table: dict[str, Any] = {"noise": SCAN}
         for name in runs[0]:
             table |= band(name, np.array([run[name] for run in runs]).reshape(-1, len(SCAN)))

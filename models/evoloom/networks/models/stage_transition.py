@@ -1,6 +1,7 @@
 """The `stage-transition` model, after Aguilar-Hidalgo et al. (2012): rules leading from A to B."""
 
 import re
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from evoloom.core import parameters as p
 from evoloom.core.arrays import Bools, Floats
 from evoloom.core.errors import InputError, check_limit
 from evoloom.core.model import Model
-from evoloom.core.progress import Progress, portion
+from evoloom.core.parallel import parallel_map, within_task
+from evoloom.core.progress import Progress
 from evoloom.core.result import Output
 from evoloom.core.stages import LIVE, Generators, stage
 from evoloom.networks import wagner
@@ -171,17 +173,15 @@ class StageTransition(Model):
         (task, names), count = problem, self.solutions
         remedy = "Use fewer searches, individuals or generations."
         check_limit(self.seconds(task, self.generations), 900, "Seconds of work", remedy)
-        found = [
-            evolve_rules(
-                task,
-                rngs(index),
-                population=self.population,
-                generations=self.generations,
-                link_cost=self.link_cost,
-                link_mutation=self.link_mutation,
-                rule_mutation=self.rule_mutation,
-                progress=portion(progress, index / count, (index + 1) / count),
-            )
-            for index in range(count)
-        ]
+        search = partial(
+            evolve_rules,
+            task,
+            population=self.population,
+            generations=self.generations,
+            link_cost=self.link_cost,
+            link_mutation=self.link_mutation,
+            rule_mutation=self.rule_mutation,
+            progress=within_task,
+        )
+        found = parallel_map(search, map(rngs, range(count)), progress, counting="search")
         return show_solutions(task, names, found, self.link_mutation > 0)

@@ -8,6 +8,7 @@ import numpy as np
 from evoloom import Model, Output, Value, stage
 from evoloom import parameters as p
 from evoloom.core.errors import InputError
+from evoloom.core.parallel import parallel_map, within_task
 from evoloom.core.progress import Progress
 from evoloom.core.stages import Generators
 from evoloom.phylogeny.accuracy import (
@@ -136,33 +137,37 @@ class TreeAccuracy(Model):
             * (2e-3 + 3e-7 * size + sum(each) + 4e-4 * len(methods_used))
         )
 
-    @stage(cost=_seconds, stream=(...,))
-    def comparison(
-        self, methods_used: tuple[str, ...], rngs: Generators, progress: Progress
-    ) -> Output[None]:
+    def _missed(
+        self, methods: tuple[str, ...], rngs: Generators, replicate: int
+    ) -> list[list[float]]:
+        """(levels, methods): the shares of the true splits missed."""
         model, levels = SubstitutionModel(gamma_shape=self.site_variation), LEVELS[self.vary]
-        substitution = "JC" if self.site_variation is None else "JC+G4"
-        missed = np.empty((self.replicates, len(levels), len(methods_used)))
+        substitution, missed = "JC" if self.site_variation is None else "JC+G4", []
         held: dict[str, Any] = {
             "sites": self.sites,
             "height": self.height,
             "rate_variation": self.rate_variation,
             "shape": self.shape,
         }
-        for replicate in range(self.replicates):
-            so_far = partial(report.compared, missed[:replicate], levels, methods_used)
-            for place, level in enumerate(levels):
-                done = (replicate + place / len(levels)) / self.replicates
-                progress(done, f"replicate {replicate + 1}", so_far if replicate > 1 else None)
-                # Every level starts from the same draws, so the curves differ by the factor alone.
-                at = held | {self.vary: level}
-                tree, alignment = tree_and_alignment(
-                    taxa=self.taxa, rng=rngs(replicate), model=model, **at
-                )
-                missed[replicate, place] = missed_splits(
-                    tree, alignment, methods_used, "JC", substitution
-                )
-        return report.compared(missed, levels, methods_used)
+        for place, level in enumerate(levels):
+            within_task(place / len(levels))
+            # Every level starts from the same draws, so the curves differ by the factor alone.
+            at = held | {self.vary: level}
+            tree, alignment = tree_and_alignment(
+                taxa=self.taxa, rng=rngs(replicate), model=model, **at
+            )
+            missed.append(missed_splits(tree, alignment, methods, "JC", substitution))
+        return missed
+
+    @stage(cost=_seconds, stream=(...,))
+    def comparison(
+        self, methods_used: tuple[str, ...], rngs: Generators, progress: Progress
+    ) -> Output[None]:
+        def show(missed: list[list[list[float]]]) -> Output[None]:
+            return report.compared(np.array(missed), LEVELS[self.vary], methods_used)
+
+        one, tasks = partial(self._missed, methods_used, rngs), range(self.replicates)
+        return show(parallel_map(one, tasks, progress, so_far=show, enough=2, counting="replicate"))
 
     @stage(
         label="Felsenstein zone",

@@ -1,12 +1,16 @@
 """The `tree-shapes` model."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from evoloom import Model, Output, Value, stage, trees
 from evoloom import parameters as p
+from evoloom.core.arrays import Floats
 from evoloom.core.errors import check_limit
+from evoloom.core.parallel import parallel_map, seeded_lots, within_task
 from evoloom.core.progress import Progress
 from evoloom.io.trees import read_tree
 from evoloom.numerics.resampling import bootstrap_p
@@ -25,6 +29,7 @@ PROCESSES = {
 }
 MAX_TIPS = 5_000
 _CURVES = 30
+_TIPS_AT_ONCE = 12_000  # in one task
 
 
 class TreeShapes(Model):
@@ -111,21 +116,31 @@ class TreeShapes(Model):
         output = report.tree_output(trees.relax_clock(dated, self.rate_variation, rng), dated)
         return replace(output, truth={"beta": self.beta if self.process == "beta" else 0.0})
 
+    def measured(
+        self, tips: int, lot: int, task: tuple[int, tuple[int, np.random.Generator]]
+    ) -> tuple[Floats, list[dict[str, Any]]]:
+        """One lot's (trees, sources, statistics), and the lineages of the very first trees."""
+        (place, (count, rng)), rows, curves = task, [], []
+        for done in range(count):
+            within_task(done / count)
+            drawn = [] if self.process == "yule" else [trees.yule(tips, rng)]
+            drawn.append(self.draw(tips, rng))
+            rows.append([(balance.colless(t), balance.gamma_statistic(t)) for t in drawn])
+            if (number := place * lot + done) < _CURVES:
+                curves.append(report.lineages(drawn[-1]) | {"tree": np.full(tips, number)})
+        return np.array(rows), curves
+
     @stage(
         cost=lambda model, tree: model.replicates * (5e-4 + 8e-6 * tree.n_tips),
         label="other trees",
     )
     def others(self, tree: Tree, rng: np.random.Generator, progress: Progress) -> Output[None]:
-        tips, rows, curves = max(tree.n_tips, 3), [], []
+        tips = max(tree.n_tips, 3)
         sources = [PROCESSES[name] for name in dict.fromkeys(["yule", self.process])]
-        for done in range(self.replicates):
-            progress(done / self.replicates)
-            drawn = [trees.yule(tips, rng)] if len(sources) > 1 else []
-            drawn.append(self.draw(tips, rng))
-            rows.append([(balance.colless(t), balance.gamma_statistic(t)) for t in drawn])
-            if done < _CURVES:
-                curves.append(report.lineages(drawn[-1]) | {"tree": np.full(tips, done)})
-        statistics = np.array(rows).T  # (statistic, source, replicate)
+        tasks = seeded_lots(self.replicates, _TIPS_AT_ONCE / tips, rng)
+        found = parallel_map(partial(self.measured, tips, tasks[0][0]), enumerate(tasks), progress)
+        statistics = np.concatenate([rows for rows, _ in found]).T  # (statistic, source, replicate)
+        curves = [curve for _, own in found for curve in own]
         tables = {
             "other_lineages": {key: np.concatenate([c[key] for c in curves]) for key in curves[0]},
             "imbalance": report.histograms(statistics[0], sources, whole=True),
