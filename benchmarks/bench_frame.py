@@ -28,9 +28,13 @@ def main_slider(model):
     basic = [n for n in model.applicable(model.defaults()) if not fields[n].advanced]
     sliders = [n for n in basic if isinstance(fields[n], NumberField) and not fields[n].none]
     name = next((n for n in sliders if not fields[n].whole), sliders[0])
-    spread = np.geomspace if fields[name].log else np.linspace
-    values = spread(*fields[name].soft, 2 * MOVES)[MOVES // 2 :][:MOVES]
-    return name, [round(v) if fields[name].whole else float(v) for v in values]
+    return name, across(fields[name])
+
+
+def across(slider):
+    spread = np.geomspace if slider.log else np.linspace
+    values = spread(*slider.soft, 2 * MOVES)[MOVES // 2 :][:MOVES]
+    return [round(v) if slider.whole else float(v) for v in values]
 
 
 def served(viewable):

@@ -73,7 +73,11 @@ class Client:
         """A file of the Download menu, or else the table on screen."""
         self.shown.pop("download", None)
         self.do("download", False, file=file) if file else self.do("save_table", False)
-        return self.shown["download"]["text"]
+        self.until(lambda: "download" in self.shown or not self.session.chores.waiting)
+        pieces = [self.shown["download"]]
+        while "name" not in pieces[-1]:
+            pieces.append(self.do("more", False).shown["download"])
+        return "".join(piece["text"] for piece in pieces)
 
     def follow_link(self):
         return Client(**self._opened, **self.query)

@@ -101,7 +101,7 @@ def test_a_sweep_outlasts_show_another_tab_and_a_reload():
     job = client.do("run", wait=False).session.sweep.errand.job
     client.do("set", wait=False, name="view.sweep_number", value="true_size")
     client = client.do("tab", wait=False, title="Line").reload()
-    assert not client.settle().status["waiting"] and job.output and not job.killed
+    assert not client.settle().status["waiting"] and job.output and not job.error
     assert client.do("tab", title="Sweep").shown["downloads"]["charts"]
     assert "sweep" not in client.status["held"]
     saved = client.download("sweep.csv")

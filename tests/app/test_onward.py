@@ -48,5 +48,6 @@ def test_a_click_carries_the_table_and_its_settings():
 
 
 def test_a_way_is_offered_only_where_it_applies():
-    offered = {way.page for way in Client(page="synteny", ploidy="1").session.ways_onward()}
+    session = Client(page="synteny", ploidy="1").session
+    offered = {way.page for way in session.ways_onward(session.files())}
     assert "ks-mixture" in offered and "polyploid-loss" not in offered

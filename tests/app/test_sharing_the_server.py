@@ -1,14 +1,21 @@
 """One visitor's work must not keep another's waiting."""
 
+import base64
 import os
 import threading
+import weakref
+from functools import partial
 
+import numpy as np
 import pytest
 
 from evoloom import Output
+from evoloom.io.writers import csv_text
 from evoloom_app import limits
-from evoloom_app.computing import jobs
+from evoloom_app.computing import jobs, shelf
+from evoloom_app.computing.holdings import Holdings
 from evoloom_app.computing.tasks import CACHE
+from evoloom_app.workbench import deliveries, session, tables
 from tests.app.client import Client
 from tests.toy import CALLS
 
@@ -59,3 +66,80 @@ def test_forty_presses_of_run_get_places_and_an_estimate(tmp_path):
     assert told[-1]["wait"] == pytest.approx(10 * len(queued) / limits.WORKERS, rel=0.5)
     for client in reversed(clients):
         client.do("cancel")
+
+
+def test_a_thread_that_cannot_be_stopped_is_replaced(monkeypatch):
+    monkeypatch.setattr(jobs, "OVERRUN", 0.05)
+    lane, free, done = jobs.Lane(1, False, brisk=True), threading.Event(), threading.Event()
+    stuck = lane.submit("stuck", lambda progress: Output(free.wait()), "a", lambda: None)
+    lane.submit("next", lambda progress: Output(), "b", done.set)
+    assert done.wait(30) and not stuck.output
+    free.set()
+
+
+def test_a_stage_that_was_seen_to_overrun_leaves_the_server(monkeypatch):
+    monkeypatch.setattr(jobs, "OVERRUN", 0.05)
+    monkeypatch.setattr(jobs, "_seconds", {})
+    assert Client(page="Boaster", seconds="0.1").summary["pid"] == os.getpid()
+    assert Client("b", page="Boaster", seconds="0.11").summary["pid"] != os.getpid()
+
+
+def test_an_endless_upload_makes_way_for_another_and_can_be_cancelled(monkeypatch):
+    monkeypatch.setattr(jobs, "APART", jobs.Lane(1, processes=True, brisk=True))
+    monkeypatch.setattr(jobs, "OVERRUN", 1)
+    first, second = Client("a"), Client("b")
+    chunk = base64.b64encode(b"1 endless").decode()
+    first.do("upload", False, name="data", file="a.txt", chunk=chunk, first=True, last=True)
+    first.until(lambda: first.session.arrivals.errand.job)
+    assert second.upload(b"1 2 6").summary["mean"] == 3
+    assert first.until(lambda: True).status["waiting"][0]["long"]
+    assert not first.do("cancel").status["waiting"] and first.session.model.data is None
+
+
+def test_files_are_written_in_a_thread_and_sent_in_pieces(monkeypatch):
+    client, threads = Client(size="1000"), []
+    whole = client.download("sample.csv")
+    monkeypatch.setattr(deliveries, "PIECE", 4000)
+    monkeypatch.setattr(
+        session, "csv_text", lambda t: threads.append(threading.current_thread()) or csv_text(t)
+    )
+    client.do("tab", title="Tables").do("browse", table="sample").received.clear()
+    assert client.download() == whole and threads != [threading.current_thread()]
+    assert sum("download" in message for message in client.received) == -(-len(whole) // 4000) > 3
+
+
+def test_a_large_table_is_searched_in_a_thread(monkeypatch):
+    client = Client(size="1000", tab="Tables")
+    asked = {"table": "sample", "search": "g99", "sort": "name", "descending": True}
+    direct = client.do("browse", **asked).shown["content"]
+    monkeypatch.setattr(tables, "QUICK_CELLS", 0)
+    client.do("browse", table="sample").do("browse", **asked)
+    assert client.session.rows.errand.output and client.shown["content"] == direct
+    assert direct["table"]["count"] == 11
+
+
+def test_a_shelved_page_frees_its_results_and_loses_nothing():
+    client = Client(size="1000").do("run").do("pin").set("centre", "2").do("run")
+    before, table = dict(client.shown), client.download("sample.csv")
+    held = [weakref.ref(column) for column in client.session.result.columns["sample"].values()]
+    held += (weakref.ref(one) for pipeline in client.session.pipelines for one in pipeline.outputs)
+    CACHE.clear()
+    CALLS.clear()
+    client.session.shelve()
+    shelf._writer.submit(int).result()
+    assert [one() for one in held] == [None] * len(held)
+    assert client.download("sample.csv") == table and not CALLS
+    assert client.status == before["status"] and not client.status["held"]
+
+
+def test_the_idlest_pages_make_room_and_a_shared_result_counts_once():
+    holdings, shelved = Holdings(megabytes=3), []
+    pages = {name: partial(shelved.append, name) for name in "abcd"}
+    common, second, third = (Output(np.zeros(150_000)) for _ in range(3))  # 1.2 MB each
+    for name, held in ("a", common), ("b", second), ("c", common), ("a", common):
+        holdings.note(pages[name], {held}, 0)
+    assert not shelved
+    holdings.note(pages["d"], {third}, 0)
+    assert shelved == ["b"]
+    holdings.note(pages["d"], {third}, 10**7)
+    assert shelved == ["b", "c", "a"]

@@ -106,6 +106,13 @@ def _column(name: str, group: list[Marks], floors: dict[str, float], zoom: float
     return np.maximum(column, floors[name]) if name in floors else column
 
 
+def _bytes_in(column: Any) -> int:
+    if isinstance(column, np.ndarray):
+        return column.nbytes
+    is_ragged = column and isinstance(column[0], np.ndarray)
+    return sum(100 + part.nbytes for part in column) if is_ragged else 40 * len(column)
+
+
 def font(prefix: str, size: float, color: str, style: str = "normal") -> dict[str, str]:
     names = ("font", "font_size", "color", "font_style")
     return {
@@ -219,6 +226,12 @@ class Canvas:
         key = key_at(self.scene, event.x, event.y, (scale[0], scale[1]))
         if key is not None:
             on_click(key)
+
+    @property
+    def bytes_held(self) -> int:
+        """Roughly: Bokeh's models, and each value once in the scene and once in its columns."""
+        sources = (renderer.data_source.data for renderer in self._renderers.values())
+        return 150_000 + 2 * sum(_bytes_in(column) for data in sources for column in data.values())
 
     def style(self, styles: dict[str, str]) -> None:
         """Set the CSS of the figure's box."""

@@ -5,24 +5,28 @@ import threading
 import time
 from bisect import insort
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from statistics import fmean
 from typing import Any
 
-from cachetools import TTLCache
+from cachetools import LRUCache, TTLCache
 
 from evoloom import QUICK, InputError, Output, using
 from evoloom.core.compiler import NotCompiled, without_compiling
 from evoloom.core.errors import Setback
 from evoloom_app import limits
+from evoloom_app.computing.shelf import Shelvable
 from evoloom_app.computing.tasks import CACHE, Task
 from evoloom_app.computing.worker import Worker
 
 Listener = Callable[[], None]
 IDLE_SECONDS = 60  # an idle worker gives its memory back after this long
-OVERRUN = 2 * QUICK  # CPU seconds in a thread, after which work starts again where it can be killed
+OVERRUN = 2 * QUICK  # CPU seconds, after which work that was to be quick must make way
+STUCK_THREADS = 4  # that a lane replaces, when they overrun and cannot be stopped
 
 _lock = threading.RLock()
 _jobs: dict[str, "Job"] = {}
+_seconds: LRUCache[Hashable, float] = LRUCache(10_000)  # of CPU, that a kind of work last took
 _dragging: TTLCache[int, None] = TTLCache(1000, ttl=5)  # the pages with a slider in use
 
 
@@ -32,6 +36,12 @@ class _Cancelled(BaseException):
 
 class _Overrun(BaseException):
     pass
+
+
+def _later(seconds: float, action: Callable[[], None]) -> None:
+    timer = threading.Timer(seconds, action)
+    timer.daemon = True
+    timer.start()
 
 
 def explain(error: Exception) -> InputError:
@@ -45,15 +55,19 @@ def explain(error: Exception) -> InputError:
 
 
 class Job:
-    def __init__(self, key: str, task: Task, lane: "Lane", owner: str) -> None:
-        self.key, self.task, self.lane, self.owner = key, task, lane, owner
+    def __init__(
+        self, key: str, task: Task, lane: "Lane", owner: str, kind: Hashable, cached: bool
+    ) -> None:
+        self.key, self.lane, self.owner = key, lane, owner
+        self._kind, self._cached = kind, cached
+        self.task = Shelvable(task)  # with its inputs
         self.listeners: list[Listener] = []
-        self.fraction, self.message, self.seconds = 0.0, "", 0.0
+        self.fraction, self.message = 0.0, ""
         self.partial: Output[Any] | None = None
         self.output: Output[Any] | None = None
         self.error: InputError | None = None
         self.worker: Worker | None = None
-        self.killed, self.turn, self._departures = False, 0, 0
+        self.turn, self._departures, self._ousted = 0, 0, False
         self.in_view = False  # until someone is looking at what it gives, it lets others pass
         self._reported = self._began = time.monotonic()
         self._cpu_before = 0.0
@@ -71,18 +85,24 @@ class Job:
     @property
     def wait(self) -> int | None:
         """Seconds until a long job's turn, judging by those before it. None if nothing tells."""
-        with _lock:
-            if not (self.long and self.place):
-                return None
-            lengths = [*LONG.recent, *filter(None, (job.expected for job in _jobs.values()))]
-            return round(self.place * sum(lengths) / len(lengths) / LONG.size) if lengths else None
+        return LONG.wait_at(self.place) if self.long else None
 
     @property
     def expected(self) -> float | None:
-        """A running long job's whole time, from its progress."""
-        if not (self.long and self.worker and self.fraction):
-            return None
-        return (self._reported - self._began) / self.fraction
+        """A running job's whole time, from its progress."""
+        return (self._reported - self._began) / self.fraction if self.fraction else None
+
+    @property
+    def overruns(self) -> bool:
+        """Only a thread's own code can read its CPU time, so the clock has to do for one."""
+        if time.monotonic() < self._began + OVERRUN:
+            return False
+        return not self.worker or self.worker.seconds_so_far() > OVERRUN
+
+    def oust(self, worker: Worker) -> None:
+        """Stop it, to start again among the long jobs."""
+        self._ousted = True
+        worker.kill()
 
     def leave(self, listener: Listener, grace: float = 0) -> None:
         """Stop listening. A job ends once its last listener has left: a long one, `grace` seconds
@@ -92,9 +112,7 @@ class Job:
             self._departures += 1
             departures = self._departures
         if grace and self.long:
-            timer = threading.Timer(grace, self._end_if_deserted, [departures])
-            timer.daemon = True
-            timer.start()
+            _later(grace, lambda: self._end_if_deserted(departures))
         else:
             self._end_if_deserted(departures)
 
@@ -107,7 +125,6 @@ class Job:
                 self.lane.waiting.remove(self)
             elif self.worker and not self.output and not self._nearly_done():
                 self.worker.kill()
-                self.killed = True
         self.lane.announce_places()
 
     def _nearly_done(self) -> bool:
@@ -128,59 +145,83 @@ class Job:
             self.partial = partial() if partial else self.partial
             self.notify()
 
-    def _move(self, lane: "Lane", message: str) -> None:
-        with _lock:
-            if self.listeners:
-                self.message = message
-                lane.add(self)
+    def _attempt(self) -> Output[Any]:
+        task = self.task.get()
+        if self.worker:
+            output = self.worker.run(task, self.progress)
+            note_seconds(self._kind, self.worker.seconds)
+        else:
+            with without_compiling(), using(jobs=1):
+                output = task(self.progress)
+            note_seconds(self._kind, time.thread_time() - self._cpu_before)
+        return output
 
-    def run(self) -> None:
-        self._began, self._cpu_before = time.monotonic(), time.thread_time()
+    def begin(self, worker: Worker | None) -> None:
+        self.worker, self._began, self._cpu_before = worker, time.monotonic(), time.thread_time()
+
+    def run(self) -> tuple["Lane", str] | None:
+        """If it has to start again elsewhere: the lane, and what to say meanwhile."""
         try:
-            if self.worker:
-                output = self.worker.run(self.task, self.progress)
-                self.seconds = time.monotonic() - self._began
-            else:
-                with without_compiling(), using(jobs=1):
-                    output = self.task(self.progress)
-                self.seconds = time.thread_time() - self._cpu_before
-            self.lane.recent.append(self.seconds)
-            CACHE.put(self.key, output)
+            output = self._attempt()
+            self.lane.recent.append(time.monotonic() - self._began)
+            if self._cached:
+                CACHE.put(self.key, output)
             self.output = output
         except NotCompiled:
-            self._move(PREPARE, "compiling, the first time only")
+            return PREPARE, "compiling, the first time only"
         except _Overrun:
-            self._move(APART, "")
+            return APART, ""
         except _Cancelled:
             pass
         except Exception as error:
+            if self._ousted:
+                return LONG, ""
             self.error = explain(error)
+        return None
+
+    def conclude(self, move: tuple["Lane", str] | None) -> None:
         with _lock:
-            if self.output is not None or self.error:
-                self.worker = None
-                if _jobs.get(self.key) is self:
+            self.worker, self._ousted = None, False
+            if _jobs.get(self.key) is self:
+                if move:
+                    self.fraction, self.message = 0.0, move[1]
+                    move[0].add(self)
+                else:
                     del _jobs[self.key]
         self.notify()
 
 
 class Lane:
-    """A queue that a few threads serve, each by itself or through its own worker process."""
+    """A queue that a few threads serve, each by itself or through its own worker process.
 
-    def __init__(self, threads: int, processes: bool) -> None:
+    In a `brisk` lane, a job that overruns loses its place as soon as someone is kept waiting.
+    """
+
+    def __init__(self, threads: int, processes: bool, brisk: bool = False) -> None:
         self.waiting: list[Job] = []
-        self.size, self.processes = threads, processes
+        self.size, self.processes, self._brisk = threads, processes, brisk
         self.recent: deque[float] = deque(maxlen=10)  # the seconds that its last jobs took
-        self._spare, self._idle = threads, 0
+        self._running: set[Job] = set()
+        self._stuck: set[Job] = set()  # still running, in threads that have been replaced
+        self._spare, self._idle, self._watched = threads, 0, False
         self._arrival = threading.Condition(_lock)
 
     def submit(
-        self, key: str, task: Task, owner: str, listener: Listener, in_view: bool = True
+        self,
+        key: str,
+        task: Task,
+        owner: str,
+        listener: Listener,
+        in_view: bool = True,
+        kind: Hashable = None,
+        cached: bool = True,
     ) -> Job:
+        """`last_seconds(kind)` will say how long it took."""
         with _lock:
             if key not in _jobs:
                 if self is LONG and len(self.waiting) >= limits.QUEUED_JOBS:
                     raise Setback("The server's queue is full. Please try again in a minute.")
-                _jobs[key] = Job(key, task, self, owner)
+                _jobs[key] = Job(key, task, self, owner, kind, cached)
                 self.add(_jobs[key])
             _jobs[key].listeners.append(listener)
             _jobs[key].in_view |= in_view
@@ -190,10 +231,37 @@ class Lane:
         # Everyone's first job comes before anyone's second.
         job.lane, job.turn = self, sum(other.owner == job.owner for other in self.waiting)
         insort(self.waiting, job, key=lambda queued: queued.turn)
-        if self._spare and len(self.waiting) > self._idle:
+        self._arrival.notify()
+        self._staff()
+
+    def _staff(self) -> None:
+        """Start a thread for a job that has none, or else look again shortly."""
+        if len(self.waiting) <= self._idle:
+            return
+        if self._spare:
             self._spare -= 1
             threading.Thread(target=self._serve, daemon=True).start()
-        self._arrival.notify()
+        if self._brisk and not self._watched:
+            self._watched = True
+            _later(OVERRUN / 6, self._make_way)
+
+    def _make_way(self) -> None:
+        with _lock:
+            self._watched = False
+            is_awaited = len(self._running) >= self.size and any(j.in_view for j in self.waiting)
+            if is_awaited and (job := next((j for j in self._running if j.overruns), None)):
+                if job.worker:
+                    job.oust(job.worker)
+                elif len(self._stuck) < STUCK_THREADS:
+                    self._running.remove(job)
+                    self._stuck.add(job)
+                    self._spare += 1
+            self._staff()
+
+    def wait_at(self, place: int) -> int | None:
+        with _lock:
+            lengths = [*self.recent, *filter(None, (job.expected for job in self._running))]
+        return round(place * fmean(lengths) / self.size) if place and lengths else None
 
     def announce_places(self) -> None:
         for job in list(self.waiting) if self is LONG else ():
@@ -209,31 +277,48 @@ class Lane:
                 return None
             job = next((job for job in self.waiting if job.in_view), self.waiting[0])
             self.waiting.remove(job)
-            if self.processes:
-                job.worker = worker or Worker(yields=self is not PREPARE)
+            self._running.add(job)
+            job.begin((worker or Worker(yields=self is not PREPARE)) if self.processes else None)
             return job
 
     def _serve(self) -> None:
         worker = None
         while job := self._next(worker):
-            worker = job.worker if self.processes else None
+            worker = job.worker
             if self is LONG:
                 job.notify()
                 self.announce_places()
-            job.run()
-            if worker and (job.killed or not worker.alive):
+            move = job.run()
+            with _lock:
+                is_replaced = job in self._stuck
+                (self._stuck if is_replaced else self._running).remove(job)
+            job.conclude(move)
+            del job  # or its output would stay while this thread waits
+            if is_replaced:
+                return
+            if worker and not worker.alive:
                 worker.close()
                 worker = None
         if worker:
             worker.close()
 
 
-THREADS = Lane(2, processes=False)
+THREADS = Lane(2, processes=False, brisk=True)
 PREPARE = Lane(3, processes=True)  # compiling and the reading of large files, which hold the GIL
-DOWNLOADS = Lane(4, processes=False)  # published data, whose host may be slow to answer
-APART = Lane(3, processes=True)  # work that may take far longer than it declares
-CROWDED = Lane(limits.WORKERS, processes=True)
+FILES = Lane(4, processes=False, brisk=True)  # fetching and writing, which wait for hosts and disks
+APART = Lane(3, processes=True, brisk=True)  # work whose cost nobody knows
+CROWDED = Lane(limits.WORKERS, processes=True, brisk=True)
 LONG = Lane(limits.WORKERS, processes=True)
+
+
+def note_seconds(kind: Hashable, seconds: float) -> None:
+    with _lock:
+        _seconds[kind] = seconds
+
+
+def last_seconds(kind: Hashable, unknown: float) -> float:
+    with _lock:
+        return _seconds.get(kind, unknown)
 
 
 def note_drag(page: int) -> None:

@@ -4,7 +4,7 @@ import io
 import pickle
 from collections.abc import Callable
 from functools import cache, cached_property
-from typing import Any
+from typing import IO, Any
 
 import cloudpickle
 
@@ -24,8 +24,15 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return tuple(part.copy() if type(part) is dict else part for part in parts)
 
 
-def dumps(value: Any, on_buffer: Callable[[pickle.PickleBuffer], None] | None = None) -> bytes:
+OnBuffer = Callable[[pickle.PickleBuffer], None]
+
+
+def dump(value: Any, file: IO[bytes], on_buffer: OnBuffer | None = None) -> None:
     """With `on_buffer`, the contents of arrays go to it instead of into the pickle."""
+    _Pickler(file, pickle.HIGHEST_PROTOCOL, on_buffer).dump(value)
+
+
+def dumps(value: Any, on_buffer: OnBuffer | None = None) -> bytes:
     with io.BytesIO() as file:
-        _Pickler(file, pickle.HIGHEST_PROTOCOL, on_buffer).dump(value)
+        dump(value, file, on_buffer)
         return file.getvalue()

@@ -1,29 +1,31 @@
 """One page's way through its model's stages."""
 
 import time
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Collection, Hashable, Mapping, Set
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
-
-from cachetools import LRUCache
+from weakref import WeakKeyDictionary
 
 from evoloom import LIVE, LONG, QUICK, InputError, Model, Output, Result, using
 from evoloom.core.compiler import NotCompiled, without_compiling
 from evoloom.core.errors import Setback
 from evoloom.core.fields import NumberField
 from evoloom.core.progress import silent
-from evoloom.core.sources import Published
+from evoloom.core.sources import Upload
 from evoloom_app.computing import jobs
 from evoloom_app.computing.jobs import Job, Lane, Listener
+from evoloom_app.computing.shelf import Shelvable
 from evoloom_app.computing.tasks import CACHE, Task, digest, identify, read_data, run_stage
 
-LARGE_FILE = 2_000_000  # bytes; larger ones are parsed outside the server
+LARGE_FILE = 2_000_000  # bytes; larger ones are parsed outside the server, as is any upload
 STEPS = "steps"  # playback can stand in for any table, so it always counts as in view
 STALL = 4 * LIVE  # a live stage that took longer than this goes to a thread next time
 
-# Seconds that each stage last took: by model, stage and the numbers typed beyond their sliders.
-_last_seconds: LRUCache[tuple[type, str, str], float] = LRUCache(10_000)
+Outcomes = dict[str, Output[Any] | InputError]  # by key
+
+# The names in each stage's last output on any page, which guide a page until it has its own.
+_usual_offers: WeakKeyDictionary[type, dict[str, set[str]]] = WeakKeyDictionary()
 
 
 def _beyond_sliders(model: type[Model], values: Mapping[str, Any]) -> str:
@@ -62,14 +64,16 @@ class Pipeline:
     def __init__(self, model: type[Model], owner: str, wake: Listener) -> None:
         self.model, self._owner, self._wake = model, owner, wake
         self._keys: dict[str, str] = {}
-        self._done: dict[str, Output[Any] | InputError] = {}  # by key, safe from eviction
+        self._done: Outcomes = {}  # safe from the cache's evictions
+        self._shelved: Shelvable[Outcomes] | None = None
         self._jobs: dict[str, Job] = {}
         self._allowed: set[str] = set()  # keys
         self._granted: set[str] = set()  # stages whose keys are allowed at the next advance
         self._typed = ""
         self._offers: dict[str, set[str]] = {}  # the names in each stage's last output
-        self._parts: list[Any] = [None]  # the values and outputs behind `_result`
-        self._result: Result
+        self._usual_offers = _usual_offers.setdefault(model, {})
+        self._parts: list[Any] = []  # the values and outputs behind `_result`
+        self._result: Result | None = None
         self._identities: dict[str, tuple[Any, list[tuple[str, int]]]] = {}
 
     def allow_long(self, stages: Collection[str] | None = None) -> None:
@@ -103,6 +107,27 @@ class Pipeline:
         for name in list(self._jobs):
             self._jobs.pop(name).leave(self._wake, grace)
 
+    @property
+    def outputs(self) -> set[Output[Any]]:
+        """All that it holds."""
+        partials = (job.partial for job in self._jobs.values())
+        return {one for one in (*self._done.values(), *partials) if isinstance(one, Output)}
+
+    def take(self, key: str, output: Output[Any]) -> None:
+        """Keep an output that was made elsewhere, for the next `advance`."""
+        self._done[key] = output
+
+    def shelve(self) -> None:
+        """Put its outputs, and its jobs' inputs, on disk until the next `advance`."""
+        self._shelved = Shelvable(self._done)
+        self._shelved.shelve()
+        for job in self._jobs.values():
+            job.task.shelve()
+        self.release()
+
+    def release(self) -> None:
+        self._done, self._parts, self._result = {}, [], None
+
     def look_at(self, on_screen: Set[str]) -> None:
         """The work behind these results goes before any that is out of sight."""
         for name in self._jobs.keys() - self._unseen(on_screen):
@@ -112,9 +137,11 @@ class Pipeline:
         self, values: Mapping[str, Any], on_screen: Set[str] | None = None, resting: bool = True
     ) -> Snapshot:
         """Stages that give nothing `on_screen` wait for a drag to end, and then for spare time."""
+        if self._shelved:
+            self._done, self._shelved = self._shelved.get() | self._done, None
         stages = self.model.stages()
         unseen = set() if on_screen is None else self._unseen(on_screen)
-        typed_before, self._typed = self._typed, _beyond_sliders(self.model, values)
+        self._typed = _beyond_sliders(self.model, values)
         if not resting:
             jobs.note_drag(id(self))
         outputs: dict[str, Output[Any]] = {}
@@ -122,7 +149,7 @@ class Pipeline:
         errors: list[InputError] = []
         held: list[str] = []
         waiting: dict[str, Job | None] = {}
-        done: dict[str, Output[Any] | InputError] = {}
+        done: Outcomes = {}
         found: Output[Any] | Lane | InputError | None
         self._keys = {}
         for name in (*self.model.data_fields(), *stages):
@@ -132,7 +159,7 @@ class Pipeline:
                 key = self._keys[name] = self._key(name, values)
                 if name in self._granted:
                     self._allowed.add(key)
-                self._collect(name, typed_before)
+                self._collect(name)
                 found = self._done.get(key) or CACHE.get(key)
                 is_due = resting or name not in unseen
                 if found is None and is_due and all(need in outputs for need in needs):
@@ -144,6 +171,8 @@ class Pipeline:
                 shown.append(found)
                 self._offers[name] = {*found.summary, *found.tables, *found.trees}
                 self._offers[name] |= {STEPS} if len(found.steps) else set()
+                if self._offers[name]:  # a stage that does not apply here may do elsewhere
+                    self._usual_offers[name] = self._offers[name]
             elif isinstance(found, InputError):
                 errors.append(found)
                 if key != "failed":
@@ -160,7 +189,7 @@ class Pipeline:
     def _merged(self, values: Mapping[str, Any], outputs: list[Output[Any]]) -> Result:
         """The very same Result as last time if nothing has changed, which spares a repaint."""
         parts = [*values.values(), *outputs]
-        if [*map(id, parts)] != [*map(id, self._parts)]:
+        if not self._result or [*map(id, parts)] != [*map(id, self._parts)]:
             self._parts = parts
             self._result = self.model.result_of(values, outputs)
         return self._result
@@ -170,8 +199,9 @@ class Pipeline:
         return [name for name in self.model.stages() if names & self._offers.get(name, set())]
 
     def _unseen(self, on_screen: Set[str]) -> set[str]:
-        seen = self.model.with_needs(self.suppliers(on_screen | {STEPS}))
-        return {name for name in self.model.stages() if name in self._offers} - seen
+        offers, wanted = self._usual_offers | self._offers, on_screen | {STEPS}
+        seen = (name for name in self.model.stages() if wanted & offers.get(name, wanted))
+        return self.model.stages().keys() - self.model.with_needs(seen)
 
     def _needs(self, name: str) -> tuple[str, ...]:
         stage = self.model.stages().get(name)
@@ -191,9 +221,10 @@ class Pipeline:
         """The key, the lane and the task for reading a data parameter at this value."""
         size = sum(size for _, size in self._identify(name, value))
         sources = self.model.data_fields()[name].sources(value)
-        is_published = any(isinstance(source, Published) for source in sources)
-        small = jobs.DOWNLOADS if is_published else jobs.THREADS
-        lane = jobs.PREPARE if size > LARGE_FILE else small
+        if any(isinstance(source, Upload) for source in sources):  # a small one may unpack large
+            lane = jobs.APART
+        else:
+            lane = jobs.PREPARE if size > LARGE_FILE else jobs.FILES
         return self._data_key(name, value), lane, partial(read_data, self.model, name, value)
 
     def _key(self, name: str, values: Mapping[str, Any]) -> str:
@@ -203,15 +234,13 @@ class Pipeline:
         inputs = [self._keys.get(p) or values[p] for p in (*stage.parameters, *stage.needs)]
         return digest(id(self.model), name, inputs)
 
-    def _collect(self, name: str, typed: str) -> None:
+    def _collect(self, name: str) -> None:
         """Take a finished job's outcome, or drop a job whose inputs have changed."""
         job = self._jobs.get(name)
         if job is None:
             return
         if outcome := job.output or job.error:
             self._done[job.key] = outcome
-            if job.output:
-                _last_seconds[self.model, name, typed] = job.seconds
         elif job.key == self._keys[name] or (
             job.lane is jobs.PREPARE and name in self.model.stages()
         ):
@@ -253,20 +282,29 @@ class Pipeline:
                     CACHE.put(key, output)
                 return output
         in_view |= lane is jobs.LONG  # Run was pressed for it
-        self._jobs[name] = lane.submit(key, task, self._owner, self._wake, in_view)
+        self._jobs[name] = lane.submit(
+            key, task, self._owner, self._wake, in_view, self._kind(name)
+        )
         return None
 
+    def _kind(self, name: str) -> Hashable:
+        """What a stage's time is remembered by: the model, the data and any typed numbers."""
+        data = [self._keys.get(field) for field in self.model.data_fields()]
+        return self.model, name, self._typed, *data
+
     def _lane(self, name: str, declared: float) -> Lane:
-        """A declared cost holds within the sliders. Beyond them it has to be seen to hold."""
+        """Within the sliders a declared cost holds until it is seen to fail. Beyond them it has to
+        be seen to hold."""
         if declared > QUICK:
             return jobs.LONG
-        if self._typed and _last_seconds.get((self.model, name, self._typed), LONG) > QUICK:
+        unknown, allowed = (LONG, QUICK) if self._typed else (0, jobs.OVERRUN)
+        if jobs.last_seconds(self._kind(name), unknown) > allowed:
             return jobs.APART
         return jobs.quick_lane() if declared > LIVE else jobs.THREADS
 
     def _run_live(self, name: str, task: Task) -> Output[Any] | None:
-        timed = self.model, name, self._typed
-        if _last_seconds.get(timed, LONG) > STALL:  # a first run loads code, so is no live one
+        kind = self._kind(name)
+        if jobs.last_seconds(kind, LONG) > STALL:  # a first run loads code, so is no live one
             return None
         started = time.thread_time()
         try:
@@ -274,5 +312,5 @@ class Pipeline:
                 output = task(silent)
         except NotCompiled:
             return None
-        _last_seconds[timed] = time.thread_time() - started
+        jobs.note_seconds(kind, time.thread_time() - started)
         return output

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from cachetools import LRUCache
 
@@ -20,6 +21,8 @@ from evoloom_app.computing.pickling import dumps
 from evoloom_app.misplaced import naming_misplaced
 
 Task = Callable[[Progress], Output[Any]]
+
+_sizes: WeakKeyDictionary[Output[Any], int] = WeakKeyDictionary()
 
 
 def read_data(model: type[Model], name: str, value: Any, progress: Progress) -> Output[Any]:
@@ -93,10 +96,13 @@ def identify(source: Any) -> tuple[str, int]:
     return str(source), register()[str(source)].size
 
 
-def _bytes_held(output: Output[Any]) -> int:
-    buffers: list[pickle.PickleBuffer] = []
-    size = len(dumps(output, buffers.append))
-    return 4000 + 3 * size + sum(memoryview(buffer).nbytes for buffer in buffers)
+def bytes_held(output: Output[Any]) -> int:
+    """About how much memory an output takes. What it shares with another counts in both."""
+    if output not in _sizes:
+        buffers: list[pickle.PickleBuffer] = []
+        size = len(dumps(output, buffers.append))
+        _sizes[output] = 4000 + 3 * size + sum(memoryview(buffer).nbytes for buffer in buffers)
+    return _sizes[output]
 
 
 class SharedCache:
@@ -104,17 +110,17 @@ class SharedCache:
 
     def __init__(self, megabytes: int) -> None:
         self._lock = threading.Lock()
-        self._outputs: Any = LRUCache(megabytes * 10**6, getsizeof=lambda entry: entry[1])
+        self._outputs: Any = LRUCache(megabytes * 10**6, getsizeof=bytes_held)
 
     def get(self, key: str) -> Output[Any] | None:
         with self._lock:
-            return self._outputs.get(key, (None,))[0]
+            return self._outputs.get(key)
 
     def put(self, key: str, output: Output[Any]) -> None:
-        size = _bytes_held(output)
+        size = bytes_held(output)
         with self._lock:
             if size <= self._outputs.maxsize:
-                self._outputs[key] = output, size
+                self._outputs[key] = output
 
     def clear(self) -> None:
         with self._lock:

@@ -69,12 +69,24 @@ class Worker:
         self._process: Any = start_module(
             __name__, yields, stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
+        self._killed = False
+        self._cpu_at_rest = 0.0
+        self.seconds = 0.0  # of CPU, for the last task that it finished
 
     @property
     def alive(self) -> bool:
-        return self._process.poll() is None
+        return not self._killed and self._process.poll() is None
+
+    def seconds_so_far(self) -> float:
+        """The CPU time of the task at hand. On Windows a redirector's child does the work."""
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(self._process.pid)
+            family = process, *process.children()
+            return sum(sum(member.cpu_times()[:2]) for member in family) - self._cpu_at_rest
+        return 0.0
 
     def kill(self) -> None:
+        self._killed = True
         self._process.kill()
 
     def close(self) -> None:
@@ -97,9 +109,10 @@ class Worker:
             raise Setback(
                 f"The work was stopped: {reason}. Make it smaller, or use `evoloom run`."
             ) from None
-        if reply[0] == "error":
-            raise reply[1]
-        return reply[1]
+        kind, outcome, self.seconds, self._cpu_at_rest = reply
+        if kind == "error":
+            raise outcome
+        return outcome
 
 
 def _send(pipe: IO[bytes], message: Any) -> None:
@@ -142,18 +155,24 @@ def _serve() -> None:
             _send(replies, ("progress", fraction, message, partial and partial()))
             reported = time.monotonic()
 
+    def finish(kind: str, outcome: Any, before: float) -> None:
+        now = time.process_time()
+        _send(replies, (kind, outcome, now - before, now))
+
     with suppress(EOFError, BrokenPipeError):
         while True:
             task = pickle.load(sys.stdin.buffer)
             watchdog.deadline = time.monotonic() + limits.JOB_SECONDS
+            before = time.process_time()
             try:
                 # Threads end with this process when it is killed; other processes would not.
                 with using(jobs=limits.JOB_THREADS, processes=False):
-                    _send(replies, ("done", task(progress)))
+                    finish("done", task(progress), before)
             except InputError as error:
-                _send(replies, ("error", error.detached()))
+                finish("error", error.detached(), before)
             except Exception:
-                _send(replies, ("error", RuntimeError(traceback.format_exc())))
+                finish("error", RuntimeError(traceback.format_exc()), before)
+            del task  # its inputs may be large, and the next may be long in coming
             watchdog.deadline = float("inf")
 
 

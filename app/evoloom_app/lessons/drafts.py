@@ -19,8 +19,7 @@ def draft_lesson(markdown: str, files: Mapping[str, Upload], name: str = DRAFT) 
 def keep_draft(markdown: str, files: Mapping[str, Upload], uploads: UploadStore) -> str:
     """The link that opens it, for its author alone."""
     draft = {"markdown": markdown, "files": {name: file.id for name, file in files.items()}}
-    uploads.append(json.dumps(draft).encode(), first=True)
-    return f"?lesson={DRAFT}{uploads.finish('draft').id}"
+    return f"?lesson={DRAFT}{uploads.keep_text('draft', json.dumps(draft)).id}"
 
 
 def open_draft(name: str, uploads: UploadStore) -> Lesson:

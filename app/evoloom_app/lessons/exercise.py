@@ -124,6 +124,9 @@ class Exercise:
     def close(self) -> None:
         self._default.cancel()
 
+    def release(self) -> None:
+        self._screened.cache_clear()
+
     @property
     def ended(self) -> bool:
         return self._entry.outcome not in ("", "predicted") or not self.step.kind
@@ -206,6 +209,11 @@ class Exercise:
     @property
     def working(self) -> jobs.Job | None:
         return next(filter(None, (self._default.job, *self._checking)), None)
+
+    def needed(self, on_screen: set[str]) -> set[str]:
+        """The outputs to compute first. A mystery has no use for any that it does not show."""
+        shown = self.step.listed("show") if self.is_mystery else ()
+        return {name.split(".")[0] for name in shown} or on_screen
 
     def screen(self, result: Result) -> Result:
         """What the student may see of a result."""

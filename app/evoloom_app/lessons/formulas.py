@@ -3,6 +3,7 @@
 import ast
 import math
 import operator
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -68,9 +69,10 @@ class Formula:
             self._tree()
 
     @property
-    def is_plain(self) -> bool:
-        """Whether it is a bare true, false or number, which needs no model."""
-        return self.text.lower() in _WORDS or self.text.replace(".", "", 1).isdecimal()
+    def needs_run(self) -> bool:
+        """Whether it names anything but parameters, or is more than a bare true or false."""
+        rest = re.sub(r"\bparameter\.\w+", "", self.text)
+        return self.text.lower() not in _WORDS and any(map(str.isalpha, rest))
 
     def _tree(self) -> ast.expr:
         try:

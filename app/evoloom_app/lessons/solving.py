@@ -153,11 +153,13 @@ def solve(step: Step, setup: Setup, progress: Progress = silent) -> Output[Any]:
     def names_at(values: dict[str, Any], replicate: int) -> dict[str, Any]:
         seed = {"seed": (values["seed"] + replicate) % 2**32} if "seed" in values else {}
         with at(step.place):
-            return names_of(model(**values | seed).run(within=within))
+            if any(formula.needs_run for formula in formulas):
+                return names_of(model(**values | seed).run(within=within))
+            return names_of(model.result_of(values | seed, []))
 
     for replicate in range(step.replicates):
         progress(replicate / step.replicates)
-        names = {} if all(f.is_plain for f in formulas) else names_at(setup.after, replicate)
+        names = names_at(setup.after, replicate)
         if compares:
             names |= {f"before.{n}": v for n, v in names_at(setup.before, replicate).items()}
         found = [formula.value(names) for formula in formulas]

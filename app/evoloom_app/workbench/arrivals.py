@@ -17,6 +17,11 @@ class Arrivals:
     def add(self, name: str, upload: Upload) -> None:
         self._waiting.append((name, upload))
 
+    def give_up(self) -> Upload:
+        """Stop reading, and return the upload that was being read."""
+        self.errand.cancel()
+        return self._waiting.popleft()[1]
+
     def judged(self) -> Iterator[tuple[str, Upload, InputError | None]]:
         """Each upload that has been read by now: its parameter, itself, and why it is refused."""
         while self._waiting:
@@ -30,5 +35,7 @@ class Arrivals:
             self.errand.follow(key)
             if not (self.errand.output or self.errand.error):
                 return self.errand.start(lane, task)
-            verdict, self.errand.error = self.errand.error, None
+            if self.errand.output:  # it may be too large for the cache
+                self._pipeline.take(key, self.errand.output)
+            verdict, self.errand.output, self.errand.error = self.errand.error, None, None
             yield *self._waiting.popleft(), verdict

@@ -79,6 +79,15 @@ class Board:
         """Leave nothing for `keep` to keep."""
         self._canvases.clear()
 
+    def release(self) -> None:
+        """Keep only the figures on screen, until the next painting."""
+        self._canvases = {slot: c for slot, c in self._canvases.items() if c in self.shown}
+        self._drawn = []
+
+    @property
+    def bytes_held(self) -> int:
+        return sum(canvas.bytes_held for canvas in self._canvases.values())
+
     def _full_rows(self, slots: list[Slot], result: Result) -> list[bool]:
         """Which charts get a whole row: the wide ones, and any that is left without a partner."""
         full = [chart.is_wide(result) or self.width < TWO_ABREAST for chart, _ in slots]

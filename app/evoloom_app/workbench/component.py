@@ -13,13 +13,16 @@ from panel.io.notebook import push
 from panel.viewable import Child
 
 from evoloom import Model
+from evoloom_app import limits
 from evoloom_app.charts import Page
+from evoloom_app.computing.holdings import Holdings
 from evoloom_app.glossary import glossary
 from evoloom_app.lessons.exercise import Exercise
 from evoloom_app.private_api import DirectComponent
 from evoloom_app.workbench.session import Session
 
 STATIC = Path(__file__).parent / "static"
+HOLDINGS = Holdings(limits.PAGE_MEGABYTES)
 
 
 def static(*names: str) -> str:
@@ -89,6 +92,21 @@ class Workbench(DirectComponent):
                 self.closed = True
                 self.session.model.param.unwatch(self._watcher)
                 self.session.close()
+                HOLDINGS.forget(self._shelve)
+
+    def _shelve(self) -> None:
+        if self._lock.acquire(blocking=False):  # or it is in use after all, in another thread
+            try:
+                self.session.shelve()
+            finally:
+                self._lock.release()
+
+    def _count_memory(self) -> None:
+        """A notebook's memory is its user's own affair, and a drag's outputs are soon gone."""
+        session = self.session
+        if self._served and session.resting:
+            outputs = {output for pipeline in session.pipelines for output in pipeline.outputs}
+            HOLDINGS.note(self._shelve, outputs, session.display.board.bytes_held)
 
     def _model_changed(self, *events: Any) -> None:
         if not self._busy:
@@ -128,6 +146,7 @@ class Workbench(DirectComponent):
                 edits, numbers = self.session.display.board.edits.take()
                 if changed or edits:
                     self.send_now([json.dumps([changed, edits]), *([numbers] if numbers else [])])
+                self._count_memory()
             finally:
                 self._busy = False
                 for document, comm in documents:

@@ -1,10 +1,11 @@
 """What the browser shows for a page: its charts, and the rest as plain data."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 from evoloom import Result, catalog
+from evoloom.core.arrays import Ints
 from evoloom.core.descriptions import descriptions_of
 from evoloom.core.result import Columns, Parts
 from evoloom_app import limits
@@ -36,6 +37,10 @@ class _Watched(Parts[Any]):
     def __getitem__(self, name: str) -> Any:
         self._read.add(name)
         return super().__getitem__(name)
+
+    def __contains__(self, name: object) -> bool:
+        self._read.add(str(name))
+        return super().__contains__(name)
 
     def get(self, name: str, default: Any = None) -> Any:
         self._read.add(name)
@@ -80,26 +85,30 @@ class Display:
         in_use = self._in_use | {table.name if table else ""}
         if state.resting:
             everything = {*result.details, *result.columns} if state.tab is TABLES else ()
-            self.on_screen = {*in_use, *self._key_numbers(result), *everything}
+            seen = {*in_use, *self._key_numbers(result), *everything}
+            self.on_screen = state.exercise.needed(seen) if state.exercise else seen
             state.pipeline.look_at(self.on_screen)
+        rows = state.rows.of(table)
         parts: dict[str, Any] = {
             "status": self._status(result, pinned),
-            "content": self._content(result, table),
             "player": self._player(result, in_use),
             "pause": CROWDED_PAUSE if crowded() else PAUSE,
         }
+        if not state.rows.errand.job:
+            parts["content"] = self._content(result, table, rows)
         # The browser is ahead of the server during a drag, so its controls are left alone.
         if state.resting:
+            files = state.files()
             parts |= self._controls(result) | {
                 "page": self._heading(),
                 "lesson": state.exercise and state.exercise.display(),
                 "tabs": {"titles": self._tabs, "open": state.tab.title},
                 "meanings": {n: self._described.of_value(n) for n in self._key_numbers(result)},
                 "charts": self._charts(),
-                "onward": [[w.title, catalog.entry(w.page).title] for w in state.ways_onward()],
+                "onward": self._onward(files),
                 "downloads": {
                     "charts": [canvas.scene.title for canvas in self.board.current],
-                    "files": [[f, self._described.of_file(f)] for f in state.files()],
+                    "files": [[f, self._described.of_file(f)] for f in files],
                 },
                 "link": state.link(),
                 "memory": state.memory(),
@@ -107,6 +116,18 @@ class Display:
         changed = {part: now for part, now in parts.items() if self.sent.get(part, self) != now}
         self.sent |= changed
         return changed
+
+    def release(self) -> None:
+        """Let go of the result, and of the charts that are out of sight."""
+        self._painted = ()
+        self.board.release()
+
+    def _onward(self, files: Collection[str]) -> list[list[str]]:
+        try:
+            return [[w.title, catalog.entry(w.page).title] for w in self._state.ways_onward(files)]
+        except Exception as failure:  # a page's own mistake, which must not cost it the rest
+            explain(failure)
+            return []
 
     def _follow_data(self) -> None:
         """While new data wait for Run, the charts of the old must not stand in for theirs."""
@@ -265,11 +286,12 @@ class Display:
             errors = []
         if state.tab is SWEEP:
             held = ["sweep"] if state.sweep.ready else held
-        errors.append(str(state.sweep.errand.error or ""))
+        errors += (str(errand.error or "") for errand in (state.sweep.errand, state.rows.errand))
         others = {
             "the exercise": state.exercise.working if state.exercise else None,
             "sweep": state.sweep.errand.job,
-            "drawing the figure": state.printer.errand.job,
+            "searching the table": state.rows.errand.job,
+            **state.chores.waiting,
             "reading the upload": state.arrivals.errand.job,
         }
         return waiting | {label: job for label, job in others.items() if job}, held, errors
@@ -316,7 +338,9 @@ class Display:
         hides = exercise and not exercise.ended and exercise.step.names["hide"]
         return "This appears once the step is answered." if hides else ""
 
-    def _content(self, result: Result, table: OpenTable | None) -> dict[str, Any]:
+    def _content(
+        self, result: Result, table: OpenTable | None, rows: Ints | None
+    ) -> dict[str, Any]:
         state, tab = self._state, self._state.tab
         if tab is THEORY:
             return {"html": to_html(state.page.theory)}
@@ -325,9 +349,9 @@ class Display:
             "absent": self._why_withheld() or text_if_known(tab.absent, result),
             "caption": text_if_known(tab.caption, result),
         }
-        if table:
+        if table and rows is not None:
             gaps = (why for gap, why in result.gaps.items() if gap.startswith(f"{table.name}."))
-            content["table"] = table.screenful() | {
+            content["table"] = table.screenful(rows) | {
                 "tables": [[name, readout.heading(name)] for name in self._tables()],
                 "clicks": bool(tab.click),
                 "meanings": [self._described.of_column(table.name, n) for n in table.columns][

@@ -60,8 +60,7 @@ def onward_link(way: Onward, result: Result, uploads: UploadStore) -> str:
     for name, own in way.among(files).items():
         field, kept = model.data_fields()[name], []
         for file in own:
-            uploads.append(files[file]().encode(), first=True)
-            kept.append(uploads.finish(f"{result.model}-{file}"))
+            kept.append(uploads.keep_text(f"{result.model}-{file}", files[file]()))
             uploads.accept(kept[-1], field.kind)
         values[name] = kept if field.many else kept[0]
     texts = {n: to_text(model.field(n), model.field(n).check(v)) for n, v in values.items()}

@@ -30,6 +30,9 @@ class Pin:
         if (screened := screen(self.snapshot.result)) is not self._screened:
             self._screened, self.result = screened, at_step(screened, self.step)
 
+    def release(self) -> None:
+        self.snapshot = self.result = self._screened = None
+
     def link(self, start: Mapping[str, Any]) -> dict[str, str]:
         settings = links.write(self.pipeline.model.fields(), self.values, start)
         step = "last" if self.step is None else str(self.step)

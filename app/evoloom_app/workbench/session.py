@@ -8,6 +8,7 @@ import base64
 import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -18,18 +19,21 @@ from evoloom.io.writers import csv_text
 from evoloom_app import limits
 from evoloom_app.charts import Page, speech
 from evoloom_app.charts.plot import Click
+from evoloom_app.computing import jobs
 from evoloom_app.computing.jobs import explain
 from evoloom_app.lessons.exercise import Exercise
 from evoloom_app.lessons.focus import opening_tab
 from evoloom_app.workbench import authoring, links
 from evoloom_app.workbench.datasets import DataSets
+from evoloom_app.workbench.deliveries import Outbox, printing
 from evoloom_app.workbench.display import Display
 from evoloom_app.workbench.pin import PIN, Pin, at_step
-from evoloom_app.workbench.state import THEORY, VIEW, PageState
+from evoloom_app.workbench.state import SCRIPT, THEORY, VIEW, PageState
 from evoloom_app.workbench.sweep_tab import SWEEP
 
+WRITING = "writing the file"
 # The actions that leave the alerts standing.
-_QUIET = ("hello", "marks", "poll", "present", "resize", "rest", "upload")
+_QUIET = ("hello", "marks", "more", "poll", "present", "resize", "rest", "upload")
 
 
 def _step_number(text: str) -> int | None:
@@ -50,6 +54,7 @@ class Session(PageState):
         self._wake = wake
         self._data_sets = DataSets(type(model), self.settings, self.uploads)
         self._replies: dict[str, Any] = {}
+        self._outbox, self._has_results = Outbox(), False
         self.display = Display(self, self.chart_clicked)
         self._phase: tuple[bool, bool] | None = None  # of the exercise: ended, and whole
         if exercise:
@@ -85,12 +90,33 @@ class Session(PageState):
         """Long work goes on for a while, in case the page is only being loaded again."""
         self._stop(limits.GRACE_SECONDS)
         self.arrivals.errand.cancel()
-        self.printer.errand.cancel()
+        self.chores.cancel()
         if self.exercise:
             self.exercise.close()
+        for pipeline in self.pipelines:
+            pipeline.release()
+        self._release()
+
+    def shelve(self) -> None:
+        """Put the results on disk. The next action or refresh brings them back."""
+        if self._has_results:
+            for pipeline in self.pipelines:
+                pipeline.shelve()
+            self._release()
+
+    def _release(self) -> None:
+        if self._has_results:
+            self._has_results = False
+            del self.snapshot, self.result, self.shown
+        for holder in (self.display, self.rows, self.sweep, self.pin, self.exercise):
+            if holder:
+                holder.release()
 
     def refresh(self) -> dict[str, Any]:
         """Advance the stages, repaint the open tab, and return what else has changed."""
+        for conclude in self.chores.finished():
+            with self._alerting():
+                conclude()
         for name, upload, error in self.arrivals.judged():
             with self._alerting():
                 self._receive(name, upload, error)
@@ -110,11 +136,11 @@ class Session(PageState):
             if self.tab is SWEEP:
                 self.result = self.sweep.prepare(self.result, self.view(), self.page.numbers)
         self.shown = at_step(self.result, self.step)
-        with self._alerting():
-            if printed := self.printer.collect():
-                self._replies["download"] = printed
+        self._has_results = True
+        if piece := self._outbox.piece():
+            self._replies["download"] = piece
         replies, self._replies = self._replies, {}
-        return self.display.changes() | replies
+        return replies | self.display.changes()
 
     @contextmanager
     def _alerting(self) -> Iterator[None]:
@@ -153,10 +179,9 @@ class Session(PageState):
             self.pin = Pin(own, step, self.pipeline.twin())
 
     def _stop(self, grace: float = 0) -> None:
-        self.pipeline.cancel(grace)
         self.sweep.errand.cancel(grace)
-        if self.pin:
-            self.pin.pipeline.cancel(grace)
+        for pipeline in self.pipelines:
+            pipeline.cancel(grace)
 
     def _check_unlocked(self, names: Sequence[str]) -> None:
         if self.exercise and not self.locked().isdisjoint(names):
@@ -203,6 +228,8 @@ class Session(PageState):
         self._wake()
 
     def handle(self, action: Mapping[str, Any]) -> None:
+        if not self._has_results:
+            self._replies = self.refresh()
         arguments = dict(action)
         kind = arguments.pop("do", "")
         self._replies["ack"] = arguments.pop("id", 0)
@@ -218,6 +245,7 @@ class Session(PageState):
     def on_hello(self, width: int, memory: Mapping[str, Any] | None = None) -> None:
         """`memory` is what the browser kept from before a reload, with a link too long for it."""
         self.display.sent.clear()
+        self._outbox = Outbox()  # a view that is gone may have had the start of a file
         self.on_resize(width)
         if not memory:
             return
@@ -271,13 +299,15 @@ class Session(PageState):
             canvas.on_click(speech.clickable(canvas.scene)[index][0])
 
     def on_onward(self, title: str) -> None:
-        way = next((way for way in self.ways_onward() if way.title == title), None)
+        way = next((way for way in self.ways_onward(self.files()) if way.title == title), None)
         if way is None:
             raise InputError("These settings no longer give that output.")
-        self._replies["go"] = links.onward_link(way, self.shown, self.uploads)
+        work = partial(links.onward_link, way, self.shown, self.uploads)
+        self.chores.add(WRITING, jobs.FILES, work, lambda link: self._replies.update(go=link))
 
     def on_print(self, chart: int, format: str, width: str, dpi: str) -> None:
-        self.printer.start(self.display.board, chart, format, width, dpi)
+        work = printing(self.display.board, chart, format, width, dpi)
+        self.chores.add("drawing the figure", jobs.APART, work, self._outbox.add)
 
     def on_draw(self) -> None:
         self._assign({"seed": secrets.randbelow(10**6)})
@@ -294,12 +324,15 @@ class Session(PageState):
     def on_run(self) -> None:
         if self.tab is SWEEP and self.sweep.ready:
             return self.sweep.start()
-        self.pipeline.allow_long()
-        if self.pin:
-            self.pin.pipeline.allow_long()
+        for pipeline in self.pipelines:
+            pipeline.allow_long()
 
     def on_cancel(self) -> None:
         self._stop()
+        if any(job.long for job in self.chores.waiting.values()):
+            self.chores.cancel()
+        if (reading := self.arrivals.errand.job) and reading.long:
+            self.uploads.refuse(self.arrivals.give_up())
 
     def on_browse(self, **state: Any) -> None:
         self.browsing = state
@@ -321,7 +354,10 @@ class Session(PageState):
         self._check_unlocked([name])
         self.uploads.append(base64.b64decode(chunk), first)
         if last:
-            self.arrivals.add(name, self.uploads.finish(file, members))
+            work = partial(self.uploads.keep, file, self.uploads.finish(), members)
+            self.chores.add(
+                "storing the upload", jobs.FILES, work, partial(self.arrivals.add, name)
+            )
 
     def on_forget(self, name: str) -> None:
         self._check_unlocked([name])
@@ -332,14 +368,23 @@ class Session(PageState):
     def on_download(self, file: str) -> None:
         if file not in (files := self.files()):
             raise InputError(f"There is no {file[:80]} at these settings.")
-        self._replies["download"] = {"name": f"{self.name}-{file}", "text": files[file]()}
+        # The script reads the page's settings, which may change before its turn comes.
+        self._write(file, partial(str, files[file]()) if file == SCRIPT else files[file])
+
+    def _write(self, file: str, text: Callable[[], str]) -> None:
+        def send(written: str) -> None:
+            self._outbox.add({"name": f"{self.name}-{file}", "text": written})
+
+        self.chores.add(WRITING, jobs.FILES, text, send)
+
+    def on_more(self) -> None:
+        self._outbox.is_asked = True
 
     def on_save_table(self) -> None:
         """The table on screen, with its search and its order, but all of its pages."""
         if self.confined or not (table := self.display.open_table()):
             raise InputError("There is no table to save here.")
-        file = f"{self.name}-{table.name.replace(' ', '_')}.csv"
-        self._replies["download"] = {"name": file, "text": csv_text(table.selected())}
+        self._write(f"{table.name.replace(' ', '_')}.csv", lambda: csv_text(table.selected()))
 
     def on_author(self) -> None:
         if not self.exercise:
@@ -369,4 +414,4 @@ class Session(PageState):
 
     def on_hand_in(self, name: str) -> None:
         if self.exercise:
-            self._replies["download"] = self.exercise.hand_in(name)
+            self._outbox.add(self.exercise.hand_in(name))

@@ -1,6 +1,6 @@
 """What a visitor has set on one open page, and how far its work has got."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache
 from typing import Any
 from urllib.parse import urlencode
@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 from evoloom import Model, Result, catalog
 from evoloom.io.writers import result_files
 from evoloom_app.charts import Onward, Page, Tab
+from evoloom_app.computing.chores import Chores
 from evoloom_app.computing.errand import Errand
 from evoloom_app.computing.pipeline import Pipeline, Snapshot
 from evoloom_app.lessons.exercise import Exercise
@@ -15,11 +16,12 @@ from evoloom_app.workbench import links
 from evoloom_app.workbench.arrivals import Arrivals
 from evoloom_app.workbench.exports import playback, python_script
 from evoloom_app.workbench.pin import Pin
-from evoloom_app.workbench.printer import Printer
 from evoloom_app.workbench.sweep_tab import SWEEP, SweepTab
+from evoloom_app.workbench.tables import RowFinder
 from evoloom_app.workbench.uploads import UploadStore
 
 TABLES, THEORY = Tab("Tables"), Tab("Theory")
+SCRIPT = "script.py"
 VIEW = "view."  # the prefix of view settings among controls and in links
 
 
@@ -40,7 +42,8 @@ class PageState:
         self.pipeline = Pipeline(type(model), owner, wake)
         self.sweep = SweepTab(self.pipeline, Errand(owner, wake))
         self.arrivals = Arrivals(self.pipeline, Errand(owner, wake))
-        self.printer = Printer(Errand(owner, wake))
+        self.chores = Chores(owner, wake)
+        self.rows = RowFinder(Errand(owner, wake))
         self.every_tab = {tab.title: tab for tab in (*page.tabs, SWEEP, TABLES, THEORY)}
         self.tabs = self.every_tab  # or what a lesson's step leaves of them
         self.first_tab = page.tabs[0] if page.tabs else TABLES
@@ -61,6 +64,10 @@ class PageState:
         self.result: Result  # as far as the visitor may see it
         self.shown: Result  # that, at the step on screen
         self.tab = self.first_tab
+
+    @property
+    def pipelines(self) -> list[Pipeline]:
+        return [self.pipeline, *([self.pin.pipeline] if self.pin else [])]
 
     @property
     def is_mystery(self) -> bool:
@@ -102,8 +109,8 @@ class PageState:
         work = {"run": self.pipeline.asked, "pinned": pinned, "sweep": self.sweep.asked}
         return work | {"browsing": self.browsing}
 
-    def ways_onward(self) -> list[Onward]:
-        """The pages that can take what is shown. Any tree can be measured on `tree-shapes`."""
+    def ways_onward(self, files: Collection[str]) -> list[Onward]:
+        """The pages that can take these files. Any tree can be measured on `tree-shapes`."""
         if self.exercise or self.name not in catalog:
             return []
         trees = (name for name in self.shown.trees if self.name != "tree-shapes")
@@ -111,18 +118,16 @@ class PageState:
             Onward(f"The shape of the tree “{name}”", "tree-shapes", {"data": f"{name}.nwk"})
             for name in trees
         ]
-        files = self.files()
         ways = (*self.page.onward, *shapes)
         return [way for way in ways if all(way.among(files).values()) and way.when(self.shown)]
 
     def files(self) -> dict[str, Callable[[], str]]:
         if self.confined:
             return {}
-        model = type(self.model)
+        files = result_files(type(self.model), self.shown)
+        return files if self.is_mystery else {SCRIPT: self._script} | files
 
-        def script() -> str:
-            steps = len(self.result.steps)
-            work = self.sweep.script() if self.tab is SWEEP else playback(steps, self.step)
-            return python_script(model, self.model.values(), work)
-
-        return ({} if self.is_mystery else {"script.py": script}) | result_files(model, self.shown)
+    def _script(self) -> str:
+        steps = len(self.result.steps)
+        work = self.sweep.script() if self.tab is SWEEP else playback(steps, self.step)
+        return python_script(type(self.model), self.model.values(), work)

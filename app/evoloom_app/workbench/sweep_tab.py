@@ -122,6 +122,9 @@ class SweepTab:
         self._prepared = basis, prepared
         return prepared
 
+    def release(self) -> None:
+        self._prepared = (), None
+
     @property
     def _covered(self) -> bool:
         """Whether the sweep that was last started gives the number on show."""

@@ -1,11 +1,13 @@
 """Visitors' files on disk: private to one browser, limited in size, and expiring."""
 
 import hashlib
+import io
 import json
 import logging
 import re
 import shutil
 import tempfile
+import threading
 import time
 import zipfile
 from collections import Counter
@@ -23,6 +25,8 @@ from evoloom_app.computing.tasks import file_digest, upload_id
 
 MEGABYTE = 10**6
 
+_quota = threading.Lock()  # so that two files are not given the same room
+
 
 def _root() -> Path:
     return limits.state_folder() / "uploads"
@@ -30,6 +34,11 @@ def _root() -> Path:
 
 def _held(folder: Path) -> int:
     return sum(file.stat().st_size + 10_000 for file in folder.rglob("content"))
+
+
+def _check_size(size: int) -> None:
+    if size > limits.UPLOAD_MEGABYTES * MEGABYTE:
+        raise InputError(f"Uploads are limited to {limits.UPLOAD_MEGABYTES} MB. Try gzip.")
 
 
 @contextmanager
@@ -99,28 +108,38 @@ class UploadStore:
             incoming = tempfile.TemporaryFile() if first else incoming  # noqa: SIM115
             if incoming is None:
                 raise InputError("Part of the upload was lost on the way. Upload it again.")
-            if incoming.tell() + len(chunk) > limits.UPLOAD_MEGABYTES * MEGABYTE:
-                raise InputError(f"Uploads are limited to {limits.UPLOAD_MEGABYTES} MB. Try gzip.")
+            _check_size(incoming.tell() + len(chunk))
             incoming.write(chunk)
         self._incoming = incoming
 
-    def finish(self, name: str, members: Sequence[tuple[str, int]] = ()) -> Upload:
-        """Keep the pieces as one upload, in no menu until it is accepted.
+    def finish(self) -> IO[bytes]:
+        """The pieces so far, as one file."""
+        incoming, self._incoming = self._incoming, None
+        assert incoming is not None
+        return incoming
+
+    def keep_text(self, name: str, text: str) -> Upload:
+        _check_size(len(content := text.encode()))
+        return self.keep(name, io.BytesIO(content))
+
+    def keep(
+        self, name: str, incoming: IO[bytes], members: Sequence[tuple[str, int]] = ()
+    ) -> Upload:
+        """Store a file as an upload, in no menu until it is accepted.
 
         `members` gives the names and sizes of several files that were sent end to end.
         """
         name = re.split(r"[/\\]", name)[-1][-120:] or "upload"
-        incoming, self._incoming = self._incoming, None
-        assert incoming is not None
         with _storing(), incoming, _packed(incoming, members) as file:
             key = upload_id(hashlib.file_digest(file, "sha256").hexdigest(), name)
-            content = self._folder / key / "content"
+            content, size = self._folder / key / "content", file.seek(0, io.SEEK_END)
             if not (content.exists() and upload_id(file_digest(content), name) == key):
-                self._make_room(file.tell())
-                _root().mkdir(0o700, parents=True, exist_ok=True)
-                file.seek(0)
-                with whole_file(content) as stored:
-                    shutil.copyfileobj(file, stored)
+                with _quota:
+                    self._make_room(size)
+                    _root().mkdir(0o700, parents=True, exist_ok=True)
+                    file.seek(0)
+                    with whole_file(content) as stored:
+                        shutil.copyfileobj(file, stored)
         if not self._about(key):
             parts = sorted({member.partition("/")[0] for member, _ in members})
             try:

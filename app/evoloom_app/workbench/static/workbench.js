@@ -44,6 +44,7 @@ export function render({model, el}) {
   const markBusy = () => root.setAttribute("aria-busy", !width || !talk.idle || !!restTimer || uploads > 0 || state.status.waiting.length > 0)
   const talk = conversation(model, markBusy)
   let restTimer, linkTimer, width = 0, uploads = 0
+  const pieces = [] // of the file that is arriving
   const alerts = h(".results.alerts", {role: "alert"})
   // On a small screen, a message is repeated beside the control that was last used.
   const problem = h("p.problem", {"aria-hidden": true})
@@ -201,9 +202,11 @@ export function render({model, el}) {
     },
     link: saveAddressSoon,
     memory: saveAddressSoon,
-    download: ({name, text, base64}) => save(name, base64
-      ? new Blob([Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0))])
-      : new Blob([text], {type: "text/plain"})),
+    download({name, text, base64, more}) {
+      pieces.push(text ?? Uint8Array.from(atob(base64), (byte) => byte.charCodeAt(0)))
+      if (name) save(name, new Blob(pieces.splice(0), {type: base64 ? "" : "text/plain"}))
+      if (more) talk.send({do: "more"})
+    },
     go(link) {
       saveAddress()
       location.href = link
