@@ -20,7 +20,7 @@ def every_operation(values, out):
     x, y = load(values, 0), load(values, 16)
     store(out, 0, larger(x, y) / spread(3.0) - x * normaliser(x))
     store(out, 16, lanes.shifted(lanes.running_largest(x)) + spread(lanes.largest(y)))
-    return total(exponent(y) + y)
+    return total(exponent(y) + lanes.where_positive(x - y, x, y))
 
 
 def test_compiled_lanes_match_numpy():

@@ -10,15 +10,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from evoloom.core.arrays import Bools, Floats, Ints
-from evoloom.core.compiler import kernel
 from evoloom.core.errors import InputError
+from evoloom.core.parallel import lots, parallel_map
 from evoloom.core.progress import Progress, silent
+from evoloom.expression._shift_kernels import search_grid
 from evoloom.trees import Tree
 
 MODELS = ("Brownian motion", "OU", "OU with a shift")
 BROWNIAN, OU, SHIFT = range(3)
 PULLS = np.append(0, np.geomspace(0.1, 100, 19))  # α × the tree's height; 0 is Brownian motion
 RATIOS = np.geomspace(1e-4, 1e3, 36)  # a replicate's noise variance over a tip's variance
+_FINER = np.linspace(0, 1, 21)
+_LOT = 40_000  # genes × species in one task
 
 
 def shifted_branches(tree: Tree, species: Iterable[str]) -> Bools:
@@ -84,84 +87,61 @@ class ShiftFits:
         return np.maximum(2 * np.diff(self.log_likelihood), 0)
 
 
-@kernel
-def _search_noise(
-    rotated: Floats,
-    within: Floats,
-    forms: Floats,
-    terms: Floats,
-    best: Floats,
-    where: Ints,
-    pull: int,
-) -> None:
-    """Keep each gene's least scaled residual. `rotated` is (species, genes); see `_Frame.forms`."""
-    species, genes = rotated.shape
-    sums = np.empty((3, 256))
-    for start in range(0, genes, 256):  # in blocks that stay in cache
-        size = min(256, genes - start)
-        for ratio in range(len(forms)):
-            for g in range(size):
-                sums[0, g] = within[start + g] * terms[ratio, 0]
-                sums[1, g] = sums[2, g] = 0.0
-            for s in range(species):
-                weight, level, shift = forms[ratio, 0, s], forms[ratio, 1, s], forms[ratio, 2, s]
-                row = rotated[s, start : start + size]
-                for g in range(size):
-                    sums[0, g] += weight * row[g] ** 2
-                    sums[1, g] += level * row[g]
-                    sums[2, g] += shift * row[g]
-            for g in range(size):
-                residual = sums[0, g] - sums[1, g] ** 2
-                for model in range(2):
-                    if residual * terms[ratio, 1] < best[model, start + g]:
-                        best[model, start + g] = residual * terms[ratio, 1]
-                        where[model, start + g] = pull * len(forms) + ratio
-                    residual -= sums[2, g] ** 2
+@dataclass(frozen=True, eq=False)
+class Shocks:
+    """All that is random in simulated genes, which is quick to draw ahead of the work on them."""
+
+    noises: Floats
+    counts: Ints
+    normals: Floats
+    within: Floats
+
+    @classmethod
+    def drawn(cls, noises: Floats, counts: Ints, rng: np.random.Generator) -> "Shocks":
+        normals = rng.standard_normal((2, noises.size, counts.size))
+        within = noises * rng.gamma((counts.sum() - counts.size) / 2, 2, noises.size)
+        return cls(noises, counts, normals, within)
+
+    def __getitem__(self, rows: slice) -> "Shocks":
+        return Shocks(self.noises[rows], self.counts, self.normals[:, rows], self.within[rows])
+
+    def genes(self, drift_root: Floats) -> Replicated:
+        drift, error = self.normals
+        means = drift @ drift_root + error * np.outer(np.sqrt(self.noises), self.counts**-0.5)
+        return Replicated(means, np.broadcast_to(self.counts, means.shape), self.within)
 
 
-class _Frame:
-    """For one α, the axes along which species' means are independent, whatever γ is."""
+def gene_lots(genes: int, species: int) -> list[slice]:
+    """Each has enough genes to repay setting up the grid."""
+    return [slice(lot.start, lot.stop) for lot in lots(genes, max(_LOT / species, 800))]
 
-    def __init__(self, design: "ShiftDesign", pull: float, counts: Ints) -> None:
-        covariance, root = design.covariance(pull), np.sqrt(counts)
-        scales, axes = np.linalg.eigh(covariance * np.outer(root, root))
-        self.variance, self.samples = covariance.diagonal().mean(), int(counts.sum())
-        self.scales, self.rotation = np.maximum(scales, 1e-9 * scales[-1]), axes.T * root
-        exposure = design.exposure(pull)
-        self.ones, self.shift = (
-            self.rotation.sum(axis=1),
-            self.rotation @ (exposure / exposure.max()),
-        )
 
-    def forms(self, noises: Floats) -> tuple[Floats, Floats, Floats]:
-        """For each γ: the weights of squares, and the two optima's orthonormal linear forms.
+class Frames:
+    """For each α, the axes along which species' means are independent, whatever γ is.
 
-        Also the weight of the within-species squares with |V|^(1/n), by which residuals are scaled
-        so that the least has the greatest likelihood, and what turns the forms back into optima.
-        """
-        weights = 1 / (self.scales + noises[:, None])
-        level = np.sqrt(weights @ self.ones**2)[:, None]
-        overlap = (weights @ (self.ones * self.shift))[:, None] / level**2
-        apart = self.shift - overlap * self.ones
-        length = np.sqrt((weights * apart**2).sum(axis=1, keepdims=True))
-        forms = np.stack([weights, weights * self.ones / level, weights * apart / length], axis=1)
-        spare = self.samples - self.scales.size
-        safe = noises if spare else np.ones_like(noises)
-        size = np.exp((spare * np.log(safe) - np.log(weights).sum(axis=1)) / self.samples)
-        return forms, np.c_[1 / safe, size], np.c_[level, overlap, length]
+    `rotations` lead to those axes. `frames`, (pulls, 3, species), holds the variances along them,
+    and the directions in which the optimum and the shift move the means.
+    """
 
-    def fit(self, data: Replicated, noises: Floats, shifted: bool) -> Floats:
-        """(4, genes), each gene at its own γ: log-likelihood, σ², optimum and displacement."""
-        forms, terms, back = self.forms(noises)
-        rotated = data.means @ self.rotation.T
-        level, shift = np.einsum("gks,gs->kg", forms[:, 1:], rotated) * [[1], [shifted]]
-        residual = (forms[:, 0] * rotated**2).sum(axis=1) + data.within * terms[:, 0]
-        diffusion = (
-            np.maximum(residual - level**2 - shift**2, 1e-12 * residual + 1e-200) / self.samples
-        )
-        log_likelihood = -self.samples / 2 * (np.log(2 * np.pi * diffusion * terms[:, 1]) + 1)
-        moved = shift / back[:, 2]
-        return np.array([log_likelihood, diffusion, level / back[:, 0] - moved * back[:, 1], moved])
+    def __init__(self, design: "ShiftDesign", pulls: Floats, counts: Ints) -> None:
+        covariances, root = np.array([*map(design.covariance, pulls)]), np.sqrt(counts)
+        scales, axes = np.linalg.eigh(covariances * np.outer(root, root))
+        exposures = np.array([*map(design.exposure, pulls)])
+        self.pulls, self.samples, self.ratios = pulls, int(counts.sum()), design.ratios(counts)
+        self.variances = covariances.diagonal(axis1=1, axis2=2).mean(axis=1)
+        self.rotations = np.ascontiguousarray(axes.swapaxes(1, 2) * root)
+        shifts = np.einsum("pas,ps->pa", self.rotations, exposures / exposures.max(axis=1)[:, None])
+        scales = np.maximum(scales, 1e-9 * scales[:, -1:])
+        self.frames = np.stack([scales, self.rotations.sum(axis=2), shifts], axis=1)
+
+    def fit(self, data: Replicated, ratios: Floats | None = None) -> Floats:
+        """(6, genes, 3), as in `ShiftFits`, over these `ratios` of noise or else the design's."""
+        centres = data.means.mean(axis=1, keepdims=True)
+        noises = self.variances[:, None] * (self.ratios if ratios is None else ratios)
+        genes = np.subtract(data.means, centres, order="C"), np.array(data.within, float)
+        found = search_grid(*genes, self.pulls, self.rotations, self.frames, noises, self.samples)
+        found[4] += centres
+        return found
 
 
 class ShiftDesign:
@@ -219,66 +199,51 @@ class ShiftDesign:
         """The share of a shift that each tip has made; at α = 0, its limit over α."""
         return -np.expm1(-pull * self.shifted_time) if pull else self.shifted_time
 
+    def drift_root(self, pull: float) -> Floats:
+        """The symmetric square root of the `covariance`."""
+        scales, axes = np.linalg.eigh(self.covariance(pull))
+        return (axes * np.sqrt(np.maximum(scales, 0))) @ axes.T
+
     def simulate(
         self, pull: float, noises: Floats, counts: Ints, rng: np.random.Generator
     ) -> Replicated:
         """A gene for each of `noises`, with σ² = 1 and every optimum at 0."""
-        scales, axes = np.linalg.eigh(self.covariance(pull))
-        root = (axes * np.sqrt(np.maximum(scales, 0))) @ axes.T
-        drift, error = rng.standard_normal((2, noises.size, counts.size))
-        within = noises * rng.gamma((counts.sum() - counts.size) / 2, 2, noises.size)
-        means = drift @ root + error * np.sqrt(noises[:, None] / counts)
-        return Replicated(means, np.broadcast_to(counts, means.shape), within)
+        return Shocks.drawn(noises, counts, rng).genes(self.drift_root(pull))
 
     def fit(self, data: Replicated, progress: Progress = silent) -> ShiftFits:
         """All three models for every gene, on a grid of α and γ that all genes share.
 
         Each α needs one eigendecomposition, after which a gene costs O(species) for each γ.
         """
-        found, done = np.empty((6, len(data.means), 3)), 0
-        centres = data.means.mean(axis=1, keepdims=True)
-        data = Replicated(data.means - centres, data.counts, data.within)
-        for counts, rows in data.designs():
-            progress(done / len(data.means))
-            found[:, rows], done = self._fit_alike(data[rows], counts), done + rows.size
-        found[4] += centres
+        found, patterns = np.empty((6, len(data.means), 3)), [*data.designs()]
+        parts = [rows[lot] for n, rows in patterns for lot in gene_lots(rows.size, n.size)]
+        commonest = max(patterns, key=lambda pattern: pattern[1].size)[0]
+        usual = self.frames(commonest)
+
+        def fit_alike(genes: Replicated) -> Floats:
+            counts = genes.counts[0]
+            return (usual if (counts == commonest).all() else self.frames(counts)).fit(genes)
+
+        tasks = (data[rows] for rows in parts)
+        fitted = parallel_map(fit_alike, tasks, progress, threads=True, portable=True)
+        found[:, np.concatenate(parts)] = np.concatenate(fitted, axis=1)
         return ShiftFits(*found)
 
-    def _fit_alike(self, data: Replicated, counts: Ints) -> Floats:
-        ratios = self.ratios(counts)
-        frames = [_Frame(self, pull, counts) for pull in PULLS / self.height]
-        best, where = np.full((2, len(data.means)), 1e300), np.zeros((2, len(data.means)), np.int64)
-        for index, frame in enumerate(frames):
-            forms, terms, _ = frame.forms(ratios * frame.variance)
-            _search_noise(
-                frame.rotation @ data.means.T, data.within, forms, terms, best, where, index
-            )
-            if index == 0:
-                brownian = where[0].copy()
-        found = np.empty((6, len(data.means), 3))
-        for model, cells in enumerate((brownian, *where)):
-            pulls, ratio = np.divmod(cells, ratios.size)
-            for index in np.unique(pulls):
-                rows, frame = np.flatnonzero(pulls == index), frames[index]
-                noises = ratios[ratio[rows]] * frame.variance
-                fitted = frame.fit(data[rows], noises, model == SHIFT)
-                pull = np.full(rows.size, PULLS[index] / self.height)
-                found[:, rows, model] = fitted[0], pull, noises, *fitted[1:]
-        return found
+    def frames(self, counts: Ints) -> Frames:
+        """On the grid of `PULLS`, for genes with these replicates."""
+        return Frames(self, PULLS / self.height, counts)
 
     def profile(self, gene: Replicated, pull: float) -> Floats:
         """(6, 2): one gene's fit at this α and its best γ, without the shift and with it."""
-        frame, found = _Frame(self, pull, gene.counts[0]), np.empty((6, 2))
-        for shifted in (0, 1):
-            ratios = self.ratios(gene.counts)
-            for _ in range(4):
-                noises = ratios * frame.variance
-                fitted = frame.fit(gene[np.zeros(ratios.size, int)], noises, bool(shifted))
-                best = int(fitted[0].argmax())
-                ratios = np.linspace(
-                    ratios[max(best - 1, 0)], ratios[min(best + 1, ratios.size - 1)], 21
-                )
-            found[:, shifted] = fitted[0, best], pull, noises[best], *fitted[1:, best]
+        frames = Frames(self, np.array([pull], float), gene.counts[0])
+        coarse, found = frames.fit(gene), np.empty((6, 2))
+        for model in OU, SHIFT:
+            ratios, fitted = frames.ratios, coarse
+            for _ in range(3):
+                best = int(np.abs(ratios * frames.variances - fitted[2, 0, model]).argmin())
+                low, high = ratios[max(best - 1, 0)], ratios[min(best + 1, ratios.size - 1)]
+                fitted = frames.fit(gene, ratios := low + (high - low) * _FINER)
+            found[:, model - OU] = fitted[:, 0, model]
         return found
 
     def fit_exactly(self, gene: Replicated) -> tuple[ShiftFits, Floats]:

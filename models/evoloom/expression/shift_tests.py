@@ -11,8 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from evoloom.core.arrays import Floats, Ints
-from evoloom.core.progress import Progress, silent
-from evoloom.expression.shift import BROWNIAN, OU, PULLS, Replicated, ShiftDesign, ShiftFits
+from evoloom.core.parallel import parallel_map
+from evoloom.core.progress import Progress, portion, silent
+from evoloom.expression.shift import BROWNIAN, OU, ShiftDesign, ShiftFits, Shocks, gene_lots
 
 NULL_GENES = 48_000
 _TAIL = 0.03
@@ -37,8 +38,9 @@ class NullDistribution:
             return found[[(values > edge).sum() >= 300 for edge in found]] if found.size else found
 
         noise_edges, pull_edges, statistics = edges(noise, classes[0]), [], []
+        rows = np.searchsorted(noise_edges, noise)
         for row in range(noise_edges.size + 1):
-            kept = np.searchsorted(noise_edges, noise) == row
+            kept = np.flatnonzero(rows == row)
             pull_edges.append(edges(pull[kept], classes[1]))
             column = np.searchsorted(pull_edges[-1], pull[kept])
             statistics.append(
@@ -68,7 +70,8 @@ def _survival(null: Floats, statistic: Floats) -> Floats:
 class ShiftTests:
     """The null distributions of both likelihood ratios, for one design and its replicates.
 
-    Building it fits 96,000 simulated genes. `p_values` then judges the fits of `ShiftDesign.fit`.
+    Building it fits 48,000 simulated genes for each. `p_values` then judges the fits of
+    `ShiftDesign.fit`.
 
     Parameters
     ----------
@@ -80,6 +83,9 @@ class ShiftTests:
         The source of randomness.
     progress : callable, optional
         Called with the fraction done.
+    shift : bool
+        False leaves out the test of the shift, and half the work, where `shared_shift_tests`
+        takes its place. Its p-values are then NaN.
     """
 
     def __init__(
@@ -88,39 +94,44 @@ class ShiftTests:
         counts: Ints,
         rng: np.random.Generator,
         progress: Progress = silent,
+        shift: bool = True,
     ) -> None:
         self.design, self.counts = design, counts
+        frames = design.frames(counts)
+        self._variances = frames.pulls, frames.variances
 
-        def null_fits(pulls: Floats, genes: int, noisiest: float) -> ShiftFits:
-            parts = []
+        def fit(task: tuple[Shocks, Floats]) -> Floats:
+            return frames.fit(task[0].genes(task[1]))
+
+        def null_fits(pulls: Floats, noisiest: float, progress: Progress) -> ShiftFits:
+            tasks = list[tuple[Shocks, Floats]]()
             for pull in pulls / design.height:
-                ratios = 10 ** rng.uniform(-2.5, np.log10(noisiest), genes // pulls.size)
+                ratios = 10 ** rng.uniform(-2.5, np.log10(noisiest), NULL_GENES // pulls.size)
                 ratios *= design.ratios(counts).any()
                 noises = ratios * design.covariance(pull).diagonal().mean()
-                parts.append(design.simulate(pull, noises, counts, rng))
-            columns = zip(*((part.means, part.counts, part.within) for part in parts), strict=True)
-            return design.fit(Replicated(*map(np.concatenate, columns)))
+                shocks, root = Shocks.drawn(noises, counts, rng), design.drift_root(pull)
+                tasks += [(shocks[lot], root) for lot in gene_lots(noises.size, counts.size)]
+            found = parallel_map(fit, tasks, progress, threads=True, portable=True)
+            return ShiftFits(*np.concatenate(found, axis=1))
 
-        brownian = null_fits(np.zeros(1), NULL_GENES, 8)
-        progress(0.5)
-        held = null_fits(np.append(np.zeros(12), np.geomspace(0.1, 30, 20)), NULL_GENES, 30)
-        self.nulls = (
-            NullDistribution.of(*self._features(brownian, BROWNIAN), (12, 1)),
-            NullDistribution.of(*self._features(held, OU), (5, 7)),
-        )
+        brownian = null_fits(np.zeros(1), 8, portion(progress, 0, 0.5 if shift else 1))
+        self.nulls = [NullDistribution.of(*self._features(brownian, BROWNIAN), (12, 1))]
+        if shift:
+            pulls = np.append(np.zeros(12), np.geomspace(0.1, 30, 20))
+            held = null_fits(pulls, 30, portion(progress, 0.5, 1))
+            self.nulls.append(NullDistribution.of(*self._features(held, OU), (5, 7)))
 
     def _features(self, fits: ShiftFits, null: int) -> tuple[Floats, Floats, Floats]:
-        pulls = PULLS / self.design.height
-        variances = np.array([self.design.covariance(pull).diagonal().mean() for pull in pulls])
         pull = fits.pull[:, null]
-        ratio = fits.noise[:, null] / np.interp(pull, pulls, variances)
+        ratio = fits.noise[:, null] / np.interp(pull, *self._variances)
         return ratio.round(9), pull, fits.statistics[:, null]
 
     def p_values(self, fits: ShiftFits) -> Floats:
         """(genes, 2): OU against Brownian motion, and the shift against OU, from `design.fit`."""
-        return np.transpose(
-            [null.p_values(*self._features(fits, i)) for i, null in enumerate(self.nulls)]
-        )
+        found = np.full((len(fits.pull), 2), np.nan)
+        for index, null in enumerate(self.nulls):
+            found[:, index] = null.p_values(*self._features(fits, index))
+        return found
 
 
 def typical_patterns(counts: Ints) -> Ints:

@@ -6,6 +6,7 @@ them to the processor's registers. Nothing checks bounds. Outside a kernel the s
 on NumPy arrays.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -45,6 +46,10 @@ def spread_double(number: float) -> Floats:
 
 def larger(first: Floats, second: Floats) -> Floats:
     return np.maximum(first, second)
+
+
+def where_positive(test: Floats, chosen: Floats, other: Floats) -> Floats:
+    return np.where(test > 0, chosen, other)
 
 
 def root(lanes: Floats) -> Floats:
@@ -96,7 +101,7 @@ def bit_count(lanes: Array) -> int:
 
 def zeros(*shape: int, dtype: type = np.float32) -> Floats:
     """An array that starts on a cache line, so that no load straddles two."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     padded: Floats = np.zeros(size + WIDTH, dtype)
     start = -padded.ctypes.data // padded.itemsize % WIDTH
     return padded[start : start + size].reshape(shape)
@@ -184,6 +189,12 @@ _compile_as(spread_double, _DOUBLE_LANES, types.Float)(_spread(_DOUBLES))
 @_compile_as(larger, _Lanes, _Lanes, _Lanes)
 def _larger(builder: Any, first: Any, second: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", first, second), first, second)
+
+
+@_compile_as(where_positive, _Lanes, _Lanes, _Lanes, _Lanes)
+def _where_positive(builder: Any, test: Any, chosen: Any, other: Any) -> Any:
+    positive = builder.fcmp_ordered(">", test, ir.Constant(test.type, None))
+    return builder.select(positive, chosen, other)
 
 
 def _intrinsic(name: str) -> Emitter:

@@ -1,5 +1,7 @@
 """The `expression-shift` model: which genes moved to a new optimum in one clade?"""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from evoloom.core import parameters as p
@@ -32,6 +34,13 @@ VARIANCES = {"shared": "Shared between genes", "separate": "Each gene alone, as 
 NOTABLE_INFLATION = 1.25
 
 
+class Nulls(NamedTuple):
+    """What to calibrate: patterns of replicates, and whether each gene's shift is tested alone."""
+
+    counts: Ints
+    alone: bool
+
+
 def _size(design: ShiftDesign) -> float:
     return design.tree.n_tips * (1 + design.tree.n_tips / 100)
 
@@ -44,6 +53,10 @@ def _fit_seconds(model: "ExpressionShift", design: ShiftDesign, all_genes: Genes
 def _shared_seconds(model: "ExpressionShift", design: ShiftDesign, all_genes: Genes) -> float:
     genes, patterns = len(all_genes.names), all_genes.most_patterns
     return 0.1 + (3e-5 * genes + 0.001 * patterns) * (1 + _size(design) / 50) ** 2
+
+
+def _calibration_seconds(model: "ExpressionShift", design: ShiftDesign, counts: Nulls) -> float:
+    return len(counts.counts) * (1 + counts.alone) * (0.05 + 0.006 * _size(design))
 
 
 def _table_seconds(model: "ExpressionShift", all_genes: Genes) -> float:
@@ -217,6 +230,9 @@ class ExpressionShift(TableModel):
         "Nearly Brownian": {"pull": 0.05, "shifted_share": 0},
     }
 
+    def tested_alone(self, genes: int) -> bool:
+        return self.variance != "shared" or genes < FEWEST_GENES
+
     @stage(cost=LIVE, label="tree")
     def rooted_tree(self, measured: Measured, tree: Tree | None) -> Output[tuple[Tree, str]]:
         if tree is None:
@@ -307,26 +323,25 @@ class ExpressionShift(TableModel):
         )
 
     @stage(cost=lambda model, measured: 2e-7 * measured.samples.values.size)
-    def counts(self, measured: Measured, rooted_tree: tuple[Tree, str]) -> Output[Ints]:
-        return Output(typical_patterns(observed_genes(measured, *rooted_tree)[0].replicated.counts))
+    def counts(self, measured: Measured, rooted_tree: tuple[Tree, str]) -> Output[Nulls]:
+        counts = observed_genes(measured, *rooted_tree)[0].replicated.counts
+        return Output(Nulls(typical_patterns(counts), self.tested_alone(len(counts))))
 
     @stage(simulates="counts", cost=0.002, label="counts")
-    def simulated_counts(self, rooted_tree: tuple[Tree, str]) -> Output[Ints]:
+    def simulated_counts(self, rooted_tree: tuple[Tree, str]) -> Output[Nulls]:
         """Apart from the values, so that moving a simulation's sliders repeats no calibration."""
-        return Output(np.full((1, rooted_tree[0].n_tips), self.replicates))
+        counts = np.full((1, rooted_tree[0].n_tips), self.replicates)
+        return Output(Nulls(counts, self.tested_alone(self.genes)))
 
-    @stage(
-        cost=lambda model, design, counts: len(counts) * (0.4 + 0.03 * _size(design)),
-        label="calibration",
-    )
+    @stage(cost=_calibration_seconds, label="calibration")
     def calibration(
-        self, design: ShiftDesign, counts: Ints, rng: np.random.Generator, progress: Progress
+        self, design: ShiftDesign, counts: Nulls, rng: np.random.Generator, progress: Progress
     ) -> Output[list[ShiftTests]]:
-        ends = np.linspace(0, 1, len(counts) + 1)
+        ends = np.linspace(0, 1, len(counts.counts) + 1)
         return Output(
             [
-                ShiftTests(design, pattern, rng, portion(progress, *ends[i : i + 2]))
-                for i, pattern in enumerate(counts)
+                ShiftTests(design, pattern, rng, portion(progress, *ends[i : i + 2]), counts.alone)
+                for i, pattern in enumerate(counts.counts)
             ]
         )
 
