@@ -1,11 +1,13 @@
 """`genome-history` recovers its own history, and its downloads open on the other pages."""
 
+import pickle
 from collections import Counter
 
 import numpy as np
 import pytest
 
 from evoloom import catalog
+from evoloom.core.progress import silent
 from evoloom.genome import GenomeHistory
 from evoloom.io.writers import write_result
 from evoloom.trees import robinson_foulds, subset
@@ -70,6 +72,15 @@ def test_intervals_cover_the_truth(age):
 def test_parsimony_on_true_trees_is_a_lower_bound(result):
     happened, survive, in_true_trees, _ = result.columns["true_events"]["duplications"]
     assert happened > survive >= in_true_trees
+
+
+def test_no_stage_holds_the_sequences_or_the_unpacked_genome():
+    model = GenomeHistory()
+    values, outputs = model.values(), {}
+    for name, stage in GenomeHistory.stages().items():
+        earlier = {need: outputs[need].value for need in stage.needs}
+        outputs[name] = stage.run(stage.inputs(GenomeHistory, values), earlier, silent)
+    assert len(pickle.dumps(outputs)) < 6e6  # the sequences alone have 16 MB
 
 
 def test_a_genome_without_duplicates_says_so():

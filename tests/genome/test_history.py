@@ -11,6 +11,7 @@ from evoloom.genome import Polyploidy, draw_species, evolve_sequences, simulate_
 from evoloom.genome.comparisons import pillars_of
 from evoloom.genome.duplicates import settled_share
 from evoloom.genome.sequences import CODE
+from evoloom.numerics.leaping import step, take_draws, uniform
 from evoloom.paralogs import CodonModel, nei_gojobori, pair_counts
 from evoloom.polyploidy import duplication_model
 from evoloom.retention import exponential_loss, typical_hazard
@@ -103,3 +104,22 @@ def test_pairs_find_a_use_only_as_their_hazard_falls():
     np.testing.assert_allclose(settled_share(NEO, ages), -np.expm1(-10 * ages**0.5), atol=1e-3)
     for name in ("exponential", "dosage"):
         np.testing.assert_allclose(settled_share(typical_hazard(name), ages), 0, atol=1e-9)
+
+
+@pytest.mark.parametrize("bits", [np.random.PCG64, np.random.MT19937])
+def test_a_few_genes_evolve_as_they_would_among_all(bits):
+    genome, (one, other) = grow(families=200), (np.random.Generator(bits(4)) for _ in range(2))
+    genes = np.random.default_rng(0).choice(genome.genes.size, 40)
+    few = evolve_sequences(genome, 50, 2.0, 0.2, one, genes)
+    whole = evolve_sequences(genome, 50, 2.0, 0.2, other)
+    np.testing.assert_array_equal(few.of(genes), whole.states[genes])
+    assert len(few.states) <= 40 and one.random() == other.random()
+
+
+def test_leaps_land_on_numpy_s_own_draws():
+    expected, rng = np.random.default_rng(7).random(1030), np.random.default_rng(7)
+    state, maps = take_draws(rng, 1029)
+    with np.errstate(over="ignore"):
+        for power in 0, 3, 10:
+            assert uniform.py_func(step.py_func(state, maps, power)) == expected[2**power - 1]
+    assert rng.random() == expected[-1]

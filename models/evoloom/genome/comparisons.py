@@ -27,15 +27,22 @@ def gene_tree(sequences: Sequences, family: int, species: SpeciesTree) -> Mapped
     return map_gene_tree(joined_tree(sequences.alignment(family)), species, root=True)
 
 
-def count_duplications(sequences: Sequences, progress: Progress) -> tuple[Ints, list[Tree], Ints]:
-    """Some families, their estimated trees, and (families, 4) counts of their duplications.
+def tree_families(genome: Genome) -> Ints:
+    """The first families that are of a size for a gene tree."""
+    sizes = genome.copy_numbers.sum(axis=1)
+    return np.flatnonzero((sizes >= 4) & (sizes <= LARGEST_FAMILY))[:GENE_TREES]
+
+
+def count_duplications(
+    sequences: Sequences, families: Ints, progress: Progress
+) -> tuple[list[Tree], Ints]:
+    """The families' estimated trees, and (families, 4) counts of their duplications.
 
     The counts are of those that happened, that left genes on both sides, and that parsimony finds
     in the true tree and in the estimated one.
     """
     genome, species = sequences.genome, dated_species(sequences.genome.tree)
-    sizes, rows, trees = genome.copy_numbers.sum(axis=1), [], []
-    families = np.flatnonzero((sizes >= 4) & (sizes <= LARGEST_FAMILY))[:GENE_TREES]
+    rows, trees = [], []
     for done, family in enumerate(families.tolist()):
         progress(done / families.size)
         history, genes = genome.families[family], gene_tree(sequences, family, species)
@@ -50,16 +57,14 @@ def count_duplications(sequences: Sequences, progress: Progress) -> tuple[Ints, 
                 count_events(genes, species)[0],
             )
         )
-    return families, trees, np.array(rows)
+    return trees, np.array(rows)
 
 
-def polyploid_species(genome: Genome) -> Ints:
+def polyploid_species(species: SpeciesTree) -> Ints:
     """The tips that descend from the youngest WGD."""
-    species = genome.families.species
-    if not genome.wgd_ages:
-        return np.empty(0, np.int64)
     youngest = int(np.argmax(species.is_wgd))
-    return np.flatnonzero(np.array(species.ancestor[youngest])[: genome.tree.n_tips] == youngest)
+    below = np.array(species.ancestor[youngest])[: species.tree.n_tips] == youngest
+    return np.flatnonzero(below & species.is_wgd.any())
 
 
 def pillars_of(genome: Genome) -> Ints:
@@ -67,7 +72,7 @@ def pillars_of(genome: Genome) -> Ints:
 
     Pillars are the founders' lineages. Those that a species lacks altogether are left out.
     """
-    tips, copy = polyploid_species(genome), genome.homoeolog[genome.genes]
+    tips, copy = polyploid_species(genome.families.species), genome.homoeolog[genome.genes]
     genes = np.flatnonzero((copy >= 0) & (genome.families.born[genome.genes] <= 0))
     pillars = np.full((copy.max() // 2 + 1, tips.size, 2), -1)
     pillars[copy[genes] // 2, np.searchsorted(tips, genome.species[genes]), copy[genes] % 2] = genes

@@ -26,7 +26,6 @@ _MOST_TRIPLETS = 200
 class Paranome:
     """Every pair of paralogs in the focal species, and its Ks to the outgroup."""
 
-    genome: Genome
     genes: Ints  # (2, pairs)
     pairs: ks.KsPairs
     outgroup_ks: float
@@ -70,12 +69,16 @@ def fit_paranome(
     >>> round(float(np.nanmedian(found.pairs.ks())), 1)  # the age of the WGD
     0.6
     """
-    genome, orthologs = sequences.genome, sequences.fit_orthologs()
-    genes = genome.paralog_pairs()
-    values, family = sequences.ks(genes, estimator, orthologs, progress), genome.family[genes[0]]
+    genes, orthologs = sequences.genome.paralog_pairs(), sequences.fit_orthologs()
+    values = sequences.ks(genes, estimator, orthologs, progress)
+    return paranome_of(sequences.genome, genes, values, orthologs.ks)
+
+
+def paranome_of(genome: Genome, genes: Ints, values: Floats, outgroup_ks: float) -> Paranome:
+    family = genome.family[genes[0]]
     node = cluster_nodes(values, family, *genes) if values.size else family
     pairs = ks.KsPairs(f"species {FOCAL}", {"Ks": values}, family=family, node=node)
-    return Paranome(genome, genes, pairs, orthologs.ks)
+    return Paranome(genes, pairs, outgroup_ks)
 
 
 def settled_share(hazard: Hazard, ages: Floats) -> Floats:
@@ -86,14 +89,19 @@ def settled_share(hazard: Hazard, ages: Floats) -> Floats:
 
 
 def express_duplicates(
-    found: Paranome, hazard: Hazard, fate: str, noise: float, rng: np.random.Generator
+    genome: Genome,
+    found: Paranome,
+    hazard: Hazard,
+    fate: str,
+    noise: float,
+    rng: np.random.Generator,
 ) -> tuple[Ints, Ints, Triplets] | None:
     """Give expression to the pairs that have one ortholog in the outgroup.
 
     Returns their rows, true fates and measured expression, or None if they are too few. A pair is
     conserved until its `hazard` falls, and then has `fate`.
     """
-    genome, estimates = found.genome, found.pairs.ks()
+    estimates = found.pairs.ks()
     copies = genome.copy_numbers[genome.family[found.genes[0]]]
     ages = genome.age(genome.common_ancestors(found.genes))
     relative = ages / genome.tree.heights()[-1]

@@ -12,10 +12,10 @@ from string import ascii_uppercase
 import numpy as np
 
 from evoloom.core.arrays import Array, Bools, Floats, Ints
-from evoloom.core.compiler import kernel
 from evoloom.core.errors import InputError, check_limit
-from evoloom.families.history import GENE, LOSS, WGD, Histories, simulate_families
+from evoloom.families.history import DUPLICATION, GENE, LOSS, WGD, Histories, simulate_families
 from evoloom.families.species import SpeciesTree, Wgd, species_tree
+from evoloom.genome._history_kernels import fractionate, link_segments
 from evoloom.polyploidy import History, LossModel
 from evoloom.retention import Hazard
 from evoloom.trees import Tree, random_tree, reorder_tips
@@ -50,8 +50,7 @@ class Polyploidy:
 class Genome:
     """Every family's history. Arrays have an entry for each of `families`' segments.
 
-    `parent` counts across families. `homoeolog` is 2 × pair + subgenome on the lineages that the
-    youngest WGD doubled, and −1 elsewhere. The focal species is tip 0, and the outgroup the last.
+    `parent` counts across families. The focal species is tip 0, and the outgroup the last.
 
     Attributes
     ----------
@@ -70,8 +69,17 @@ class Genome:
     tree: Tree
     families: Histories
     parent: Ints
-    homoeolog: Ints
     wgd_ages: tuple[float, ...]  # youngest first
+
+    @cached_property
+    def homoeolog(self) -> Ints:
+        """2 × pair + subgenome on the lineages that the youngest WGD doubled, and −1 elsewhere."""
+        run, copies = self.families, np.full(self.parent.size, -1, np.int32)
+        if self.wgd_ages:
+            never = np.full((run.species.size, 2 * np.count_nonzero(run.event == WGD)), np.inf)
+            youngest, exists = int(np.argmax(run.species.is_wgd)), np.ones(copies.size, bool)
+            fractionate(*_columns(run), youngest, never, exists, copies)
+        return copies
 
     @cached_property
     def genes(self) -> Ints:
@@ -80,7 +88,8 @@ class Genome:
 
     @cached_property
     def family(self) -> Ints:
-        return np.searchsorted(self.families.starts, self.genes, "right") - 1
+        sizes = np.diff(np.searchsorted(self.genes, self.families.starts))
+        return np.arange(sizes.size).repeat(sizes)
 
     @cached_property
     def species(self) -> Ints:
@@ -96,12 +105,46 @@ class Genome:
     @cached_property
     def names(self) -> Array:
         """Species, family and copy, as in `A_12_2`."""
-        seen: dict[tuple[int, int], int] = {}
-        names = []
-        for key in zip(self.species.tolist(), self.family.tolist(), strict=True):
-            seen[key] = seen.get(key, 0) + 1
-            names.append(f"{self.tree.names[key[0]]}_{key[1] + 1}_{seen[key]}")
-        return np.array(names)
+        return self.names_of(np.arange(self.genes.size))
+
+    @cached_property
+    def _copy(self) -> Ints:
+        cells = self.family * self.tree.n_tips + self.species
+        order, copy = np.argsort(cells, kind="stable"), np.empty_like(cells)
+        copy[order] = np.arange(1, cells.size + 1) - np.searchsorted(cells[order], cells[order])
+        return copy
+
+    def names_of(self, genes: Ints) -> Array:
+        """The `names` of a few genes, without making the others."""
+        columns = (one[genes].ravel().tolist() for one in (self.species, self.family, self._copy))
+        tips, parts = self.tree.names, zip(*columns, strict=True)
+        names = [f"{tips[tip]}_{family + 1}_{number}" for tip, family, number in parts]
+        return np.array(names, str).reshape(genes.shape)
+
+    def ancestry(self, genes: Ints) -> Bools:
+        """Which segments lead to any of these genes."""
+        reached = np.zeros(self.parent.size + 1, bool)
+        reached[-1], frontier = True, self.genes[genes]
+        while frontier.size:
+            reached[frontier] = True
+            frontier = self.parent[frontier]
+            frontier = frontier[~reached[frontier]]
+        return reached[:-1]
+
+    def single_copies(self, most: int) -> Ints:
+        """(species, families): the genes of up to `most` families with one in every species."""
+        families = np.flatnonzero((self.copy_numbers == 1).all(axis=1))[:most]
+        genes = np.searchsorted(self.family, families) + np.arange(self.tree.n_tips)[:, None]
+        return np.take_along_axis(genes, np.argsort(self.species[genes], axis=0), axis=0)
+
+    def orthologs(self, most: int) -> Ints:
+        """(2, families): up to `most` founders' genes in the focal species and the outgroup."""
+        founder, first = self.families.born[self.genes] <= 0, np.full((2, len(self.families)), -1)
+        for side, tip in zip(first, (0, self.tree.n_tips - 1), strict=True):
+            own = np.flatnonzero(founder & (self.species == tip))
+            own = own[np.diff(self.family[own], prepend=-1) > 0]
+            side[self.family[own]] = own
+        return first[:, (first >= 0).all(axis=0)][:, :most]
 
     def members(self, family: int) -> Ints:
         return np.arange(*np.searchsorted(self.family, [family, family + 1]))
@@ -111,13 +154,9 @@ class Genome:
 
     def duplications(self) -> Ints:
         """The segments that end in a duplication of which the focal species keeps both sides."""
-        reached = np.zeros(self.parent.size + 1, bool)
-        reached[-1], frontier = True, self.genes[self.species == 0]
-        while frontier.size:
-            reached[frontier] = True
-            frontier = self.parent[frontier]
-            frontier = frontier[~reached[frontier]]
-        return np.flatnonzero(np.bincount(self.parent[reached[:-1]] + 1)[1:] == 2)
+        lineages = np.flatnonzero(self.ancestry(np.flatnonzero(self.species == 0)))
+        above = self.parent[lineages]  # sisters are neighbours
+        return above[1:][(above[1:] == above[:-1]) & (above[1:] >= 0)].astype(np.int64)
 
     def pair_count(self) -> int:
         copies = self.copy_numbers[:, 0]
@@ -144,6 +183,40 @@ class Genome:
                 np.where(second > first, self.parent[second], second),
             )
         return first
+
+
+@dataclass(frozen=True, eq=False)
+class PackedGenome:
+    """A `Genome` in a fifth of the space, to be kept or sent to another process.
+
+    The order of a family's segments tells their parents, and the species tree dates all events
+    but duplications and losses, whose `times` are kept.
+    """
+
+    tree: Tree
+    species: SpeciesTree
+    wgd_ages: tuple[float, ...]
+    starts: Ints
+    event: Ints
+    branch: Ints
+    times: Floats
+
+    def __len__(self) -> int:
+        return self.starts.size - 1
+
+    def unpack(self, families: int | None = None) -> Genome:
+        """The whole genome, or its first `families`."""
+        starts = self.starts[: (families or len(self)) + 1].copy()
+        size = starts[-1]
+        event, branch = self.event[:size].copy(), self.branch[:size].astype(np.int32)
+        (within, parent), (time, born) = np.empty((2, size), np.int32), np.empty((2, size))
+        run = Histories(self.species, starts, within, event, branch, time, born)
+        link_segments(*_columns(run), self.times.copy(), self.species.bottom.copy(), parent)
+        return Genome(self.tree, run, parent, self.wgd_ages)
+
+
+def _columns(run: Histories) -> tuple[Ints, Ints, Ints, Ints, Floats, Floats]:
+    return run.starts, run.parent, run.event, run.branch, run.time, run.born
 
 
 def draw_species(count: int, root_age: float, rng: np.random.Generator) -> Tree:
@@ -243,6 +316,18 @@ def simulate_genome(
     >>> history.copy_numbers.mean(axis=0).round(1)  # the outgroup, last, missed the WGD
     array([1.4, 1.4, 1.4, 1. ])
     """
+    return simulate_packed(tree, birth, hazard, polyploidy, families, rng).unpack()
+
+
+def simulate_packed(
+    tree: Tree,
+    birth: float,
+    hazard: Hazard,
+    polyploidy: Polyploidy,
+    families: int,
+    rng: np.random.Generator,
+) -> PackedGenome:
+    """As `simulate_genome`, with the result packed."""
     ages = sorted(polyploidy.ages)
     if any(older - younger < 0.01 for younger, older in pairwise([0, *ages, DURATION])):
         raise InputError(
@@ -250,20 +335,16 @@ def simulate_genome(
         )
     species = dated_species(tree, ages)
     run = simulate_families(species, birth, hazard, families, rng, essential=True)
-    first = np.repeat(run.starts[:-1], np.diff(run.starts))
-    parent = np.where(run.parent < 0, -1, run.parent + first)
-    event, time = run.event.copy(), run.time.copy()
-    exists, homoeolog = np.ones(parent.size, bool), np.full(parent.size, -1)
+    exists, homoeolog = np.ones(run.event.size, bool), np.empty(run.event.size, np.int32)
     for wgd in np.flatnonzero(species.is_wgd)[::-1].tolist():
-        pairs = np.count_nonzero(exists & (event == WGD) & (run.branch == wgd))
+        pairs = np.count_nonzero(exists & (run.event == WGD) & (run.branch == wgd))
         losses = _loss_times(species, wgd, polyploidy, int(pairs), rng)
-        _fractionate(parent, event, run.branch, time, run.born, wgd, losses, exists, homoeolog)
-    place = np.append(0, np.cumsum(exists))
-    parent = np.where(parent < 0, -1, place[parent])[exists]
-    within = np.where(parent < 0, -1, parent - place[first[exists]])
-    columns = event[exists], run.branch[exists], time[exists], run.born[exists]
-    kept = Histories(species, place[run.starts], within, *columns)
-    return Genome(tree, kept, parent, homoeolog[exists], tuple(ages))
+        fractionate(*_columns(run), wgd, losses, exists, homoeolog)
+    kept = np.flatnonzero(exists)
+    event, branch = run.event[kept], run.branch.astype(np.min_scalar_type(species.size))[kept]
+    times = run.time[kept.compress((event == DUPLICATION) | (event == LOSS))]
+    starts = np.searchsorted(kept, run.starts)
+    return PackedGenome(tree, species, tuple(ages), starts, event, branch, times)
 
 
 def _loss_times(
@@ -282,35 +363,3 @@ def _loss_times(
     times = np.full(present.shape, np.inf)
     times[branch, copy] = species.top[branch] + wait / polyploidy.rate
     return times
-
-
-@kernel
-def _fractionate(
-    parent: Ints,
-    event: Ints,
-    branch: Ints,
-    time: Floats,
-    born: Floats,
-    wgd: int,
-    losses: Floats,
-    exists: Bools,
-    homoeolog: Ints,
-) -> None:
-    """End each of a WGD's copies at its time of loss, and strike out what would have followed."""
-    count = 0
-    for segment in range(parent.size):
-        above = parent[segment]
-        homoeolog[segment] = -1
-        if above < 0:
-            continue
-        if not exists[above] or event[above] == LOSS:
-            exists[segment] = False
-            continue
-        if event[above] == WGD and branch[above] == wgd:
-            homoeolog[segment] = count
-            count += 1
-        elif born[segment] == born[above]:
-            homoeolog[segment] = homoeolog[above]
-        copy = homoeolog[segment]
-        if copy >= 0 and losses[branch[segment], copy] < time[segment]:
-            event[segment], time[segment] = LOSS, losses[branch[segment], copy]

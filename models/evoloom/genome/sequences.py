@@ -1,21 +1,27 @@
 """Coding sequences for every living gene of a genome, and their Ks."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
 
-from evoloom.core.arrays import Array, Floats, Ints
+from evoloom.core.arrays import Array, Bools, Floats, Ints
 from evoloom.core.compiler import kernel
 from evoloom.core.errors import check_limit
+from evoloom.core.parallel import parallel_map
 from evoloom.core.progress import Progress, silent
 from evoloom.families.history import GENE, LOSS
 from evoloom.genome.history import Genome
+from evoloom.numerics.leaping import State, step, take_draws, uniform
 from evoloom.paralogs import CodonModel, fit_pair, genetic_code, nei_gojobori
 from evoloom.paralogs.frames import fasta
 from evoloom.paralogs.pairwise import PairFit, jukes_cantor, path_steps
 
 MAX_CODONS = 150_000_000
 MAX_FITTED_PAIRS = 500_000
+ORTHOLOGS = 300
+_PAIRS_A_TASK = 40
+_GUIDE = 256  # slices of a draw, each with the first codon that it can give
 ESTIMATORS = {
     "corrected": "Counting, corrected for κ",
     "counting": "Counting (Nei–Gojobori)",
@@ -34,77 +40,73 @@ class Sequences:
         Their history.
     states : array (genes, codons)
         The number of each sense codon, in the order of the genome's genes.
+    rows : array (genes,)
+        Each gene's row of `states`. If only some were evolved, the others' lie past its end.
     """
 
     genome: Genome
     states: Array
+    rows: Ints
+
+    def of(self, genes: Ints) -> Array:
+        return self.states[self.rows[genes]]
 
     def alignment(self, family: int) -> dict[str, str]:
         genes = self.genome.members(family)
-        return {str(self.genome.names[gene]): CODE.spell(self.states[gene]) for gene in genes}
+        spelled = map(CODE.spell, self.of(genes))
+        return dict(zip(self.genome.names_of(genes).tolist(), spelled, strict=True))
 
     def fasta(self, genes: Ints) -> str:
-        return fasta(self.genome.names[genes].tolist(), self.states[genes], CODE)
+        return fasta(self.genome.names_of(genes).tolist(), self.of(genes), CODE)
 
     def single_copy(self, most: int) -> Array:
         """(species, codons): end to end, up to `most` families with one gene in every species."""
-        genome = self.genome
-        families = np.flatnonzero((genome.copy_numbers == 1).all(axis=1))[:most]
-        chosen = np.isin(genome.family, families)
-        rows = (self.states[chosen & (genome.species == tip)] for tip in range(genome.tree.n_tips))
-        return np.array([row.ravel() for row in rows])
+        return np.array([self.of(genes).ravel() for genes in self.genome.single_copies(most)])
 
     def fit_orthologs(self) -> PairFit:
         """One likelihood fit to the founders' genes in the focal species and the outgroup."""
-        genome, sides = self.genome, []
-        for tip in (0, genome.tree.n_tips - 1):
-            own = np.flatnonzero(
-                (genome.species == tip) & (genome.families.born[genome.genes] <= 0)
-            )
-            families, first = np.unique(genome.family[own], return_index=True)
-            sides.append((families, own[first]))
-        shared = np.intersect1d(sides[0][0], sides[1][0])[:300]
-        first, second = (self.states[genes[np.isin(f, shared)]].ravel() for f, genes in sides)
+        first, second = (self.of(genes).ravel() for genes in self.genome.orthologs(ORTHOLOGS))
         return fit_pair(first, second, CODE, "MG", "equal")
 
     def ks(
         self, pairs: Ints, estimator: str, orthologs: PairFit, progress: Progress = silent
     ) -> Floats:
-        """Each pair's Ks, NaN if saturated.
-
-        Counting overstates Ks when transitions are common. "corrected" undoes that by inverting
-        the count that is expected at the `orthologs`' κ and ω, at a trifling cost.
-        """
+        """Each pair's Ks, NaN if saturated."""
         if estimator == "likelihood":
             check_limit(pairs.shape[1], MAX_FITTED_PAIRS, "Pairs to fit", "Estimate by counting.")
-            found: Floats = np.empty(pairs.shape[1])
-            for index, (a, b) in enumerate(pairs.T.tolist()):
-                progress(index / found.size)
-                fit = fit_pair(self.states[a], self.states[b], CODE, "MG", "equal")
-                found[index] = np.nan if fit.saturated else fit.ks
-            return found
-        found = self._counted_ks(pairs)
-        if estimator == "counting":
-            return found
-        model, grid = CodonModel.of(CODE), np.linspace(0, 2, 41) ** 2
-        chain = model.branch(orthologs.kappa, 1.0, orthologs.ka / orthologs.ks)
-        joints = model.frequencies[:, None] * chain.transitions(grid)
-        expected = np.array([nei_gojobori(joint, CODE).ks for joint in joints])
-        known = np.isfinite(expected)
-        return np.interp(found, expected[known], grid[known], right=np.nan)
+            lots = np.array_split(self.rows[pairs], 1 + pairs.shape[1] // _PAIRS_A_TASK, axis=1)
+            fitted = parallel_map(_fitted_ks, (self.states[lot] for lot in lots), progress)
+            return np.concatenate(fitted)
+        counted = self.counted_ks(pairs)
+        return counted if estimator == "counting" else corrected_ks(counted, orthologs)
 
-    def _counted_ks(self, pairs: Ints) -> Floats:
+    def counted_ks(self, pairs: Ints) -> Floats:
         """`nei_gojobori`'s Ks for all pairs at once: its counts are sums over codons."""
-        changes = CODE.changes
+        changes, rows = CODE.changes, np.ascontiguousarray(self.rows[pairs])
         silent = np.bincount(changes.source, ~changes.nonsynonymous, CODE.size)
         possible = np.bincount(changes.source, minlength=CODE.size)
         terms = [path_steps(CODE)[0], *(np.add.outer(one, one) for one in (silent, possible))]
-        differences, silent, possible = _sum_over_codons(
-            self.states, pairs.copy(), np.stack(terms, -1)
-        )
-        sites = 3 * self.states.shape[1] * silent / possible
-        counted = zip(sites.tolist(), differences.tolist(), strict=True)
-        return np.array([jukes_cantor(differ, among) for among, differ in counted])
+        assert (rows < len(self.states)).all()
+        differences, silent, possible = _sum_over_codons(self.states, rows, np.stack(terms, -1))
+        return jukes_cantor(differences, 3 * self.states.shape[1] * silent / possible)
+
+
+def _fitted_ks(states: Array) -> Floats:
+    fits = (fit_pair(*pair, CODE, "MG", "equal") for pair in zip(*states, strict=True))
+    return np.array([np.nan if fit.saturated else fit.ks for fit in fits])
+
+
+def corrected_ks(counted: Floats, orthologs: PairFit) -> Floats:
+    """Counting overstates Ks when transitions are common.
+
+    This undoes that, by inverting the count that is expected at the `orthologs`' κ and ω.
+    """
+    model, grid = CodonModel.of(CODE), np.linspace(0, 2, 41) ** 2
+    chain = model.branch(orthologs.kappa, 1.0, orthologs.ka / orthologs.ks)
+    joints = model.frequencies[:, None] * chain.transitions(grid)
+    expected = np.array([nei_gojobori(joint, CODE).ks for joint in joints])
+    known = np.isfinite(expected)
+    return np.interp(counted, expected[known], grid[known], right=np.nan)
 
 
 @kernel
@@ -113,8 +115,9 @@ def _sum_over_codons(states: Array, pairs: Ints, terms: Floats) -> Floats:
     sums = np.empty((3, pairs.shape[1]))
     for pair in range(pairs.shape[1]):
         first = second = third = 0.0
+        one, other = states[pairs[0, pair]], states[pairs[1, pair]]
         for site in range(states.shape[1]):
-            a, b = states[pairs[0, pair], site], states[pairs[1, pair], site]
+            a, b = one[site], other[site]
             first, second = first + terms[a, b, 0], second + terms[a, b, 1]
             third += terms[a, b, 2]
         sums[0, pair], sums[1, pair], sums[2, pair] = first, second, third
@@ -122,7 +125,12 @@ def _sum_over_codons(states: Array, pairs: Ints, terms: Floats) -> Floats:
 
 
 def evolve_sequences(
-    genome: Genome, codons: int, kappa: float, omega: float, rng: np.random.Generator
+    genome: Genome,
+    codons: int,
+    kappa: float,
+    omega: float,
+    rng: np.random.Generator,
+    genes: Ints | None = None,
 ) -> Sequences:
     """Muse and Gaut's codon model with equal base frequencies, one clock and no indels.
 
@@ -138,6 +146,8 @@ def evolve_sequences(
         The transition bias, and Ka/Ks.
     rng : numpy.random.Generator
         The source of randomness.
+    genes : array of int, optional
+        Evolve only these, which is faster. They come out as they would with all the others.
 
     Returns
     -------
@@ -169,14 +179,38 @@ def evolve_sequences(
     fastest = -rates.diagonal().min()
     jumps = (np.eye(CODE.size) + rates / fastest).cumsum(axis=1)
     jumps[:, -1] = 1
-    span = run.time - np.where(genome.parent < 0, run.time, run.time[genome.parent])
-    trials = rng.poisson(fastest * codons * np.maximum(span, 0) * (run.event != LOSS))
+    means = run.time - run.time.take(genome.parent)
+    means[run.starts[:-1]] = 0
+    means *= fastest * codons
+    means *= run.event != LOSS
+    trials = rng.poisson(np.maximum(means, 0, out=means))
     # With equal base frequencies, all codons are equally common.
     founders = rng.integers(CODE.size, size=(len(run), codons), dtype=np.uint8)
-    family, living = (np.empty((n, codons), np.uint8) for n in (largest, genome.genes.size))
-    guide = np.array([np.searchsorted(row, np.arange(256) / 256, "right") for row in jumps])
-    _mutate(run.starts, run.parent, run.event, trials, jumps, guide, rng, founders, family, living)
-    return Sequences(genome, living)
+    chosen = np.zeros(genome.genes.size, bool)
+    chosen[slice(None) if genes is None else genes] = True
+    genes = np.flatnonzero(chosen)
+    rows = np.full(chosen.size, genes.size)
+    rows[genes] = np.arange(genes.size)
+    family, living = (np.empty((n, codons), np.uint8) for n in (largest, genes.size))
+    guide = np.array([np.searchsorted(row, np.arange(_GUIDE) / _GUIDE, "right") for row in jumps])
+    draws = take_draws(rng, int(trials.sum()))
+    lineages = run.starts, run.parent, run.event, genome.ancestry(genes)
+    _mutate(*lineages, trials, jumps, guide.astype(np.uint8), *draws, founders, family, living)
+    return Sequences(genome, living, rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Evolution:
+    """All that decides a genome's sequences, so that they need not be kept."""
+
+    codons: int
+    kappa: float
+    omega: float
+    rng: np.random.Generator
+
+    def __call__(self, genome: Genome, genes: Ints) -> Sequences:
+        rng = deepcopy(self.rng)
+        return evolve_sequences(genome, self.codons, self.kappa, self.omega, rng, genes)
 
 
 @kernel
@@ -184,31 +218,43 @@ def _mutate(
     starts: Ints,
     parent: Ints,
     event: Ints,
+    wanted: Bools,
     trials: Ints,
     jumps: Floats,
     guide: Ints,
-    rng: np.random.Generator,
+    state: State,
+    maps: Array,
     founders: Array,
     states: Array,
     living: Array,
 ) -> None:
-    """`states` holds one family's lineages at a time."""
-    codons, gene = states.shape[1], 0
+    """`states` holds one family's lineages at a time. Those not `wanted` are leapt over."""
+    codons, gene, passed = states.shape[1], 0, 0
     for family in range(starts.size - 1):
         for row in range(starts[family + 1] - starts[family]):
             segment = starts[family] + row
+            if not wanted[segment]:
+                passed += trials[segment]
+                continue
+            power = 0
+            while passed:
+                if passed & 1:
+                    state = step(state, maps, power)
+                passed, power = passed >> 1, power + 1
             source = states[parent[segment]] if row else founders[family]
+            own = states[row]
             for site in range(codons):
-                states[row, site] = source[site]
+                own[site] = source[site]
             for _ in range(trials[segment]):
-                place = rng.random() * codons
+                state = step(state, maps, 0)
+                place = uniform(state) * codons
                 site = int(place)
-                old, draw = states[row, site], place - site
-                new = guide[old, int(draw * guide.shape[1])]
+                old, draw = own[np.uint64(site)], place - site
+                new = np.uint64(guide[old, np.uint64(int(draw * _GUIDE))])
                 while jumps[old, new] <= draw:
-                    new += 1
-                states[row, site] = new
+                    new += np.uint64(1)
+                own[np.uint64(site)] = new
             if event[segment] == GENE:
                 for site in range(codons):
-                    living[gene, site] = states[row, site]
+                    living[gene, site] = own[site]
                 gene += 1

@@ -77,6 +77,8 @@ class Mixture:
 
     def median_of(self, own: Bools) -> float:
         """The median Ks of some lognormals together, with their tails beyond the window."""
+        if np.count_nonzero(own) == 1:
+            return float(self.medians[own][0])
         centres, sigmas = np.log(self.medians[own, None]), self.sigmas[own, None]
         inside = np.diff(ndtr((self.histogram.log_edges[[0, -1]] - centres) / sigmas))
         logs = np.linspace(centres.min(), centres.max(), 50)

@@ -61,7 +61,9 @@ class Code:
         return states
 
     def spell(self, states: Ints) -> str:
-        return np.frombuffer(BASES.encode(), np.uint8)[self.bases[states]].tobytes().decode()
+        return (
+            np.frombuffer(BASES.encode(), np.uint8)[self.bases].take(states, 0).tobytes().decode()
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,17 +31,16 @@ class Counted:
 
     @property
     def ks(self) -> float:
-        return jukes_cantor(self.synonymous_differences, self.synonymous_sites)
+        return float(jukes_cantor(self.synonymous_differences, self.synonymous_sites))
 
     @property
     def ka(self) -> float:
-        return jukes_cantor(self.nonsynonymous_differences, self.nonsynonymous_sites)
+        return float(jukes_cantor(self.nonsynonymous_differences, self.nonsynonymous_sites))
 
 
-def jukes_cantor(differences: float, sites: float) -> float:
-    if differences >= 0.75 * sites:
-        return np.nan
-    return abs(0.75 * float(np.log1p(-differences / sites / 0.75)))
+def jukes_cantor(differences: float | Floats, sites: float | Floats) -> Floats:
+    sites = np.where(differences >= 0.75 * sites, np.nan, sites)
+    return np.abs(0.75 * np.log1p(-differences / sites / 0.75))
 
 
 @cache

@@ -41,6 +41,15 @@ def weibull_log_survival(b: float, c: float, d: float, f: float, ages: Floats, o
         out[j] = -min(max((d + f * mean) * ages[j], 0.0), CERTAIN_LOSS)
 
 
+@kernel(inline="always")
+def _release_step(freeing: float, loss: float) -> tuple[float, float, float]:
+    """exp(−freeing), exp(−loss) and the mean of exp between them, over the larger of the two."""
+    gap = abs(freeing - loss) + 1e-300
+    drop = math.expm1(-gap)
+    fall = 1 + drop if gap < 1 else math.exp(-gap)
+    return (fall, 1.0, -drop / gap) if freeing > loss else (1.0, fall, -drop / gap)
+
+
 @kernel
 def release(balanced: Floats, kept: Floats, out: Floats, free_share: Floats) -> None:
     """ln S, and the share of the living that are released, on a rising grid that starts at 0.
@@ -51,14 +60,8 @@ def release(balanced: Floats, kept: Floats, out: Floats, free_share: Floats) -> 
     held, free, out[0], free_share[0] = 1.0, 0.0, 0.0, 0.0
     for j in range(1, out.size):
         freeing, loss = max(balanced[j - 1] - balanced[j], 0.0), kept[j - 1] - kept[j]
-        gap = abs(freeing - loss) + 1e-300
-        drop = math.expm1(-gap)  # of the faster decay, against the slower
-        fall = 1 + drop if gap < 1 else math.exp(-gap)
-        entering = held * freeing * -drop / gap
-        if freeing > loss:
-            held, free = held * fall, free + entering
-        else:
-            free = free * fall + entering
+        stay, live, mean = _release_step(freeing, loss)
+        held, free = held * stay, free * live + held * freeing * mean
         alive = held + free + 1e-300
         held, free = held / alive, free / alive
         out[j], free_share[j] = min(out[j - 1] + math.log(alive) - min(freeing, loss), 0.0), free
@@ -91,30 +94,87 @@ def chain_log_survival(
 
 
 @kernel
-def _log_survival(
-    law: int, regions: int, point: Floats, changed: int, ages: Floats, rows: Floats
-) -> None:
-    """Fill rows[0] for the logarithms of a law's parameters, in the order of `CANDIDATES`.
+def _part(law: int, regions: int, point: Floats, ages: Floats, out: Floats) -> None:
+    """ln S under any law but RELEASE, from the logarithms of its parameters.
 
-    Rows 1 and 2 keep the two parts of RELEASE. If only one parameter has `changed`, and not all
-    (−1), the part that does not hold it is reused.
+    They are in the order of `CANDIDATES`: RISING takes the first three, and FALLING the last four.
     """
     if law == CONSTANT:
         for j in range(ages.size):
-            rows[0, j] = -math.exp(point[0]) * ages[j]
-    if law == CHAIN:
-        chain_log_survival(regions, math.exp(point[0]), math.exp(point[1]), ages, rows[0])
-    both = int(law == RELEASE)
-    if law == RISING or (both and changed < 3):
+            out[j] = -math.exp(point[0]) * ages[j]
+    elif law == CHAIN:
+        chain_log_survival(regions, math.exp(point[0]), math.exp(point[1]), ages, out)
+    elif law == RISING:
         growth, shape = math.exp(point[0]), math.exp(point[1])
         scale = math.exp(point[2]) / math.expm1(growth * EARLY_AGE**shape)
-        weibull_log_survival(-growth, shape, -scale, scale, ages, rows[both])
-    if law == FALLING or (both and not 0 <= changed < 3):
+        weibull_log_survival(-growth, shape, -scale, scale, ages, out)
+    else:
         shape, floor, excess = math.exp(point[-4]), math.exp(point[-2]), math.exp(point[-1])
-        decay = math.exp(-shape * point[-3])
-        weibull_log_survival(decay, shape, floor, excess, ages, rows[2 * both])
+        weibull_log_survival(math.exp(-shape * point[-3]), shape, floor, excess, ages, out)
+
+
+@kernel
+def _log_survival(law: int, regions: int, point: Floats, ages: Floats, rows: Floats) -> None:
+    """Fill rows[0]. RELEASE keeps its two parts in rows 1 and 2, and its free share in row 3."""
+    both = int(law == RELEASE)
+    for row in range(both, 2 * both + 1):
+        _part((law, RISING, FALLING)[row], regions, point, ages, rows[row])
     if both:
         release(rows[1], rows[2], rows[0], rows[3])
+
+
+@kernel
+def _slopes(law: int, regions: int, point: Floats, ages: Floats, rows: Floats, out: Floats) -> None:
+    """(parameters, ages): the slopes of ln S, whose values `_log_survival` left in `rows`."""
+    for i in range(point.size):
+        row = int(law == RELEASE) * (1 + (i >= 3))
+        own, logs = (law, RISING, FALLING)[row], rows[row]
+        if own == RISING and i == 2:  # ln S is linear in the early rate, the floor and the excess
+            for j in range(ages.size):
+                out[i, j] = logs[j] * (logs[j] > -CERTAIN_LOSS)
+        elif own == FALLING and i >= point.size - 2:
+            floor = math.exp(point[-2])
+            for j in range(ages.size):
+                out[i, j] = -floor * ages[j] if i == point.size - 2 else logs[j] + floor * ages[j]
+        else:
+            held = point[i]
+            point[i] += _NUDGE
+            _part(own, regions, point, ages, out[i])
+            point[i] = held
+            for j in range(ages.size):
+                out[i, j] = (out[i, j] - logs[j]) * (1 / _NUDGE)
+    if law == RELEASE:
+        _through_release(rows[1], rows[2], out)
+
+
+@kernel
+def _through_release(balanced: Floats, kept: Floats, slopes: Floats) -> None:
+    """Turn three rows of slopes of `balanced`, then four of `kept`, into those of `release`."""
+    held, free = 1.0, 0.0
+    last, by_held, by_free = np.zeros(7), np.zeros(7), np.zeros(7)
+    for j in range(1, kept.size):
+        freeing, loss = max(balanced[j - 1] - balanced[j], 0.0), kept[j - 1] - kept[j]
+        stay, live, mean = _release_step(freeing, loss)
+        # How `mean` changes with each of the two amounts.
+        with_freeing = with_loss = -mean / 2
+        if abs(freeing - loss) > 1e-6:
+            with_freeing = (stay - mean) / (freeing - loss)
+            with_loss = (mean - live) / (freeing - loss)
+        scale = 1 / (held * stay + free * live + held * freeing * mean + 1e-300)
+        now_held, now_free = held * stay * scale, (free * live + held * freeing * mean) * scale
+        for i in range(7):
+            more, last[i] = last[i] - slopes[i, j], slopes[i, j]
+            holding, freed = stay * by_held[i], live * by_free[i] + freeing * mean * by_held[i]
+            if i < 3:
+                holding -= stay * held * more
+                freed += held * (mean + freeing * with_freeing) * more
+            else:
+                freed += (held * freeing * with_loss - live * free) * more
+            change = (holding + freed) * scale
+            by_held[i] = holding * scale - now_held * change
+            by_free[i] = freed * scale - now_free * change
+            slopes[i, j] = slopes[i, j - 1] + change
+        held, free = now_held, now_free
 
 
 @kernel
@@ -161,26 +221,21 @@ def maximize(
     `ages` ends with `grid`. With no `steps` the point is only scored.
     """
     size, nodes, skip = point.size, grid.size, ages.size - grid.size
-    rows, nudged = np.zeros((4, ages.size)), np.empty((4, ages.size))
+    rows, by_point = np.zeros((4, ages.size)), np.empty((size, ages.size))
     slopes, expected = np.empty((size, nodes)), np.empty(nodes)
     information, factor = np.empty((size, size)), np.empty((size + 1, size))
     gradient, trial, free = np.empty(size), np.empty(size), np.empty(size, np.int64)
-    everything = np.int64(-1)
-    _log_survival(law, regions, point, everything, ages, rows)  # type: ignore[arg-type]
+    _log_survival(law, regions, point, ages, rows)
     best, damping, stalled = window_score(rows[0], grid, shares, expected), _FIRST_DAMPING, 0
     for _ in range(steps):
+        _slopes(law, regions, point, ages, rows, by_point)
         moving = 0
         for i in range(size):
             if lower[i] == upper[i]:
                 continue
-            for k in range(size):
-                trial[k] = point[k] + _NUDGE * (k == i)
-            for j in range(ages.size):
-                nudged[1, j], nudged[2, j] = rows[1, j], rows[2, j]
-            _log_survival(law, regions, trial, i, ages, nudged)
             centre = slope = 0.0
             for j in range(nodes):
-                slopes[moving, j] = (nudged[0, skip + j] - rows[0, skip + j]) / _NUDGE
+                slopes[moving, j] = by_point[i, skip + j]
                 centre += expected[j] * slopes[moving, j]
             for j in range(nodes):
                 slopes[moving, j] -= centre
@@ -200,7 +255,7 @@ def maximize(
             damped_step(
                 point, lower, upper, free[:moving], gradient, information, damping, factor, trial
             )
-            _log_survival(law, regions, trial, everything, ages, rows)  # type: ignore[arg-type]
+            _log_survival(law, regions, trial, ages, rows)
             score = window_score(rows[0], grid, shares, expected)
             damping = next_damping(damping, score >= best, _LEAST_DAMPING)
         for i in range(size):

@@ -6,6 +6,7 @@ being ignored. With a further axis, (nodes, categories, states, states), each si
 of several categories, equally likely unless `mixture` says otherwise.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -120,6 +121,13 @@ def prune(
 
 def site_patterns(columns: Array) -> tuple[Array, Ints, Ints]:
     """The distinct columns of a (tips, sites) array, their counts, and each site's pattern."""
+    if columns.dtype == np.uint8 and len(columns) < 20 and columns.size:
+        shape = (int(columns.max()) + 1,) * len(columns)
+        if math.prod(shape) <= columns.shape[1]:  # a few long rows: counting beats sorting
+            codes = np.ravel_multi_index(tuple(columns), shape)
+            seen = np.flatnonzero(counts := np.bincount(codes))
+            distinct = np.array(np.unravel_index(seen, shape), np.uint8)
+            return distinct, counts[seen], (np.cumsum(counts > 0) - 1)[codes]
     rows = np.ascontiguousarray(columns.T)
     packed = rows.view(np.dtype((np.void, rows.strides[0] if len(rows) > 1 else rows.nbytes)))
     _, first, pattern, counts = np.unique(packed.ravel(), True, True, True)

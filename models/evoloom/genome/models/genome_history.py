@@ -1,5 +1,6 @@
 """The `genome-history` model."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,16 @@ from evoloom.genome.comparisons import polyploid_species
 from evoloom.genome.duplicates import Paranome
 from evoloom.genome.history import (
     FOCAL,
-    Genome,
+    PackedGenome,
     Polyploidy,
     dated_species,
     draw_species,
-    simulate_genome,
+    simulate_packed,
 )
 from evoloom.genome.models import genome_history_report as report
-from evoloom.genome.sequences import ESTIMATORS, Sequences, evolve_sequences
+from evoloom.genome.models.genome_history_files import genome_files, ks_text
+from evoloom.genome.models.genome_history_report import Peaks, Sampled
+from evoloom.genome.sequences import ESTIMATORS, Evolution
 from evoloom.polyploidy import duplication_model
 from evoloom.retention import MECHANISMS
 from evoloom.retention.models._mechanisms import Mechanisms, with_default
@@ -228,6 +231,9 @@ class GenomeHistory(Mechanisms, _Events):
         "Short genes": {"codons": 60},
     }
 
+    def _wgd_ages(self) -> list[float]:
+        return sorted(age for age in (self.wgd and self.wgd_age, self.second_wgd_age) if age)
+
     @stage(cost=0.001, label="species tree")
     def tree(self, rng: np.random.Generator) -> Output[Tree]:
         tree = draw_species(self.species, self.root_age, rng)
@@ -243,15 +249,17 @@ class GenomeHistory(Mechanisms, _Events):
         cost=lambda model: 3e-6 * model.families * (1 + 2 * model.birth_rate**2),
         label="history",
     )
-    def genome(self, tree: Tree, rng: np.random.Generator) -> Output[Genome]:
-        ages = [age for age in (self.wgd and self.wgd_age, self.second_wgd_age) if age]
+    def genome(self, tree: Tree, rng: np.random.Generator) -> Output[PackedGenome]:
+        ages = self._wgd_ages()
         events = Polyploidy(ages, duplication_model(self.bias, self.fixation), self.fractionation)
-        genome = simulate_genome(tree, self.birth_rate, self.hazard(), events, self.families, rng)
-        species = genome.families.species
+        packed = simulate_packed(tree, self.birth_rate, self.hazard(), events, self.families, rng)
+        genome, species = packed.unpack(), packed.species
         law = "exponential" if self.mechanism == "nonfunctionalization" else self.mechanism
         return Output(
-            genome,
-            summary={"genes": Value(int(genome.copy_numbers[:, 0].sum()), f"Genes in {FOCAL}")},
+            packed,
+            summary={
+                "genes": Value(int(np.count_nonzero(genome.species == 0)), f"Genes in {FOCAL}")
+            },
             tables={
                 "true_ages": report.true_ages(genome),
                 "true_branches": species.table(),
@@ -266,45 +274,53 @@ class GenomeHistory(Mechanisms, _Events):
             },
         )
 
-    @stage(cost=0.001, label="family")
-    def shown(self, genome: Genome) -> Output[int]:
-        last = len(genome.families)
+    @stage(cost=lambda model: 0.001 + 1e-6 * model.family, label="family")
+    def shown(self, genome: PackedGenome) -> Output[int]:
+        last = len(genome)
         index = min(self.family, last) - 1
         return Output(
             index,
-            tables={"true_history": genome.families[index].table()},
+            tables={"true_history": genome.unpack(index + 1).families[index].table()},
             notes=[f"There are only {last} families; the last is shown."]
             if self.family > last
             else [],
         )
 
-    @stage(
-        cost=lambda model, genome: 3e-9 * genome.parent.size * model.codons,
-    )
-    def sequences(self, genome: Genome, rng: np.random.Generator) -> Output[Sequences]:
-        return Output(evolve_sequences(genome, self.codons, self.kappa, self.omega, rng))
+    @stage(cost=lambda model, genome: 0.01 + 1e-9 * genome.event.size * model.codons)
+    def sequences(self, genome: PackedGenome, rng: np.random.Generator) -> Output[Sampled]:
+        evolve = Evolution(self.codons, self.kappa, self.omega, rng)
+        return Output(report.sample_sequences(genome.unpack(), evolve))
 
     @stage(
         cost=lambda model, sequences: (
-            0.05
-            + sequences.genome.pair_count() * (5e-3 if model.estimator == "likelihood" else 4e-6)
+            0.02 + sequences.counted.size * (5e-3 if model.estimator == "likelihood" else 2e-6)
         ),
         label="Ks",
     )
-    def paranome(self, sequences: Sequences, progress: Progress) -> Output[Paranome]:
-        return report.paranome(sequences, self.estimator, progress)
+    def paranome(
+        self, genome: PackedGenome, sequences: Sampled, progress: Progress
+    ) -> Output[Paranome]:
+        return report.paranome(genome.unpack(), sequences, self.estimator, progress)
 
-    @stage(stream=6, cost=0.15, label="Ks peaks")
-    def peaks(self, paranome: Paranome, rng: np.random.Generator) -> Output[None]:
-        return report.ks_peaks(paranome, rng)
+    @stage(
+        stream=6,
+        cost=lambda model, paranome: 0.03 + 3e-6 * len(paranome.pairs),
+        label="Ks peaks",
+    )
+    def peaks(self, paranome: Paranome, rng: np.random.Generator) -> Output[Peaks | None]:
+        return report.ks_peaks(paranome, self._wgd_ages(), rng)
 
-    @stage(cost=0.05, label="tree from sequences")
-    def sequence_tree(self, sequences: Sequences) -> Output[None]:
-        return report.sequence_tree(sequences)
+    @stage(cost=0.05, when=lambda model, peaks: peaks is not None, label="Ks mixture")
+    def mixture(self, peaks: Peaks) -> Output[None]:
+        return report.ks_curves(peaks)
 
-    @stage(cost=0.02, label="gene tree")
-    def gene_tree(self, sequences: Sequences, shown: int) -> Output[None]:
-        return report.one_gene_tree(sequences, shown)
+    @stage(cost=lambda model: 0.005 + 5e-5 * model.codons, label="tree from sequences")
+    def sequence_tree(self, tree: Tree, sequences: Sampled) -> Output[None]:
+        return report.sequence_tree(tree, sequences.single_copy)
+
+    @stage(cost=lambda model, genome: 0.01 + 2e-7 * genome.event.size, label="gene tree")
+    def gene_tree(self, genome: PackedGenome, sequences: Sampled, shown: int) -> Output[None]:
+        return report.one_gene_tree(genome.unpack(), sequences.evolve, shown)
 
     @stage(
         cost=lambda model: 0.05 + 5e-6 * model.families,
@@ -318,35 +334,42 @@ class GenomeHistory(Mechanisms, _Events):
         return report.fitted_hazard(paranome, self.codons, self.max_age, self.hazard(), progress)
 
     @stage(
-        cost=lambda model, sequences: (
-            0.25 + 5e-5 * sequences.states.size / len(sequences.genome.families)
-        ),
+        cost=lambda model, genome: 0.25 + 1e-5 * model.codons * genome.event.size / len(genome),
         label="reconciliation",
     )
-    def gene_trees(self, sequences: Sequences, progress: Progress) -> Output[None]:
-        return report.gene_trees(sequences, progress)
+    def gene_trees(
+        self, genome: PackedGenome, sequences: Sampled, progress: Progress
+    ) -> Output[None]:
+        return report.gene_trees(genome.unpack(), sequences.evolve, progress)
 
     @stage(
         cost=lambda model, genome: (
-            0.1 + 5e-7 * len(genome.families) * 2 ** polyploid_species(genome).size
+            0.1 + len(genome) * (4e-5 + 5e-7 * 2 ** polyploid_species(genome.species).size)
         ),
         label="polyploid loss",
     )
     def polyploid_loss(
-        self, genome: Genome, rng: np.random.Generator, progress: Progress
+        self, genome: PackedGenome, rng: np.random.Generator, progress: Progress
     ) -> Output[None]:
-        return report.polyploid_loss(genome, rng, progress)
+        return report.polyploid_loss(genome.unpack(), rng, progress)
 
     @stage(cost=0.2, label="duplicate fates")
     def fates(
-        self, paranome: Paranome, rng: np.random.Generator, progress: Progress
+        self, genome: PackedGenome, paranome: Paranome, rng: np.random.Generator, progress: Progress
     ) -> Output[None]:
         mechanism = self.released if self.mechanism == "transition" else self.mechanism
         fate = _FATES.get(mechanism, "Conserved")
         return report.duplicate_fates(
-            paranome, self.hazard(mechanism), fate, self.noise, rng, progress
+            genome.unpack(), paranome, self.hazard(mechanism), fate, self.noise, rng, progress
         )
 
+    # These two run where their inputs are, so their files share the genome rather than copy it.
     @stage(cost=1e-4, label="genome files")
-    def genome_files(self, sequences: Sequences, rng: np.random.Generator) -> Output[None]:
-        return report.genome_files(sequences, int(rng.integers(2**63)))
+    def genome_files(
+        self, genome: PackedGenome, sequences: Sampled, rng: np.random.Generator
+    ) -> Output[None]:
+        return genome_files(genome, sequences.evolve, int(rng.integers(2**63)))
+
+    @stage(cost=1e-4, label="Ks file")
+    def ks_file(self, genome: PackedGenome, paranome: Paranome) -> Output[None]:
+        return Output(files={"paralog-ks.csv": partial(ks_text, genome, paranome)})

@@ -1,13 +1,14 @@
 """What each method makes of a simulated genome, as parts of a result."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from evoloom import expression, ks, polyploidy
-from evoloom.core.arrays import Floats, Ints
+from evoloom.core.arrays import Array, Floats, Ints
 from evoloom.core.progress import Progress
 from evoloom.core.result import Output, Value
 from evoloom.expression import (
@@ -24,14 +25,14 @@ from evoloom.families import reconcile
 from evoloom.families.history import WGD
 from evoloom.families.parsimony import with_losses
 from evoloom.genome import comparisons
-from evoloom.genome.duplicates import TISSUES, Paranome, express_duplicates, fit_paranome
+from evoloom.genome.duplicates import TISSUES, Paranome, express_duplicates, paranome_of
 from evoloom.genome.history import FOCAL, OUTGROUP, Genome, dated_species
-from evoloom.genome.layout import annotate
-from evoloom.genome.sequences import CODE, Sequences
+from evoloom.genome.sequences import CODE, ORTHOLOGS, Evolution, corrected_ks
 from evoloom.io.writers import csv_text
 from evoloom.ks.models import ks_mixture_report as ks_tables
 from evoloom.ks.models._shared import stacked
 from evoloom.paralogs.frames import fasta
+from evoloom.paralogs.pairwise import PairFit
 from evoloom.polyploidy.ladder import profile_interval
 from evoloom.polyploidy.likelihood import LossLikelihood, intervals
 from evoloom.polyploidy.models import polyploid_loss_report as pillar_tables
@@ -63,18 +64,41 @@ def true_ages(genome: Genome) -> dict[str, Any]:
     return stacked("origin", kinds, left=edges[:-1], right=edges[1:], count=counts)
 
 
-def paranome(sequences: Sequences, estimator: str, progress: Progress) -> Output[Paranome]:
+@dataclass(frozen=True, eq=False)
+class Sampled:
+    """What the key numbers need of a genome's sequences, and the means to make any of them."""
+
+    evolve: Evolution
+    counted: Floats  # the Ks of each pair of paralogs
+    orthologs: PairFit
+    single_copy: Array
+
+
+def sample_sequences(genome: Genome, evolve: Evolution) -> Sampled:
+    pairs = genome.paralog_pairs()
+    needed = pairs, genome.orthologs(ORTHOLOGS), genome.single_copies(_CONCATENATED)
+    sequences = evolve(genome, np.concatenate(needed, axis=None))
+    counted, single_copy = sequences.counted_ks(pairs), sequences.single_copy(_CONCATENATED)
+    return Sampled(evolve, counted, sequences.fit_orthologs(), single_copy)
+
+
+def paranome(
+    genome: Genome, sampled: Sampled, estimator: str, progress: Progress
+) -> Output[Paranome]:
     """The Ks of every pair, beside the true ages of a sample."""
-    found = fit_paranome(sequences, estimator, progress)
-    genome, genes, values = found.genome, found.genes, found.pairs.ks()
+    genes, values, orthologs = genome.paralog_pairs(), sampled.counted, sampled.orthologs
+    if estimator == "likelihood":
+        values = sampled.evolve(genome, genes).ks(genes, estimator, orthologs, progress)
+    elif estimator == "corrected":
+        values = corrected_ks(values, orthologs)
     shown = np.flatnonzero(np.isfinite(values))[:_MOST_POINTS]
     parted = genome.common_ancestors(genes[:, shown])
     order = np.argsort(_origins(genome, parted), kind="stable")
     return Output(
-        found,
+        paranome_of(genome, genes, values, orthologs.ks),
         summary={
             "pairs": Value(values.size, "Pairs of paralogs"),
-            "outgroup_ks": Value(found.outgroup_ks, "Ks to the outgroup"),
+            "outgroup_ks": Value(orthologs.ks, "Ks to the outgroup"),
         },
         tables={
             "true_pairs": {
@@ -83,46 +107,20 @@ def paranome(sequences: Sequences, estimator: str, progress: Progress) -> Output
                 "origin": _origins(genome, parted)[order],
             }
         },
-        files={
-            "paralog-ks.csv": partial(_ks_text, found),
-            "paralog-pairs.fasta": partial(_pairs_fasta, sequences, genes),
-        },
     )
 
 
-def _ks_text(found: Paranome) -> str:
-    """wgd's layout."""
-    genome, genes, node, values = found.genome, found.genes, found.pairs.node, found.pairs.ks()
-    assert node is not None
-    family, (first, second) = genome.family[genes[0]] + 1, genome.names[genes]
-    return csv_text(
-        {"Family": family, "Node": node, "Paralog1": first, "Paralog2": second, "Ks": values}
-    )
+@dataclass(frozen=True, eq=False)
+class Peaks:
+    histogram: ks.Histogram
+    detection: ks.Detection
 
 
-def _pairs_fasta(sequences: Sequences, genes: Ints) -> str:
-    """The families that have exactly two genes, so that no name repeats."""
-    genome = sequences.genome
-    return sequences.fasta(genes.T[genome.copy_numbers[genome.family[genes[0]], 0] == 2].ravel())
-
-
-def genome_files(sequences: Sequences, seed: int) -> Output[None]:
-    """The focal species and the outgroup, as a genome project would publish them."""
-    files = {}
-    for name, tip in ("genome", 0), ("outgroup", sequences.genome.tree.n_tips - 1):
-        genes = np.flatnonzero(sequences.genome.species == tip)
-        files[f"{name}-cds.fasta"] = partial(sequences.fasta, genes)
-        files[f"{name}.gff"] = partial(_gff, sequences, tip, seed)
-    return Output(files=files)
-
-
-def _gff(sequences: Sequences, tip: int, seed: int) -> str:
-    return annotate(sequences.genome, tip, sequences.states.shape[1], seed).gff()
-
-
-def ks_peaks(found: Paranome, rng: np.random.Generator) -> Output[None]:
+def ks_peaks(
+    found: Paranome, true: Sequence[float], rng: np.random.Generator
+) -> Output[Peaks | None]:
     """Count the WGDs, and date each by the median of its peak."""
-    true, selected = found.genome.wgd_ages, ks.select_duplications(found.pairs, WINDOW)
+    selected = ks.select_duplications(found.pairs, WINDOW)
     histogram = ks.ks_histogram(selected.ks, selected.weights, WINDOW)
     if histogram.total < FEWEST_AGES:
         return Output(
@@ -130,7 +128,6 @@ def ks_peaks(found: Paranome, rng: np.random.Generator) -> Output[None]:
             notes=[f"Too few duplicates survive in {FOCAL} to look for Ks peaks."],
         )
     detection = ks.detect_wgds(histogram)
-    fit = ks.choose_mixture(ks.fit_mixtures(histogram), detection)
     spreads = ks.age_intervals(detection, selected, _BOOTSTRAPS, rng)
     summary = {"wgd_count": ks_tables.wgd_count(detection)}
     for number, (wgd, ends) in enumerate(zip(detection.wgds, spreads, strict=True), 1):
@@ -140,16 +137,15 @@ def ks_peaks(found: Paranome, rng: np.random.Generator) -> Output[None]:
             wgd.median, f"Age of WGD {number}", "Ks", tuple(ends), truth=truth,
             interval_label="from sampling alone",
         )  # fmt: skip
-    parts, total = ks_tables.curves(fit, ks_tables.component_names(fit, detection))
-    return Output(
-        summary=summary,
-        tables={
-            "histogram": ks_tables.bars(ks_tables.display_bins(histogram, _BARS)),
-            "curves": parts,
-            "total": total,
-        },
-        notes=ks_tables.bump_notes(detection),
-    )
+    notes = ks_tables.bump_notes(detection)
+    return Output(Peaks(histogram, detection), summary=summary, notes=notes)
+
+
+def ks_curves(peaks: Peaks) -> Output[None]:
+    fit = ks.choose_mixture(ks.fit_mixtures(peaks.histogram), peaks.detection)
+    parts, total = ks_tables.curves(fit, ks_tables.component_names(fit, peaks.detection))
+    bars = ks_tables.bars(ks_tables.display_bins(peaks.histogram, _BARS))
+    return Output(tables={"histogram": bars, "curves": parts, "total": total})
 
 
 def fitted_hazard(
@@ -185,6 +181,7 @@ def fitted_hazard(
 
 
 def duplicate_fates(
+    genome: Genome,
     found: Paranome,
     hazard: Hazard,
     fate: str,
@@ -193,7 +190,7 @@ def duplicate_fates(
     progress: Progress,
 ) -> Output[None]:
     """What two classifiers make of the expression of the focal species' pairs."""
-    expressed = express_duplicates(found, hazard, fate, noise, rng)
+    expressed = express_duplicates(genome, found, hazard, fate, noise, rng)
     if expressed is None:
         return Output(notes=["Too few pairs have a single-copy outgroup to study their fates."])
     rows, fates, triplets = expressed
@@ -203,7 +200,7 @@ def duplicate_fates(
         "marginal": Calls(classify_fates(triplets, noise, progress=progress).fates),
         "cdrom": Calls(cdrom_classify(cdrom_distances(triplets.raw), cutoff)),
     }
-    names = found.genome.names[found.genes[0, rows]]
+    names = genome.names_of(found.genes[0, rows])
     compared = comparison_tables(names, triplets, calls, "marginal", 0)
     tables = {name: compared[name] for name in ("fates", "counts")}
     tables["true_counts"] = {
@@ -247,9 +244,8 @@ def _against(estimate: Tree, truth: Tree, name: str, label: str) -> Output[None]
     )
 
 
-def sequence_tree(sequences: Sequences) -> Output[None]:
+def sequence_tree(tree: Tree, states: Array) -> Output[None]:
     """Neighbour joining on the single-copy families, end to end."""
-    tree, states = sequences.genome.tree, sequences.single_copy(_CONCATENATED)
     if not states.size:
         return Output(
             notes=["No family has one gene in every species, so there is no species tree."]
@@ -269,34 +265,45 @@ def expression_tree(tree: Tree, genes: int, rate: float, rng: np.random.Generato
     values = expression.simulate_expression(tree, rate, rng, genome).values
     distances = expression.ExpressionDistances(values, "constant-mu")
     estimate = expression.bootstrap_tree(distances, tree.tip_names, 100, rng)
-    names = np.char.add("family", np.arange(1, genes + 1).astype(str))
-    table = {"gene": names, **dict(zip(tree.tip_names, values.T, strict=True))}
     return replace(
         _against(estimate, tree, "expression", "Missed by expression"),
-        files={"expression.csv": partial(csv_text, table)},
+        files={"expression.csv": partial(_expression_text, tree.tip_names, values)},
     )
 
 
-def one_gene_tree(sequences: Sequences, family: int) -> Output[None]:
+def _expression_text(species: Sequence[str], values: Floats) -> str:
+    names = np.char.add("family", np.arange(1, len(values) + 1).astype(str))
+    return csv_text({"gene": names, **dict(zip(species, values.T, strict=True))})
+
+
+def one_gene_tree(genome: Genome, evolve: Evolution, family: int) -> Output[None]:
     """One family's tree from its sequences, reconciled with the species tree but not its WGDs."""
-    species, size = dated_species(sequences.genome.tree), sequences.genome.members(family).size
+    species, members = dated_species(genome.tree), genome.members(family)
+    size = members.size
     if not 3 <= size <= comparisons.LARGEST_FAMILY:
         return Output(
             notes=[f"Gene trees are built for 3 to {comparisons.LARGEST_FAMILY} genes, not {size}."]
         )
+    sequences = evolve(genome, members)
     genes = comparisons.gene_tree(sequences, family, species)
     return Output(
         tables={"parsimony": with_losses(reconcile(genes, species), species).table()},
         trees={"genes": genes.tree},
-        files={"family.fasta": partial(sequences.fasta, sequences.genome.members(family))},
+        files={
+            "family.fasta": partial(
+                fasta, genome.names_of(members).tolist(), sequences.states, CODE
+            )
+        },
     )
 
 
-def gene_trees(sequences: Sequences, progress: Progress) -> Output[None]:
+def gene_trees(genome: Genome, evolve: Evolution, progress: Progress) -> Output[None]:
     """Duplications that parsimony finds in estimated and in true trees, and those that happened."""
-    families, trees, counts = comparisons.count_duplications(sequences, progress)
+    families = comparisons.tree_families(genome)
     if not families.size:
         return Output(notes=["No family is of a size for a gene tree."])
+    sequences = evolve(genome, np.flatnonzero(np.isin(genome.family, families)))
+    trees, counts = comparisons.count_duplications(sequences, families, progress)
     means = counts.mean(axis=0)
     kinds = ["Happened", "Both sides survive", "Seen in true trees", "Seen in estimated trees"]
     return Output(
@@ -305,7 +312,7 @@ def gene_trees(sequences: Sequences, progress: Progress) -> Output[None]:
             "true_events": {"kind": kinds, "duplications": means},
             "gene_trees": {
                 "family": families + 1,
-                "genes": sequences.genome.copy_numbers[families].sum(axis=1),
+                "genes": genome.copy_numbers[families].sum(axis=1),
                 "duplications": counts[:, 3],
                 "true_duplications": counts[:, 1],
             },
@@ -320,7 +327,8 @@ def _newicks(trees: list[Tree]) -> str:
 
 def polyploid_loss(genome: Genome, rng: np.random.Generator, progress: Progress) -> Output[None]:
     """POInT's model, fitted to the genomes that share the youngest WGD."""
-    names = tuple(genome.tree.names[tip] for tip in comparisons.polyploid_species(genome))
+    tips = comparisons.polyploid_species(genome.families.species)
+    names = tuple(genome.tree.names[tip] for tip in tips)
     if len(names) < 2 or len(pillars := comparisons.pillars_of(genome)) < _FEWEST_PILLARS:
         why = f"Polyploid loss needs a WGD in two species, with {_FEWEST_PILLARS} pillars."
         return Output(notes=[why] if names else [])
@@ -345,6 +353,7 @@ def polyploid_loss(genome: Genome, rng: np.random.Generator, progress: Progress)
         return Value(value, label, "", ends, searched=searched)
 
     orthology = polyploidy.infer_orthology(likelihood, fit.history)
+    written = genes.astype(bytes)  # a quarter of the size
     return Output(
         summary={
             "bias": estimate("bias", "Fractionation bias"),
@@ -358,10 +367,20 @@ def polyploid_loss(genome: Genome, rng: np.random.Generator, progress: Progress)
         trees={"polyploids": fit.history.tree},
         notes=[] if fit.converged else ["The fit of polyploid loss did not converge."],
         files={
-            "pillars.txt": partial(pillar_text, names, genes),
+            "pillars.txt": partial(_pillar_text, names, written),
             **{
-                f"order-{name}.txt": partial(gene_order_text, name, genes[:, g], places[:, g])
+                f"order-{name}.txt": partial(
+                    _order_text, name, written, g, places[:, g].astype(np.int32)
+                )
                 for g, name in enumerate(names)
             },
         },
     )
+
+
+def _pillar_text(genomes: Sequence[str], genes: Array) -> str:
+    return pillar_text(genomes, genes.astype(str))
+
+
+def _order_text(name: str, genes: Array, genome: int, places: Ints) -> str:
+    return gene_order_text(name, genes[:, genome].astype(str), places)

@@ -73,25 +73,27 @@ def orthology_tables(tracks: Tracks, found: Orthology, truth: Ints | None) -> di
     """`truth` gives each track's true subgenome where there is a gene."""
     pillars, genomes, ploidy = tracks.copy.shape
     subgenome = subgenomes_of_tracks(found, ploidy)
-    names = np.take_along_axis(tracks.gene_names(), phase_orders(ploidy)[found.phase], 2)
-    pillar, genome, track = np.indices(tracks.copy.shape).reshape(3, -1)
+    genes = tracks.gene_names().astype(object)  # so that the tables share each name
+    genes[~tracks.present] = "NONE"
+    names = np.take_along_axis(genes, phase_orders(ploidy)[found.phase], 2)
+    pillar, genome, track = np.indices(tracks.copy.shape, np.int32).reshape(3, -1)
     shown = (tracks.present | tracks.linked).ravel()
     layout: Table = {
         "pillar": pillar + 1,
         "genome": np.array(tracks.genomes, object)[genome],
-        "track": track + 1,
-        "gene": np.where(tracks.present, tracks.gene_names(), "").astype(object).ravel(),
-        "subgenome": subgenome.ravel() + 1,
+        "track": track.astype(np.int8) + 1,
+        "gene": np.where(tracks.present, genes, "").ravel(),
+        "subgenome": subgenome.ravel().astype(np.int8) + 1,
         "linked": tracks.linked.ravel(),
     }
     every = 1 + pillars // 1500
     phases: Table = {
         "pillar": np.tile(np.arange(1, pillars + 1)[::every], genomes),
-        "genome": np.repeat(tracks.genomes, len(range(0, pillars, every))),
+        "genome": np.repeat(np.array(tracks.genomes, object), len(range(0, pillars, every))),
         "first_on_track_1": found.first_track[::every].T.ravel(),
     }
     if truth is not None:
-        layout["true_subgenome"] = truth.ravel() + 1
+        layout["true_subgenome"] = truth.ravel().astype(np.int8) + 1
         phases["true_first_on_track_1"] = _first_on_first_track(truth)[::every].T.ravel()
     kept: Floats = (names != "NONE").mean(0)
     groups = names.swapaxes(1, 2).reshape(-1, genomes)
