@@ -38,10 +38,11 @@ ROWS = [
     slow("tree-shapes", {"tips": 500, "replicates": 50, "process": "beta"}),
     slow("tree-accuracy", {"taxa": 5, "replicates": 6}),
     ("distance-tree", {"bootstraps": 250, "distance": "auto", "site_variation": 0.5}),
-    ("distance-tree", {"taxa": 6, "bootstraps": 120, "method": "moment"}),
+    slow("distance-tree", {"taxa": 6, "bootstraps": 120, "method": "moment"}),
     slow("distance-tree", {"taxa": 6, "bootstraps": 4, "method": "wls"}),
     ("likelihood-tree", {"taxa": 5, "sites": 60, "substitution": "auto"}),
-    ("likelihood-tree", {"taxa": 6, "sites": 60, "bootstraps": 12}),
+    slow("likelihood-tree", {"taxa": 6, "sites": 60, "bootstraps": 12}),
+    ("likelihood-tree", {"taxa": 16, "sites": 1500, "bootstraps": 3, "search": "nni"}),
     # retention, families, genome and polyploidy
     # ks, paralogs, synteny and expression
 ]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evoloom.core.arrays import Bools, Floats, Ints
+from evoloom.core.compiler import kernel
 from evoloom.core.progress import Progress, silent
 
 RULES = ("Majority", "Absolute repressor", "Joint activators", "Joint repressors")
@@ -55,6 +56,27 @@ class Solution:
     reached_at: int | None
 
 
+@kernel
+def _advance(links: Ints, rules: Ints, steps: int, states: Bools) -> None:
+    """Move each network's row of `states` on, under the `RULES`."""
+    count, genes = states.shape
+    before = np.empty(genes, np.int8)
+    for k in range(count):
+        for _ in range(steps):
+            for i in range(genes):
+                before[i] = states[k, i]
+            for i in range(genes):
+                up = down = 0
+                for j in range(genes):
+                    effect = links[k, i, j] * before[j]
+                    up, down = up + (effect > 0), down + (effect < 0)
+                # Each rule's verdict is one bit.
+                on = (up > down) + 2 * (up > 0) * (down == 0) + 4 * (up > 1)
+                on += 8 * (up > 0) * (down < 2)
+                off = (up < down) + 6 * (down > 0) + 8 * (down > 1)
+                states[k, i] = (on | ~off * before[i]) >> rules[k, i] & 1
+
+
 def apply_rules(links: Ints, rules: Ints, states: Bools) -> Bools:
     """Update all genes together, each under its own rule.
 
@@ -83,12 +105,12 @@ def apply_rules(links: Ints, rules: Ints, states: Bools) -> Bools:
     >>> apply_rules(links, np.array([0, 0]), np.array([True, False])).tolist()
     [True, True]
     """
-    active = states[..., None, :].astype(np.int8)
-    both, net = (np.einsum("...j,...j->...", part, active) for part in (np.abs(links), links))
-    up, down = (both + net) // 2, (both - net) // 2
-    on = rules.choose([up > down, (up > 0) & (down == 0), up >= 2, (up > 0) & (down < 2)])
-    off = rules.choose([up < down, down > 0, down > 0, down >= 2])
-    return on | states & ~off
+    shape = np.broadcast_shapes(links.shape[:-1], rules.shape, states.shape)
+    genes, after = shape[-1], np.broadcast_to(states, shape).astype(bool, order="C")
+    stack = np.broadcast_to(links, (*shape, genes)).astype(np.int8, order="C")
+    own = np.broadcast_to(rules, shape).astype(np.int64, order="C")
+    _advance(stack.reshape(-1, genes, genes), own.reshape(-1, genes), 1, after.reshape(-1, genes))
+    return after
 
 
 def evolve_rules(
@@ -149,9 +171,8 @@ def evolve_rules(
     costs: list[float] = []
     for generation in range(generations + 1):
         progress(generation / generations)
-        states = problem.first
-        for _ in range(problem.steps):
-            states = apply_rules(links, rules, states)
+        states = np.repeat(problem.first[None], population, axis=0)
+        _advance(links, rules, int(problem.steps), states)
         misses = (states != problem.last).sum(axis=1)
         cost = misses + link_cost * (links != prior).sum(axis=(1, 2))
         best = np.lexsort((misses, cost))[0]

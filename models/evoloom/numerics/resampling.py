@@ -1,6 +1,7 @@
 """The nonparametric bootstrap as weights, so that no data are copied."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 
 import numpy as np
@@ -10,6 +11,7 @@ from evoloom.core.parallel import lots
 from evoloom.core.progress import Progress, silent
 
 _AT_ONCE = 30_000  # draws, which then stay in the processor's cache
+_MOST_TASKS = 200
 
 
 def bootstrap_weights(
@@ -41,15 +43,26 @@ def _draws(items: int, replicates: int, rng: np.random.Generator) -> Iterator[In
         yield rng.integers(items, size=(len(lot), items))
 
 
-def skip_weights(items: int, replicates: int, rng: np.random.Generator) -> np.random.Generator:
-    """Move `rng` past the draws of `bootstrap_weights`, and return a copy from before them.
+def bootstrap_lots(
+    items: int,
+    replicates: int,
+    rng: np.random.Generator,
+    batch: int = 1,
+    then: Callable[[int, np.random.Generator], object] | None = None,
+) -> list[tuple[int, np.random.Generator]]:
+    """A bootstrap as tasks: each one's replicates, and its generator for `bootstrap_weights`.
 
-    Tasks that each get such a copy resample as one loop would, and no weights wait in memory.
+    Together they draw just what one loop over `rng` would, and no weights wait in memory.
+    `then(replicates, rng)` repeats whatever else that loop draws after each batch.
     """
-    before = deepcopy(rng)
-    for _ in _draws(items, replicates, rng):
-        pass
-    return before
+    tasks = []
+    for lot in lots(replicates, batch * -(-replicates // (batch * _MOST_TASKS))):
+        tasks.append((len(lot), deepcopy(rng)))
+        for part in lots(len(lot), batch):
+            deque(_draws(items, len(part), rng), 0)
+            if then:
+                then(len(part), rng)
+    return tasks
 
 
 def bootstrap_p(observed: float, simulated: Floats) -> float:

@@ -1,17 +1,16 @@
 """Every way from distances to a tree behind one call, and its bootstrap."""
 
 from collections import Counter
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from evoloom.core.errors import InputError, check_limit
-from evoloom.core.parallel import in_turn, lots, within_task
+from evoloom.core.parallel import in_turn, within_task
 from evoloom.core.progress import Progress, silent
 from evoloom.io.distances import DistanceMatrix
-from evoloom.numerics.resampling import bootstrap_weights, skip_weights
+from evoloom.numerics.resampling import bootstrap_lots, bootstrap_weights
 from evoloom.phylogeny.covariance import distance_covariance
 from evoloom.phylogeny.distances import Estimate, PairwiseDistances
 from evoloom.phylogeny.moment import Builder, MomentFit
@@ -34,7 +33,7 @@ METHODS = {
 MOMENT_RULES = {"moment": "margin", "moment-chi2": "chi-squared", "moment-star": "star"}
 LEAST_SQUARES = ("ols", "wls", "gls")
 MAX_SEARCHED_TAXA = {"nni": 200, "spr": 50}
-_MOST_TASKS = 100
+_MANY_TAXA = 150  # with which the moment method spends its time in kernels
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,19 +119,13 @@ class DistanceMethod:
             method = replace(method, sites=1 / law.scale, curvature=law.curvature)
         batch = 1_000_000 // (n * n * 4 + source.patterns.size * source.n_states)
         batch = int(np.clip(batch, 1, 1 if self.name in LEAST_SQUARES else 100))
-        tasks, sites = [], int(source.counts.sum())
-        for lot in lots(replicates, batch * -(-replicates // (batch * _MOST_TASKS))):
-            tasks.append((len(lot), deepcopy(rng)))
-            for part in lots(len(lot), batch):
-                skip_weights(sites, len(part), rng)
-                source.drawn_rivals(len(part), rng)
         for found in in_turn(
             partial(method._resampled_splits, source, batch),
-            tasks,
+            bootstrap_lots(int(source.counts.sum()), replicates, rng, batch, source.drawn_rivals),
             progress,
-            threads=self.name not in LEAST_SQUARES,
+            threads=self.name in joining.METHODS or (self.name == "moment" and n > _MANY_TAXA),
             portable=True,
-            megabytes=(40 * n * n + 12 * source.patterns.size * source.n_states) / 1e6,
+            megabytes=(32 * n * n + 12 * source.patterns.size * source.n_states) / 1e6,
         ):
             counts.update(found)
         return counts
@@ -140,13 +133,15 @@ class DistanceMethod:
     def _resampled_splits(
         self, source: PairwiseDistances, batch: int, task: tuple[int, np.random.Generator]
     ) -> Counter[int]:
-        (replicates, rng), counts = task, Counter[int]()
+        (replicates, rng), counts, done = task, Counter[int](), 0
         for weights in bootstrap_weights(source.counts, replicates, rng, batch, within_task):
             stack = source.resampled(weights, rng)
             if self.name in joining.METHODS:
                 counts.update(joining.count_joined_splits(stack, self.name))
                 continue
             for matrix in stack:
+                within_task(done / replicates)
+                done += 1
                 counts.update(resolved_splits(self.tree(DistanceMatrix(source.names, matrix))))
         return counts
 

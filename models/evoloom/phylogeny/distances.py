@@ -1,7 +1,8 @@
 """Evolutionary distances between aligned sequences, with their variances."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from evoloom.trees.pruning import site_patterns
 
 MAX_CELLS = 40_000_000
 _PIECE = 5000  # pairs whose tables of states are held at once
+_BLOCK = 200_000  # pairs in one matrix product
 
 
 class PairwiseDistances:
@@ -60,7 +62,7 @@ class PairwiseDistances:
         """The matrix, with the mean number of sites compared and the saturated pairs."""
         n, encoded = len(self.names), self._encoded()
         matrix, sites, saturated = np.empty((n, n)), 0.0, 0
-        rows = max(1, (_PIECE if self._by_pair else 200_000) // n)
+        rows = max(1, (_PIECE if self._by_pair else _BLOCK) // n)
         for start in range(0, n, rows):
             block = slice(start, start + rows)
             if self._by_pair:
@@ -130,12 +132,13 @@ class PairwiseDistances:
         """
         n, drawn = len(self.names), rng and self.drawn_rivals(len(weights), rng)
         stack, pairs = np.zeros((len(weights), n, n)), np.array(np.nonzero(~np.tri(n, dtype=bool)))
-        size = max(1, _PIECE // len(weights)) if self._by_pair else n * n
+        size = max(1, _PIECE // len(weights)) if self._by_pair else _BLOCK
+        encoded = cache(self._encoded)
         for start in range(0, pairs.shape[1], size):
             first, second = pairs[:, start : start + size]
-            counts = self._pair_tally(first, second, weights)
+            counts = self._pair_tally(first, second, weights, encoded)
             if (empty := counts @ np.ones(counts.shape[-1]) == 0).any():
-                whole = self._pair_tally(first, second, self.counts[None])
+                whole = self._pair_tally(first, second, self.counts[None], encoded)
                 counts = np.where(empty[..., None], whole, counts)
             if drawn is None:
                 distances = self.correction.distance(counts)
@@ -151,12 +154,15 @@ class PairwiseDistances:
         chances, rivals = zip(*self.correction.rivals, strict=True)
         return [rivals[k] for k in rng.choice(len(rivals), replicates, p=chances)]
 
-    def _pair_tally(self, first: Ints, second: Ints, weights: Array) -> Floats:
+    def _pair_tally(
+        self, first: Ints, second: Ints, weights: Array, encoded: Callable[[], Floats]
+    ) -> Floats:
         if self._by_pair:
             return np.array([self._counted(first, second, row) for row in weights])
         if len(first) * len(self.counts) > 2000 * len(weights):
-            encoded = self._encoded()
-            return self._tally(encoded, encoded, weights)[:, first, second]
+            low = first[0]  # the pairs come row by row, from above the diagonal
+            block = self._tally(encoded()[low : first[-1] + 1], encoded()[low:], weights)
+            return block[:, first - low, second - low]
         # With few taxa it is quicker to class each pair's sites once, for all the replicates.
         size, columns = self.n_states + 1, self.patterns.T.astype(np.int64)
         classed = self._classes.take(columns[:, first] * size + columns[:, second], axis=0)

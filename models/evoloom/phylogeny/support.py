@@ -3,13 +3,13 @@
 from collections import Counter
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 
 import numpy as np
 
+from evoloom.core.arrays import Floats
 from evoloom.core.parallel import in_turn, within_task
 from evoloom.core.progress import Progress, portion, silent
-from evoloom.numerics.resampling import bootstrap_weights, skip_weights
+from evoloom.numerics.resampling import bootstrap_lots, bootstrap_weights
 from evoloom.phylogeny.likelihood import LikelihoodFit, SitePatterns
 from evoloom.phylogeny.search import QUICK_RADIUS, Search
 from evoloom.phylogeny.workspace import Workspace, workspace_megabytes
@@ -17,6 +17,7 @@ from evoloom.trees import node_order, node_splits
 from evoloom.trees.compare import resolved_splits
 
 LOCAL_REPLICATES = 1000
+_MANY_CELLS = 30_000  # taxa × patterns × states, with which a search spends its time in kernels
 _TIE = 0.02  # in lnL: a smaller lead is no win, so a branch of no length supports nothing
 
 
@@ -120,29 +121,38 @@ def bootstrap_splits(
     >>> bootstrap_splits(fit, 5, np.random.default_rng(1))
     Counter({12: 5})
     """
-    patterns = fit.patterns
-    rngs = [skip_weights(patterns.alignment.n_sites, 1, rng) for _ in range(replicates)]
-    found = in_turn(
-        partial(_replicate, fit),
-        rngs,
+    patterns, counts = fit.patterns, Counter[int]()
+    for found in in_turn(
+        partial(_replicates, fit),
+        bootstrap_lots(patterns.alignment.n_sites, replicates, rng),
         progress,
-        threads=True,
+        threads=patterns.tips.size > _MANY_CELLS,
         portable=True,
-        counting="replicate",
         megabytes=workspace_megabytes(patterns.tips),
-    )
-    return Counter(chain.from_iterable(found))
+    ):
+        counts.update(found)
+    return counts
 
 
-def _replicate(fit: LikelihoodFit, rng: np.random.Generator) -> list[int]:
+def _replicates(fit: LikelihoodFit, task: tuple[int, np.random.Generator]) -> Counter[int]:
+    (replicates, rng), counts = task, Counter[int]()
+    for done, [weights] in enumerate(
+        bootstrap_weights(fit.patterns.alignment.n_sites, replicates, rng, 1)
+    ):
+        report = portion(within_task, done / replicates, done / replicates)
+        report(0.0)
+        counts.update(_replicate(fit, weights, report))
+    return counts
+
+
+def _replicate(fit: LikelihoodFit, weights: Floats, progress: Progress) -> list[int]:
     """The splits of the tree for one resampled alignment."""
     alignment = fit.patterns.alignment
-    [[weights]] = bootstrap_weights(alignment.n_sites, 1, rng)
     columns = alignment.characters.repeat(weights.astype(int), axis=1)
     patterns = SitePatterns(replace(alignment, characters=columns))
     workspace = Workspace(patterns.tips, patterns.counts, patterns.starting_tree(), fit.model)
     workspace.fit_branches(3)
-    search = Search(workspace, "", portion(within_task, 0, 0))
+    search = Search(workspace, "", progress)
     while search.sweep(QUICK_RADIUS):
         workspace.fit_branches(2)
     return [*resolved_splits(workspace.tree(), 0.05 / alignment.n_sites)]
