@@ -1,58 +1,188 @@
-"""Every model at its defaults, through Python, the command line and the page, as Markdown.
+"""Every model at its usual size and at ten times that, by four routes, as a Markdown table.
 
-Stages that wait for Run are left out; the topics' benchmarks time those.
+Times are elapsed, on all cores. Python, the page and the notebook have met the model before, at
+other values; the command starts afresh. The page has Run pressed if anything waits for it. The
+notebook does not, and its time is then marked †. Name pages to time only those.
 """
 
 import asyncio
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
+from functools import partial
+from urllib.parse import urlencode
 
-import numpy as np
+from jupyter_client.manager import run_kernel
 
 from benchmarks.bench_frame import main_slider
 from benchmarks.clients import Client
-from benchmarks.harness import cpu_seconds, measure
+from benchmarks.harness import elapsed, evoloom_command
 from evoloom import QUICK, catalog
 from tests.app.browser import free_port, server
 
-COMMAND = [sys.executable, "-m", "evoloom_app"]
+# The parameter that sets each model's size; None where its work does not grow with any.
+SIZES = {
+    "drift": "populations",
+    "retention": "pairs",
+    "subfunctionalization": "pairs",
+    "dosage-balance": "regions",
+    "duplicability": None,
+    "expression-cost": None,
+    "segregating-duplicate": "population",
+    "ks-mixture": "pairs",
+    "ks-population": "founders",
+    "synteny": "genes",
+    "paranome": "founders",
+    "birth-death": "families",
+    "gene-family": "families",
+    "family-qbd": "families",
+    "reconciliation": "families",
+    "family-sizes": "families",
+    "polyploid-loss": "size",
+    "ka-ks": "codons",
+    "asymmetry": "codons",
+    "gene-conversion": "length",
+    "mcdonald-kreitman": None,
+    "ou-process": "genes",
+    "expression-tree": "genes",
+    "relative-rate": "genes",
+    "conservation": "genes",
+    "ancestral-expression": "genes",
+    "tissue-quartet": "genes",
+    "expression-shift": "genes",
+    "duplicate-fate": "triplets",
+    "family-expression": "families",
+    "attractors": "genes",
+    "boolean-network": "genes",
+    "network-evolution": "population",
+    "network-duplication": "founders",
+    "assimilation": "population",
+    "noise-robustness": "population",
+    "oscillator-design": "links",
+    "stage-transition": "solutions",
+    "network-dynamics": None,
+    "network-inference": "genes",
+    "inference-comparison": "series",
+    "tree-shapes": "tips",
+    "substitution": "sites",
+    "distance-tree": "taxa",
+    "likelihood-tree": "taxa",
+    "tandem-history": "genes",
+    "tree-accuracy": "replicates",
+    "genome-history": "families",
+}
+# What else the larger size sets: a size that has no default, a bound, or fewer long replicates.
+WHEN_LARGE = {
+    "network-evolution": {"founders": 2},
+    "assimilation": {"founders": 2},
+    "noise-robustness": {"replicates": 2, "generations": 20},
+    "oscillator-design": {"genes": 40},
+    "inference-comparison": {"series": 60, "runs": 2, "budget": 500},
+}
+
+# The kernel has no browser, so the view is told what one would first say.
+NOTEBOOK = """
+import time, evoloom
+from evoloom_app import explore
+
+def show(name, values):
+    view = explore(evoloom.catalog[name](**values))
+    display(view)
+    view._handle_msg({"do": "hello", "width": 1000})
+    while (status := view.session.display.sent["status"])["waiting"]:
+        time.sleep(0.002)
+    view.close()
+    assert not status["alerts"], status["alerts"]
+    return bool(status["held"])
+"""
 
 
-def command_seconds(*arguments, repeats=1):
-    return cpu_seconds(
-        lambda: subprocess.run([*COMMAND, *arguments], capture_output=True, check=True),
-        repeats,
-        False,
+def larger(name):
+    """The values for ten times the size, or for the most that is allowed, and their label."""
+    if (size := SIZES[name]) is None:
+        return None, "none"
+    field, others = catalog[name].field(size), WHEN_LARGE.get(name, {})
+    values = {size: others.get(size) or min(10 * field.default, field.bounds[1])} | others
+    usual = field.default or values[size] // 10
+    label = f"`{size}` {usual:,}; {values[size]:,}" + " (the most)" * (values[size] < 10 * usual)
+    return values, label + "".join(f", `{k}` {v}" for k, v in others.items() if k != size)
+
+
+def elsewhere(name):
+    """Values that load what the defaults need, and leave none of their results in a cache."""
+    slider, values = main_slider(catalog[name])
+    return {slider: values[len(values) // 2]} | dict.fromkeys(
+        {"seed"} & {*catalog[name].fields()}, 99
     )
 
 
-async def page_seconds(port, name):
-    """Opening, a move of the main slider, and whether anything waits for Run."""
-    (await (await Client(port).open(f"?page={name}")).settle()).close()
+def in_python(name, values):
+    return elapsed(catalog[name](**values).run), ""
+
+
+def by_command(name, values):
+    options = (f"--{key}={value}" for key, value in values.items())
+    return elapsed(partial(evoloom_command, "run", name, *options)), ""
+
+
+async def on_page(port, name, values, press_run=True):
     start = time.perf_counter()
-    client = await Client(port).open(f"?page={name}")
-    opened, held = time.perf_counter() - start, client.shown["status"]["held"]
-    slider, values = main_slider(catalog[name])
-    moves = [await client.do("set", name=slider, value=repr(v), dragging=True) for v in values[::4]]
+    client = await (await Client(port).open("?" + urlencode({"page": name} | values))).settle()
+    if press_run and client.shown["status"]["held"]:
+        await client.do("run")
+        await client.settle()
+    seconds, alerts = time.perf_counter() - start, client.shown["status"]["alerts"]
     client.close()
-    return opened, np.median(moves), held
+    assert not alerts, (name, alerts)
+    return seconds, ""
+
+
+@contextmanager
+def notebook():
+    """A function that times one view in a running kernel."""
+
+    def execute(code, **expressions):
+        reply = kernel.execute_interactive(
+            code, user_expressions=expressions, output_hook=lambda message: None, timeout=300
+        )["content"]
+        assert reply["status"] == "ok", (code, reply["evalue"])
+        return {
+            key: value["data"]["text/plain"] for key, value in reply["user_expressions"].items()
+        }
+
+    def view(name, values):
+        start = time.perf_counter()
+        held = execute(f"held = show({name!r}, {values!r})", held="held")["held"]
+        return time.perf_counter() - start, "†" * (held == "True")
+
+    with run_kernel(stderr=subprocess.DEVNULL) as kernel:
+        execute(NOTEBOOK)
+        yield view
+
+
+def cell(seconds, mark):
+    return f"{seconds:.{3 if seconds < 0.0995 else 2 if seconds < 0.995 else 1}f}{mark}"
+
+
+def main(names):
+    for option in "list", "--help":
+        seconds = min(elapsed(partial(evoloom_command, option)) for _ in range(3))
+        print(f"`evoloom {option}` takes {seconds:.2f} s.")
+    print("\n| Model | Size: usual; large | Python, s | Command, s | Page, s | Notebook, s |")
+    print("|---" * 6 + "|")
+    port = free_port()
+    with server(port=port, log=subprocess.DEVNULL), notebook() as in_notebook:
+        routes = in_python, by_command, lambda *case: asyncio.run(on_page(port, *case)), in_notebook
+        for name in names:
+            catalog[name](**elsewhere(name)).run(within=QUICK)
+            asyncio.run(on_page(port, name, elsewhere(name), press_run=False))
+            in_notebook(name, elsewhere(name))
+            large, label = larger(name)
+            sizes = [{}, large] if large else [{}]
+            cells = ("; ".join(cell(*route(name, values)) for values in sizes) for route in routes)
+            print(f"| `{name}` | {label} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    for arguments in ["list"], ["--help"]:
-        measure(f"evoloom {arguments[0]}", command_seconds(*arguments, repeats=3), "s", 0.5)
-    print(
-        "| Model | Python, ms | Command, s | Page opens, ms | Slider, ms |\n|---|---|---|---|---|"
-    )
-    port = free_port()
-    with server(port=port, log=subprocess.DEVNULL):
-        for name in sys.argv[1:] or catalog:
-            python = cpu_seconds(lambda name=name: catalog[name]().run(within=QUICK), 1)
-            opened, move, held = asyncio.run(page_seconds(port, name))
-            command = "has Run stages" if held else f"{command_seconds('run', name):.1f}"
-            print(
-                f"| `{name}` | {1e3 * python:.0f} | {command} | {1e3 * opened:.0f} | "
-                f"{1e3 * move:.0f} |",
-                flush=True,
-            )
+    main(sys.argv[1:] or catalog)

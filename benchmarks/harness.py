@@ -27,6 +27,21 @@ def cpu_seconds(work, repeats=3, warm=True):
     return best
 
 
+def elapsed(work):
+    """The seconds on the clock that one call takes."""
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def evoloom_command(*arguments):
+    """What `evoloom` prints in a fresh process."""
+    command = [sys.executable, "-m", "evoloom_app", *map(str, arguments)]
+    return subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, check=True
+    ).stdout
+
+
 def peak_megabytes(code):
     """Peak resident memory of a fresh Python process that runs `code` (Linux)."""
     peak = "print([l for l in open('/proc/self/status') if 'VmHWM' in l][0].split()[1])"
