@@ -23,13 +23,25 @@ def test_errors_match_the_jackknife_and_weights_match_resampling(method):
         for k in range(300)
     ]
     assert found.errors[0, 2] == pytest.approx(np.sqrt(299 * np.var(left_out)), rel=0.03)
-    weights = next(gene_weights(300, 2, np.random.default_rng(2)))
+    weights = gene_weights(300, 2, np.random.default_rng(2), 300)
     resampled = ex.ExpressionDistances(values.repeat(weights[1].astype(int), 0), method, optima)
     np.testing.assert_allclose(reweighted_distances(found, weights)[1], resampled.matrix, rtol=1e-3)
 
 
+def drawn_weights(replicates, at_once, rng):
+    return np.vstack(ex.Variation().resampled(lambda _, rows: rows, 101, replicates, at_once, rng))
+
+
+@pytest.mark.parametrize("bits", [np.random.PCG64, np.random.SFC64])
+def test_lots_of_replicates_draw_what_one_loop_would(bits):
+    shared, alone = (np.random.Generator(bits(4)) for _ in range(2))
+    assert shared.integers(9) == alone.integers(9)  # which leaves half a number unused
+    assert np.array_equal(drawn_weights(31, 4, shared), gene_weights(101, 31, alone, 101))
+    assert np.array_equal(shared.integers(99, size=5), alone.integers(99, size=5))
+
+
 def test_bootstrap_weights_are_multinomial():
-    weights = np.concatenate([*gene_weights(101, 1001, np.random.default_rng(3))])
+    weights = drawn_weights(1001, 100, np.random.default_rng(3))
     assert (weights.sum(axis=1) == 101).all() and len(weights) == 1001
     assert weights.var() == pytest.approx(100 / 101, rel=0.02)
     assert stats.chisquare(weights.sum(axis=0, dtype=float)).pvalue > 0.001

@@ -1,22 +1,27 @@
 """The bootstrap over genes and individuals, as products with how often each gene is drawn."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
-from itertools import islice, repeat
+from typing import TypeVar
 
 import numpy as np
 
 from evoloom.core.arrays import Array, Floats
 from evoloom.core.compiler import kernel
+from evoloom.core.parallel import lots, parallel_map, within_task
 from evoloom.core.progress import Progress, silent
 from evoloom.expression.correlation import MIN_GENES
 from evoloom.expression.distances import ExpressionDistances, distance_from, pair_blocks
 from evoloom.expression.individuals import NO_ERROR
-from evoloom.expression.profiles import Individuals
+from evoloom.expression.profiles import Drawn, Individuals, Redrawn
 from evoloom.trees import Tree, count_joined_splits, neighbor_joining, with_support
 
+R = TypeVar("R")
+
 BATCH = 100
+_SMALL_BATCH = 10  # where replicates have no work in common
 REDRAWS = 100  # of individuals; further replicates share these
 QUARTETS = 60
 _NEIGHBOURS = 6
@@ -33,25 +38,26 @@ def _count_draws(bits: Array, draws: int, each: float, weights: Floats) -> None:
             weights[row, (np.int64(bits[row * draws + draw]) * genes) >> 32] += each
 
 
-def gene_weights(
-    genes: int,
-    replicates: int,
-    rng: np.random.Generator,
-    progress: Progress = silent,
-    batch: int = BATCH,
-    dispersion: float = 1.0,
-) -> Iterator[Floats]:
-    """Batches, (replicates, genes), in single precision: drawing them is most of the work.
+def gene_weights(genes: int, replicates: int, rng: np.random.Generator, draws: int) -> Floats:
+    """(replicates, genes), in single precision: drawing them is most of the work.
 
-    Each row adds up to `genes`. Drawing fewer genes multiplies every variance by `dispersion`.
+    Each row adds up to `genes`. With fewer `draws` than that, every variance grows in proportion.
     """
-    draws = max(round(genes / dispersion), min(genes, MIN_GENES))
-    for done in range(0, replicates, batch):
-        progress(done / replicates, f"replicate {done + 1:,} of {replicates:,}")
-        weights = np.zeros((min(batch, replicates - done), genes), np.float32)
-        bits: Array = np.asarray(rng.bit_generator.random_raw((len(weights) * draws + 1) // 2))
-        _count_draws(bits.view(np.uint32), draws, genes / draws, weights)
-        yield weights
+    weights = np.zeros((replicates, genes), np.float32)
+    bits: Array = np.asarray(rng.bit_generator.random_raw((replicates * draws + 1) // 2))
+    _count_draws(bits.view(np.uint32), draws, genes / draws, weights)
+    return weights
+
+
+def _skip(draws: int, rng: np.random.Generator) -> np.random.Generator:
+    """Move `rng` past these draws of `gene_weights`, and return a copy from before them."""
+    before, bits = deepcopy(rng), rng.bit_generator
+    if isinstance(bits, np.random.PCG64):
+        state = bits.state  # a jump forgets the half of a number that is still unused
+        bits.state = {**state, "state": bits.advance((draws + 1) // 2).state["state"]}
+    else:
+        bits.random_raw((draws + 1) // 2, output=False)
+    return before
 
 
 def overdispersion(distances: ExpressionDistances, rng: np.random.Generator) -> float:
@@ -99,24 +105,53 @@ class Variation:
         dispersion = 1 + lone * (overdispersion(distances, rng) - 1) if lone else 1.0
         return cls(individuals if lone < 1 else None, dispersion)
 
-    def resamples(
-        self, values: Floats, replicates: int, rng: np.random.Generator, progress: Progress = silent
-    ) -> Iterator[tuple[Floats, Floats]]:
-        """Batches of replicates: (genes, species) values, and (batch, genes) weights."""
-        drawn = self.individuals.redrawn(rng) if self.individuals else repeat(values)
-        batch = -(-replicates // REDRAWS) if self.individuals else BATCH
-        weights = gene_weights(len(values), replicates, rng, progress, batch or 1, self.dispersion)
-        return zip(drawn, weights, strict=False)
+    def resampled(
+        self,
+        task: Callable[[Floats | None, Floats], R],
+        genes: int,
+        replicates: int,
+        at_once: int,
+        rng: np.random.Generator,
+        progress: Progress = silent,
+        threads: bool = True,
+    ) -> list[R]:
+        """`task` of each lot of replicates, on all cores. The draws are the same for any even
+        number `at_once`.
 
-    def deviations(self, distances: ExpressionDistances, rng: np.random.Generator) -> Floats:
+        It gets the (genes, species) values of other individuals, or None if there are none to
+        draw, and the (replicates, genes) weights.
+        """
+        draws = max(round(genes / self.dispersion), min(genes, MIN_GENES))
+        redrawn = self.individuals and Redrawn(self.individuals)
+        plans = list[tuple[Drawn | None, int, np.random.Generator]]()
+        for batch in lots(replicates, -(-replicates // REDRAWS) if self.individuals else BATCH):
+            drawn = self.individuals.draw(rng) if self.individuals else None
+            for lot in lots(len(batch), at_once):
+                plans.append((drawn, len(lot), _skip(len(lot) * draws, rng)))
+
+        def run(plan: tuple[Drawn | None, int, np.random.Generator]) -> R:
+            drawn, count, own = plan
+            values = redrawn(drawn) if redrawn and drawn else None
+            return task(values, gene_weights(genes, count, own, draws))
+
+        return parallel_map(run, plans, progress, threads=threads, portable=True)
+
+    def deviations(
+        self, distances: ExpressionDistances, rng: np.random.Generator, progress: Progress = silent
+    ) -> Floats:
         """(draws, species, species): how the distances vary with the individuals alone.
 
         They are scaled so that the variance of any weighted sum is its sum of squares.
         """
         if self.individuals is None:
             return np.zeros((0, distances.species, distances.species))
-        drawn = islice(self.individuals.redrawn(rng), REDRAWS // 2)
-        stack = np.array([_floored(distances.of(values)) for values in drawn])
+        redrawn = Redrawn(self.individuals)
+
+        def task(drawn: Drawn) -> Floats:
+            return _floored(distances.of(redrawn(drawn)))
+
+        draws = [self.individuals.draw(rng) for _ in range(REDRAWS // 2)]
+        stack = np.array(parallel_map(task, draws, progress, threads=True, portable=True))
         return (stack - stack.mean(axis=0)) / np.sqrt(len(stack) - 1)
 
 
@@ -136,6 +171,7 @@ def reweighted_correlations(scores: Floats, weights: Floats, centred: bool = Tru
     else:  # the products of pairs are worth forming once
         moments = np.empty((len(weights), species, species))
         for i, j in pair_blocks(species, genes, 2_000_000):
+            within_task(i[0] / species)
             moments[:, i, j] = moments[:, j, i] = weights @ (rows[i] * rows[j]).T
         moments[:, range(species), range(species)] = weights @ (rows**2).T
     if centred:
@@ -158,6 +194,7 @@ def reweighted_distances(distances: ExpressionDistances, weights: Floats) -> Flo
     else:
         stack = np.zeros((len(weights), distances.species, distances.species))
         for i, j in pair_blocks(distances.species, distances.genes, 1_000_000):
+            within_task(i[0] / distances.species)
             sums = (weights @ term.T.astype(weights.dtype) for term in distances.terms(i, j))
             above, below = (total / distances.genes for total in sums)
             stack[:, i, j] = stack[:, j, i] = distances.from_means(above, np.maximum(below, 1e-30))
@@ -215,9 +252,14 @@ def bootstrap_tree(
     >>> float(np.nanmin(found.support))
     100.0
     """
+
+    def splits(values: Floats | None, weights: Floats) -> Counter[int]:
+        drawn = distances if values is None else distances.of(values)
+        return count_joined_splits(reweighted_distances(drawn, weights))
+
     tree, counts = neighbor_joining(distances.matrix, names), Counter[int]()
-    own = distances.rows.T
-    for values, weights in (variation or Variation()).resamples(own, replicates, rng, progress):
-        drawn = distances if values is own else distances.of(values)
-        counts += count_joined_splits(reweighted_distances(drawn, weights))
+    apart = distances.ranks or (distances.correlations and distances.species > BATCH)
+    sizes = distances.genes, replicates, _SMALL_BATCH if apart else BATCH
+    for found in (variation or Variation()).resampled(splits, *sizes, rng, progress):
+        counts.update(found)
     return with_support(tree, counts, replicates) if replicates else tree

@@ -194,7 +194,7 @@ class ExpressionDistances:
         return on_r
 
 
-def normal_error(correlation: float, genes: int) -> float:
+def normal_error(correlation: Floats | float, genes: int) -> Floats:
     """The textbook standard error of r. It is too small when W varies among genes."""
     return (1 - correlation**2) / np.sqrt(genes - 3)
 

@@ -15,6 +15,7 @@ from evoloom.core.errors import InputError
 from evoloom.expression.correlation import Correlations, standard_error
 
 NO_ERROR = 1e-12  # below this a standard error is rounding
+_IN_CACHE = 30_000  # values
 
 
 @dataclass(frozen=True)
@@ -106,12 +107,16 @@ class GroupCorrelations:
 
     def _counted_twice(self, weights: Floats) -> float:
         """What the jackknife would find if each gene's noise were independent of the others'."""
-        scores, scaled = self.samples.scores, weights * self.samples.matrix
-        own = 2 * scores * (weights @ scores) - scaled.sum(axis=1)[:, None] * scores**2
-        own -= scaled @ scores**2
-        own -= self._member @ (self._member.T @ own / self.sizes[:, None])
+        scaled, genes = weights * self.samples.matrix, self.samples.genes
+        centring = np.eye(len(weights)) - (self._member / self.sizes) @ self._member.T
+        on_squares = centring @ (scaled + np.diag(scaled.sum(axis=1)))
+        (sums, squares), step = np.zeros((2, len(weights))), _IN_CACHE // len(weights) + 1
+        for start in range(0, genes, step):
+            scores = self.samples.scores[:, start : start + step]
+            own = 2 * centring @ (scores * (weights @ scores)) - on_squares @ scores**2
+            sums, squares = sums + own.sum(axis=1), squares + np.vecdot(own, own)
         correction = self.sizes / np.maximum(self.sizes - 1, 1)
-        return float(correction[self.groups] @ standard_error(own) ** 2)
+        return float(correction[self.groups] @ (squares - sums**2 / genes)) / genes**2
 
     def _jackknife(self, on_matrix: Floats) -> tuple[Floats, Floats]:
         """The variance that each group's samples bring, and its degrees of freedom."""

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +21,7 @@ SCALES = {
     "logged": "Logged: use as given",
     "counts": "Counts",
 }
+Drawn = list[tuple[int, ...]]
 TAKEN_AS = {"logged": "logs already", "counts": "counts", "tpm": "normalised, and logged here"}
 _LARGEST_LOG = 25
 _SAME_TOTAL = 0.01  # samples that all add up to a million, this nearly, are normalised
@@ -75,20 +75,25 @@ class Individuals:
         filled = (np.where(np.isnan(v), median(v)[:, None], v) for v in self.values)
         return [*map(self.scale, filled)]
 
-    def redrawn(self, rng: np.random.Generator) -> Iterator[Floats]:
-        """Endless (genes, columns) profiles, each of individuals drawn with replacement.
+    def draw(self, rng: np.random.Generator) -> Drawn:
+        """Each column's individuals, drawn with replacement.
 
         Drawing one fewer than there are gives the right variance even for two (Rao and Wu 1988).
         """
-        logs = self.logs()
+        return [tuple(sorted(rng.integers(n, size=max(n - 1, 1)).tolist())) for n in self.counts]
 
-        @cache
-        def profile(column: int, drawn: tuple[int, ...]) -> Floats:
-            return median(logs[column][:, drawn])
 
-        while True:
-            draws = (sorted(rng.integers(n, size=max(n - 1, 1)).tolist()) for n in self.counts)
-            yield np.array([profile(i, tuple(drawn)) for i, drawn in enumerate(draws)]).T
+class Redrawn:
+    """The (genes, columns) profiles of the individuals that `Individuals.draw` names."""
+
+    def __init__(self, individuals: Individuals) -> None:
+        self._logs, self._known = individuals.logs(), dict[tuple[int, tuple[int, ...]], Floats]()
+
+    def __call__(self, drawn: Drawn) -> Floats:
+        for column, chosen in enumerate(drawn):
+            if (column, chosen) not in self._known:
+                self._known[column, chosen] = median(self._logs[column][:, chosen])
+        return np.array([self._known[key] for key in enumerate(drawn)]).T
 
 
 @dataclass(frozen=True, eq=False)

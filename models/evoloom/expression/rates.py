@@ -1,7 +1,6 @@
 """Comparisons of a few distances: the relative rate test, and the quartet of two tissues."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations, islice
 
@@ -10,9 +9,11 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from evoloom.core.arrays import Floats, Ints
+from evoloom.core.compiler import kernel
 from evoloom.core.errors import InputError
+from evoloom.core.parallel import lots, parallel_map
 from evoloom.core.progress import Progress, silent
-from evoloom.expression.correlation import Correlations, standard_error
+from evoloom.expression.correlation import Correlations
 from evoloom.expression.distances import ExpressionDistances, normal_error
 from evoloom.expression.individuals import NO_ERROR, Estimate, GroupCorrelations
 from evoloom.expression.optima import Optima
@@ -45,6 +46,7 @@ QUARTET_CONTRASTS = {
     "b2": _contrast(4, "23 13", "12"),
 }
 HALVINGS = 10  # the most ways in which a species' individuals are split
+_NULL_GENES, _RUNS_AT_ONCE = 1000, 100
 Estimates = dict[str, tuple[float, float]]
 
 
@@ -104,31 +106,63 @@ def relative_rate_test(values: ArrayLike, share: float = 0.0) -> RateTest:
     1.5
     """
     estimates = _estimate(values, share, RATE_CONTRASTS)
-    return RateTest(_rate_z(Correlations(values)), estimates)
+    return RateTest(float(_of_all_genes(values)[0][3, 0]), estimates)
 
 
-def _rate_z(correlations: Correlations) -> float:
-    first, second = r = correlations.matrix[:2, 2]
-    on_first, on_second = correlations.influence(np.arange(2), 2)
-    if r.min() > 0:
-        difference, influence = np.log(second / first), on_second / second - on_first / first
-    else:  # the distances are saturated, but the correlations can still be compared
-        difference, influence = second - first, on_second - on_first
-    error = standard_error(influence)
-    return float(difference / error) if error > NO_ERROR else 0.0
+@kernel
+def _rate_statistics(scores: Floats, draws: Ints) -> Floats:
+    """(4, runs): r_AB, r_AC, r_BC and Z, for each row of `draws` from the (genes, 3) `scores`."""
+    found, genes = np.full((4, len(draws)), np.nan), draws.shape[1]
+    for run, drawn in enumerate(draws):
+        a = b = c = aa = bb = cc = ab = ac = bc = 0.0
+        for gene in drawn:
+            a, b, c = a + scores[gene, 0], b + scores[gene, 1], c + scores[gene, 2]
+        a, b, c = a / genes, b / genes, c / genes
+        for gene in drawn:
+            x, y, z = scores[gene, 0] - a, scores[gene, 1] - b, scores[gene, 2] - c
+            aa, bb, cc = aa + x * x, bb + y * y, cc + z * z
+            ab, ac, bc = ab + x * y, ac + x * z, bc + y * z
+        if min(aa, bb, cc) < genes * NO_ERROR**2:
+            continue
+        first, second = ac / np.sqrt(aa * cc), bc / np.sqrt(bb * cc)
+        if min(first, second) > 0:
+            difference, by_first, by_second = np.log(second / first), 1 / first, 1 / second
+        else:  # the distances are saturated, but the correlations can still be compared
+            difference, by_first, by_second = second - first, 1.0, 1.0
+        per_a, per_b, per_c = np.sqrt(genes / aa), np.sqrt(genes / bb), np.sqrt(genes / cc)
+        squares = 0.0  # of each gene's influence on the difference, which has mean 0
+        for gene in drawn:
+            x, y = (scores[gene, 0] - a) * per_a, (scores[gene, 1] - b) * per_b
+            z = (scores[gene, 2] - c) * per_c
+            on_first = x * z - first / 2 * (x * x + z * z)
+            on_second = y * z - second / 2 * (y * y + z * z)
+            squares += (on_second * by_second - on_first * by_first) ** 2
+        error = np.sqrt(squares) / genes
+        found[0, run], found[1, run], found[2, run] = ab / np.sqrt(aa * bb), first, second
+        found[3, run] = difference / error if error > NO_ERROR else 0.0
+    return found
+
+
+def _of_all_genes(values: ArrayLike) -> tuple[Floats, int]:
+    """The `_rate_statistics` of one run, and the number of genes."""
+    scores = np.ascontiguousarray(Correlations(values).scores.T)
+    if scores.shape[1] != 3:
+        raise InputError(f"Expected 3 columns, not {scores.shape[1]}.")
+    return _rate_statistics(scores, np.arange(len(scores))[None]), len(scores)
+
+
+def _published(statistics: Floats, genes: int, share: float) -> Floats:
+    pair, first, second = np.where(statistics[:3] > 0, np.minimum(statistics[:3], 1), np.nan)
+    stem = share + (1 - share) * np.minimum(np.sqrt(first * second / pair), 1)
+    # The package has r_AB here, where r_AC belongs.
+    parts = [(normal_error(r, genes) / (r - share)) ** 2 for r in (pair, second, stem)]
+    variance = parts[0] + parts[1] - 2 * parts[2]
+    return np.log(second / first) / np.sqrt(np.where(variance > 0, variance, np.nan))
 
 
 def published_rate_z(values: ArrayLike, share: float = 0.0) -> float:
     """Z as the TreeExp package computes it, for comparison. NaN where its variance is negative."""
-    correlations = Correlations(values)
-    pair, first, second = correlations.matrix[[0, 0, 1], [1, 2, 2]]
-    if min(pair, first, second) <= 0:
-        return np.nan
-    stem = share + (1 - share) * min(np.sqrt(first * second / pair), 1)
-    # The package has r_AB here, where r_AC belongs.
-    parts = [(normal_error(r, correlations.genes) / (r - share)) ** 2 for r in (pair, second, stem)]
-    variance = parts[0] + parts[1] - 2 * parts[2]
-    return float(np.log(second / first) / np.sqrt(variance)) if variance > 0 else np.nan
+    return float(_published(*_of_all_genes(values), share)[0])
 
 
 def tissue_quartet(values: ArrayLike, share: float = 0.0) -> Estimates:
@@ -301,17 +335,18 @@ def null_statistics(
     lineages alike and keeps the data's own heavy tails.
     """
     scores = Correlations(values).scores.T
-    both = np.concatenate([scores, scores[:, [1, 0, 2]]])
-    statistics = np.full((2, runs), np.nan)
-    for run in range(runs):
-        progress(run / runs)
-        drawn = both[rng.integers(len(both), size=min(len(scores), 1000))]
-        with suppress(InputError):
-            statistics[:, run] = _rate_z(Correlations(drawn)), published_rate_z(drawn, share)
+    both = np.ascontiguousarray(np.concatenate([scores, scores[:, [1, 0, 2]]]))
+    genes, statistics = min(len(scores), _NULL_GENES), np.empty((2, runs))
+    for lot in lots(runs, _RUNS_AT_ONCE):
+        progress(lot.start / runs)
+        found = _rate_statistics(both, rng.integers(len(both), size=(len(lot), genes)))
+        statistics[:, lot] = found[3], _published(found, genes, share)
     return statistics
 
 
-def within_species_statistics(values: Floats, outgroup: Floats) -> Floats:
+def within_species_statistics(
+    values: Floats, outgroup: Floats, progress: Progress = silent
+) -> Floats:
     """Test two halves of one species against each other, as a negative control.
 
     Parameters
@@ -337,11 +372,14 @@ def within_species_statistics(values: Floats, outgroup: Floats) -> Floats:
     >>> within_species_statistics(animals[0], animals[2])[:, 0].round(1).tolist()
     [0.4, -0.5, 1.6]
     """
-    count, rows = values.shape[1], []
-    others = combinations(range(1, count), count // 2 - 1) if count >= 4 else ()
-    for rest in islice(others, HALVINGS):
+    count = values.shape[1]
+
+    def test(rest: tuple[int, ...]) -> tuple[float, float]:
         half = np.isin(range(count), [0, *rest])
         parts = values[:, half], values[:, ~half], outgroup
         medians = np.array([*map(median, parts)]).T
-        rows.append((replicated_rate_test(*parts).test.z, relative_rate_test(medians).z))
+        return replicated_rate_test(*parts).test.z, relative_rate_test(medians).z
+
+    others = combinations(range(1, count), count // 2 - 1) if count >= 4 else ()
+    rows = parallel_map(test, islice(others, HALVINGS), progress, threads=True, portable=True)
     return np.reshape(rows, (-1, 2))

@@ -10,10 +10,12 @@ from functools import lru_cache
 from itertools import product
 
 import numpy as np
-from scipy.special import digamma, ndtr, ndtri, softmax, stdtr
+from scipy.special import digamma, ndtr, ndtri, stdtr
 
 from evoloom.core.arrays import Floats, Ints
+from evoloom.core.compiler import kernel
 from evoloom.core.errors import InputError
+from evoloom.core.parallel import parallel_map
 from evoloom.core.progress import Progress, silent
 from evoloom.expression.shift import Replicated, ShiftDesign
 
@@ -33,6 +35,7 @@ _CHUNK = 2000
 _CENTRE = 2.0  # genes within this many SDs of 0 show the spread of the null
 _CENTRAL_VARIANCE = 0.7737  # of a standard normal deviate that lies there
 _SMALLEST_P = 1e-300
+_PLACES = np.linspace(-4, 14, 721)  # of arcsinh t, in the table of Student's tails
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +77,7 @@ class _Cells:
         ]
         order = np.argsort(np.concatenate([rows for rows, _ in parts]))
         stacked = zip(*(columns for _, columns in parts), strict=True)
-        return _Contrasts(*(np.concatenate(column)[order] for column in stacked))
+        return _Contrasts(*(np.concatenate(column).take(order, axis=0) for column in stacked))
 
     def _alike(self, means: Floats, counts: Ints, spreads: Floats) -> list[Floats]:
         # Along these axes the species' means are independent, whatever the noise is.
@@ -108,6 +111,22 @@ class _Cells:
         return [*(np.broadcast_to(column, residual.shape) for column in columns), freedom]
 
 
+@kernel
+def _log_chances(before: Floats, log_size: Floats, shapes: Floats, log_rates: Floats) -> Floats:
+    """Less each gene's largest, and kept above where exponentials become slow."""
+    logs = np.empty_like(log_rates)
+    for gene, row in enumerate(logs):
+        largest = -np.inf
+        for cell in range(row.size):
+            row[cell] = (
+                before[cell] - log_size[gene, cell] / 2 - shapes[gene] * log_rates[gene, cell]
+            )
+            largest = max(largest, row[cell])
+        for cell in range(row.size):
+            row[cell] = max(row[cell] - largest, -700.0)
+    return logs
+
+
 @dataclass(frozen=True, eq=False)
 class _Prior:
     """How common each cell is, and the gamma law of a gene's precision within it."""
@@ -116,11 +135,15 @@ class _Prior:
     shape: float
     rates: Floats
 
-    def posterior(self, genes: _Contrasts) -> tuple[Floats, Floats, Floats]:
-        """Each cell's probability, and the shape and rate of the gene's precision there."""
-        shapes, rates = self.shape + genes.freedom / 2, self.rates + genes.residual / 2
-        before = np.log(self.weights) + self.shape * np.log(self.rates)
-        return softmax(before - genes.log_size / 2 - shapes * np.log(rates), axis=1), shapes, rates
+    def posterior(self, genes: _Contrasts) -> tuple[Floats, Floats, Floats, Floats]:
+        """Each cell's probability, and the shape, rate and log rate of the precision there."""
+        shapes, rates = self.shape + genes.freedom / 2, 0.5 * genes.residual
+        rates += self.rates
+        log_rates, before = np.log(rates), np.log(self.weights) + self.shape * np.log(self.rates)
+        chances = _log_chances(before, genes.log_size, shapes[:, 0], log_rates)
+        np.exp(chances, out=chances)
+        chances *= 1 / (chances @ np.ones(before.size))[:, None]
+        return chances, shapes, rates, log_rates
 
     @classmethod
     def learn(cls, genes: _Contrasts, noise_class: Ints) -> "_Prior":
@@ -132,13 +155,15 @@ class _Prior:
         )
         start = prior.shape / prior.rates
         for _ in range(_ROUNDS):
-            chances, shapes, rates = prior.posterior(genes)
-            counts = chances.sum(axis=0) + _PRIOR_GENES / cells
-            totals = (chances * shapes / rates).sum(axis=0) + start * _PRIOR_GENES / cells
+            chances, shapes, rates, log_rates = prior.posterior(genes)
+            seen = chances.sum(axis=0)
+            counts = seen + _PRIOR_GENES / cells
+            totals = shapes[:, 0] @ np.divide(chances, rates, rates) + start * _PRIOR_GENES / cells
             means = (np.bincount(noise_class, totals) / np.bincount(noise_class, counts))[
                 noise_class
             ]
-            gap = (chances * (np.log(means * rates) - digamma(shapes))).sum() / len(chances)
+            logs = seen @ np.log(means) + np.vdot(chances, log_rates) - digamma(shapes).sum()
+            gap = logs / len(chances)
             shape = float(np.clip(_gamma_shape(max(gap, 1e-6)), *SHAPE_RANGE))
             prior = cls(counts / counts.sum(), shape, shape / means)
         return prior
@@ -160,7 +185,7 @@ class _Predicted:
 
     @classmethod
     def of(cls, genes: _Contrasts, prior: _Prior) -> "_Predicted":
-        chances, shapes, rates = prior.posterior(genes)
+        chances, shapes, rates, _ = prior.posterior(genes)
         scale = rates / shapes
         excess = np.maximum(genes.own_noise - scale * genes.noise, 0)
         errors = np.sqrt(scale * genes.variance + excess)
@@ -170,12 +195,13 @@ class _Predicted:
         """The normal deviate with the same tail as each contrast, beyond a range of `offsets`."""
         beyond = self.shifts - self.shifts.clip(offsets.min(), offsets.max())
         scores = beyond / (inflation * self.errors)
-        signs = np.where((self.chances * scores).sum(axis=1, keepdims=True) < 0, -1, 1)
-        places, tails = np.arcsinh(signs * scores), np.empty(scores.shape)
-        for freedom in np.unique(self.freedom):
-            rows = self.freedom == freedom
-            tails[rows] = np.exp(np.interp(places[rows], *_log_tails(freedom)))
-        return -signs[:, 0] * ndtri((self.chances * tails).sum(axis=1).clip(_SMALLEST_P, 1 - 1e-12))
+        signs = np.where(np.vecdot(self.chances, scores) < 0, -1.0, 1.0)
+        scores *= signs[:, None]
+        freedoms, which = np.unique(self.freedom, return_inverse=True)
+        tails = np.arcsinh(scores, out=scores)
+        _look_up(tails, np.array([*map(_log_tails, freedoms)]), which)
+        tail = np.vecdot(self.chances, np.exp(tails, out=tails))
+        return -signs * ndtri(tail.clip(_SMALLEST_P, 1 - 1e-12))
 
     def empirical_null(self) -> tuple[float, float]:
         """The offset and inflation that make the middle of the deviates standard normal.
@@ -196,10 +222,22 @@ class _Predicted:
 
 
 @lru_cache(64)
-def _log_tails(freedom: float) -> tuple[Floats, Floats]:
+def _log_tails(freedom: float) -> Floats:
     """A table of Student's upper tail by arcsinh t, as there are a hundred cells for each gene."""
-    places = np.linspace(-4, 14, 721)
-    return places, np.log(np.maximum(stdtr(freedom, -np.sinh(places)), _SMALLEST_P))
+    return np.log(np.maximum(stdtr(freedom, -np.sinh(_PLACES)), _SMALLEST_P))
+
+
+@kernel
+def _look_up(places: Floats, tables: Floats, which: Ints) -> None:
+    """Replace each gene's `places` by interpolating in its own table."""
+    last = _PLACES.size - 1
+    steps = last / (_PLACES[-1] - _PLACES[0])
+    for gene, row in enumerate(places):
+        table = tables[which[gene]]
+        for cell in range(row.size):
+            at = min(max((row[cell] - _PLACES[0]) * steps, 0.0), last)
+            below = max(min(int(at), last - 1), 0)
+            row[cell] = table[below] + (at - below) * (table[below + 1] - table[below])
 
 
 @dataclass(frozen=True, eq=False)
@@ -254,21 +292,36 @@ def shared_shift_tests(
     """
     if len(values) < FEWEST_GENES:
         raise InputError(f"Variance can be shared between {FEWEST_GENES} genes or more.")
-    data = Replicated.of(values, tips)
-    spreads = np.nan_to_num(values - data.means[:, tips]) ** 2 @ np.eye(tips.max() + 1)[tips]
+    chunks = np.array_split(np.arange(len(values)), -(-len(values) // _CHUNK))
+    parts = parallel_map(lambda rows: _summed(values[rows], tips), chunks, threads=True)
+    *columns, spreads = map(np.concatenate, zip(*parts, strict=True))
+    data = Replicated(*columns)
     cells = _Cells(design, _relative_noise(spreads, data.counts), replicated=data.counts.max() > 1)
     sample = np.arange(0, len(values), -(-len(values) // _LEARNED_FROM))
     learned = cells.contrasts(data[sample], spreads[sample])
     prior = _Prior.learn(learned, cells.noise_class)
-    offset, inflation = _Predicted.of(learned, prior).empirical_null()
+    offset, inflation = (predicted := _Predicted.of(learned, prior)).empirical_null()
     # A gene near the limit of detection cannot follow the others all the way.
-    offsets, deviates = np.array([0, offset]), np.empty(len(values))
-    chunks = np.array_split(np.lexsort(data.counts.T), -(-len(values) // _CHUNK))
-    for done, rows in enumerate(chunks):
-        progress(done / len(chunks))
-        genes = cells.contrasts(data[rows], spreads[rows])
-        deviates[rows] = _Predicted.of(genes, prior).deviates(offsets, inflation)
+    offsets = np.array([0, offset])
+
+    def judge(genes: tuple[Replicated, Floats]) -> Floats:
+        return _Predicted.of(cells.contrasts(*genes), prior).deviates(offsets, inflation)
+
+    if sample.size == len(values):
+        deviates = predicted.deviates(offsets, inflation)
+    else:
+        order, deviates = np.lexsort(data.counts.T), np.empty(len(values))
+        tasks = ((data[order[rows]], spreads[order[rows]]) for rows in chunks)
+        found = parallel_map(judge, tasks, progress, threads=True, portable=True)
+        deviates[order] = np.concatenate(found)
     return SharedTests(2 * ndtr(-np.abs(deviates)), offset, inflation)
+
+
+def _summed(values: Floats, tips: Ints) -> tuple[Floats, Ints, Floats, Floats]:
+    """The fields of `Replicated`, and the squares about each species' mean."""
+    data = Replicated.of(values, tips)
+    spreads = np.fmax((values - data.means[:, tips]) ** 2, 0) @ np.eye(tips.max() + 1)[tips]
+    return data.means, data.counts, data.within, spreads
 
 
 def _relative_noise(spreads: Floats, counts: Ints) -> Floats:

@@ -53,9 +53,11 @@ class Replicated:
     def of(cls, values: Floats, tips: Ints) -> "Replicated":
         """From (genes, samples) values, NaN where missing, and each sample's tip."""
         member = np.equal.outer(tips, np.arange(tips.max() + 1)).astype(float)
-        counts = (~np.isnan(values) @ member).astype(int)
-        means = np.nan_to_num(values) @ member / np.maximum(counts, 1)
-        return cls(means, counts, np.nansum((values - means[:, tips]) ** 2, axis=1))
+        present = ~np.isnan(values)
+        counts = (present @ member).astype(int)
+        means = np.where(present, values, 0) @ member / np.maximum(counts, 1)
+        gaps = np.where(present, values - means.take(tips, axis=1), 0)
+        return cls(means, counts, np.vecdot(gaps, gaps))
 
     def __getitem__(self, rows: Ints | Bools) -> "Replicated":
         return Replicated(self.means[rows], self.counts[rows], self.within[rows])
@@ -66,8 +68,8 @@ class Replicated:
             yield self.counts[0], np.arange(len(self.counts))
             return
         patterns, which = np.unique(self.counts, axis=0, return_inverse=True)
-        for index, pattern in enumerate(patterns):
-            yield pattern, np.flatnonzero(which == index)
+        ends = np.cumsum(np.bincount(which))[:-1]
+        yield from zip(patterns, np.split(np.argsort(which, kind="stable"), ends), strict=True)
 
 
 @dataclass(frozen=True, eq=False)

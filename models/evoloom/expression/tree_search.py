@@ -1,5 +1,6 @@
 """Expression trees by maximum likelihood, and by parsimony on genes that are on or off."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from evoloom.core.arrays import Bools, Floats
 from evoloom.core.errors import InputError
-from evoloom.core.progress import Progress, silent
+from evoloom.core.parallel import within_task
+from evoloom.core.progress import Progress, portion, silent
 from evoloom.expression.bootstrap import Variation, reweighted_correlations
 from evoloom.expression.correlation import Correlations
 from evoloom.expression.optima import Optima
@@ -21,6 +23,7 @@ _LONGEST = 10.0  # a branch that has forgotten everything
 _MOST_STEPS = 100
 _TOLERANCE = 1e-4  # a fit ends when a step promises less log-likelihood than this
 _LEAST_GAIN = 1e-8  # for which a search takes another topology
+_LOTS = 40  # into which a bootstrap is cut
 _RIDGE = 1e-9  # keeps twin species from making Σ singular
 
 
@@ -222,19 +225,25 @@ def bootstrap_search(
     100.0
     """
 
-    def searches() -> Iterator[Tree]:
-        batches = (variation or Variation()).resamples(values, replicates, rng)
-        rows = ((drawn, row) for drawn, batch in batches for row in batch)
-        for done, (drawn, weights) in enumerate(rows):
-            progress(done / replicates, f"replicate {done + 1} of {replicates}")
-            r = reweighted_correlations(Correlations(drawn).scores, weights[None])[0]
+    def searches(drawn: Floats, rows: Floats) -> Iterator[Tree]:
+        scores = Correlations(drawn).scores
+        for done, weights in enumerate(rows):
+            part = portion(within_task, done / len(rows), (done + 1) / len(rows))
+            part(0.0)
+            r = reweighted_correlations(scores, weights[None])[0]
             # Starting from the best tree would favour its splits wherever there is a tie.
             start = [neighbor_joining(1 - r, tree.tip_names)]
             if threshold is None:
-                yield TreeLikelihood(r, len(values), optima).search(start)[0]
+                yield TreeLikelihood(r, len(values), optima).search(start, part)[0]
             else:
                 with suppress(InputError):  # no gene varies, so no split is supported
                     draws = (weights / weights[weights > 0].min()).round().astype(int)
                     yield parsimony_tree((drawn >= threshold).repeat(draws, axis=0), start)[0]
 
-    return with_support(tree, count_splits(searches(), tree.tip_names), replicates)
+    def splits(drawn: Floats | None, rows: Floats) -> Counter[int]:
+        return count_splits(searches(values if drawn is None else drawn, rows), tree.tip_names)
+
+    counts, sizes = Counter[int](), (len(values), replicates, 2 * (1 + replicates // (2 * _LOTS)))
+    for found in (variation or Variation()).resampled(splits, *sizes, rng, progress, threads=False):
+        counts.update(found)
+    return with_support(tree, counts, replicates)

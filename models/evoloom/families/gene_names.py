@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from copy import copy
 from fnmatch import fnmatchcase
 
 from evoloom.core.errors import InputError
@@ -69,6 +70,14 @@ class SpeciesFinder:
                 "give a gene-to-species map, or start each name with its species and _."
             )
         return found.pop()
+
+    def limited_to(self, genes: Iterable[str]) -> "SpeciesFinder":
+        """The same for these genes, and light enough to send to another process."""
+        names, light = [*genes, *self.patterns], copy(self)
+        light.tagged = {name: self.tagged[name] for name in names if name in self.tagged}
+        if self.listed:
+            light.listed = {key: self.listed.get(key, set()) for key in map(_plain, names)}
+        return light
 
     def _from_map(self, gene: str) -> str:
         matches = (pattern for pattern in self.patterns if fnmatchcase(gene, pattern))

@@ -14,6 +14,7 @@ from evoloom.families.rearrangement import TYPICAL_SITES
 from evoloom.trees import Tree
 
 MAX_NODES = 4_000_000
+TREES_IN_LOT = 200
 _ONE_CHANGE = 1 / TYPICAL_SITES  # added to lengths, so that no substitutions do not mean no time
 _OLDEST = 0.98  # of the way to the node above: where a duplication without lengths is put
 
@@ -107,6 +108,18 @@ class GeneForest:
         starts = np.append(0, np.cumsum(np.diff(self.starts)[families]))
         columns: list[Array] = [self.branch, self.age, self.duplication, self.guessed, self.genes]
         shape = self.families[families], starts, places[self.parent[nodes]]
+        return GeneForest(self.species, self.species_ages, *shape, *(c[nodes] for c in columns))
+
+    def part(self, families: slice) -> "GeneForest":
+        """As `keep`, for a run of families, which needs no pass over the others."""
+        starts = self.starts[families.start : families.stop + 1]
+        nodes = slice(starts[0], starts[-1])
+        columns: list[Array] = [self.branch, self.age, self.duplication, self.guessed, self.genes]
+        shape = (
+            self.families[families],
+            starts - starts[0],
+            (self.parent[nodes] - starts[0]).clip(-1),
+        )
         return GeneForest(self.species, self.species_ages, *shape, *(c[nodes] for c in columns))
 
     def tree(self, family: int) -> Tree:
@@ -239,6 +252,13 @@ def gene_forest(
     >>> gene_forest([("OG1", reconcile(genes, species))], species).tree(0).newick(2)
     '((A_1:20,A_2:20):60,B_1:80);'
     """
+    return joined([laid_out(trees, species, use_lengths)])
+
+
+def laid_out(
+    trees: Iterable[tuple[str, DatedGeneTree]], species: SpeciesTree, use_lengths: bool = True
+) -> GeneForest | None:
+    """One of the parts that are `joined` into a `gene_forest`; None if it has no family."""
     species_ages = level_ages(species.tree)
     clock = species_ages.tolist(), species.tree.parent.tolist()
     names, starts = list[str](), [0]
@@ -267,9 +287,29 @@ def gene_forest(
             ]
             names.append(name if whole else f"{name}/{number}")
             starts.append(len(rows))
-        check_limit(len(rows), MAX_NODES, "Nodes in all gene trees", "Use a sample of the trees.")
+        check_nodes(len(rows))
     if not rows:
-        raise InputError("No gene tree joins two species. Give trees of genes from several.")
+        return None
     *columns, tips = zip(*rows, strict=True)
     arrays = *map(np.array, (names, starts, *columns)), np.array(tips, object)
     return GeneForest(species, species_ages, *arrays)
+
+
+def check_nodes(nodes: int) -> None:
+    check_limit(nodes, MAX_NODES, "Nodes in all gene trees", "Use a sample of the trees.")
+
+
+def joined(forests: Iterable[GeneForest | None]) -> GeneForest:
+    if not (parts := [part for part in forests if part]):
+        raise InputError("No gene tree joins two species. Give trees of genes from several.")
+    firsts = np.cumsum([0, *(part.parent.size for part in parts)])
+    placed = [*zip(parts, firsts, strict=False)]
+    columns = {
+        name: np.concatenate([getattr(part, name) for part in parts])
+        for name in ("families", "branch", "age", "duplication", "guessed", "genes")
+    }
+    starts = np.hstack([0, *(part.starts[1:] + first for part, first in placed)])
+    parent = np.hstack([part.parent + first * (part.parent >= 0) for part, first in placed])
+    return GeneForest(
+        parts[0].species, parts[0].species_ages, starts=starts, parent=parent, **columns
+    )

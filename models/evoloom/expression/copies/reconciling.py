@@ -1,22 +1,21 @@
 """From users' gene trees and species tree to a forest, with the table's help in naming species."""
 
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from evoloom.core.errors import InputError
+from evoloom.core.parallel import lots, parallel_map, within_task
 from evoloom.core.progress import Progress, silent
 from evoloom.core.reading import leave_out
-from evoloom.expression.copies.forest import GeneForest, gene_forest
+from evoloom.expression.copies.forest import TREES_IN_LOT, GeneForest, check_nodes, joined, laid_out
 from evoloom.expression.samples import Samples, distinct, listed
 from evoloom.families import DatedGeneTree, Doubt, SpeciesTree, reconcile, species_finder
 from evoloom.families.gene_names import GeneMap, SpeciesFinder
 from evoloom.families.readers import GeneTrees
 from evoloom.families.species import is_dated, species_tree, undated_species_tree
 from evoloom.trees import Tree
-
-_BETWEEN_REPORTS = 100  # trees
 
 
 def rooted_species(tree: Tree) -> SpeciesTree:
@@ -50,6 +49,24 @@ def gene_species(
     return find
 
 
+def _reconciled(
+    task: tuple[GeneTrees, SpeciesFinder],
+    species: SpeciesTree,
+    doubt: Doubt | None,
+    use_lengths: bool,
+) -> tuple[GeneForest | None, dict[str, str], int]:
+    """Their forest, the reason for each tree that is not in it, and the genes of the others."""
+    (trees, find), refused, used = task, dict[str, str](), list[tuple[str, DatedGeneTree]]()
+    for place, genes in trees.mapped(range(len(trees.names)), species, find, doubt=doubt):
+        within_task(place / len(trees.names))
+        if isinstance(genes, str):
+            refused[trees.names[place]] = genes
+        else:
+            used.append((trees.names[place], reconcile(genes, species)))
+    size = sum(found.tree.n_tips for _, found in used)
+    return laid_out(used, species, use_lengths), refused, size
+
+
 def reconciled_forest(
     trees: GeneTrees,
     species: SpeciesTree,
@@ -60,21 +77,19 @@ def reconciled_forest(
 ) -> GeneForest:
     """`gene_forest` of the most parsimonious reconciliations. It reports the trees not used."""
     trees.check_species(find)
-    refused, sizes = dict[str, str](), list[int]()
+    check_nodes(sum(2 * tree.n_tips - 1 for tree in trees.trees))
 
-    def reconciled() -> Iterator[tuple[str, DatedGeneTree]]:
-        for place, genes in trees.mapped(range(len(trees.names)), species, find, doubt=doubt):
-            if not place % _BETWEEN_REPORTS:
-                progress(place / len(trees.names))
-            if isinstance(genes, str):
-                refused[trees.names[place]] = genes
-            else:
-                sizes.append(genes.tree.n_tips)
-                yield trees.names[place], reconcile(genes, species)
-        if len(refused) == len(trees.names):
-            raise InputError(next(iter(refused.values())))
+    def task(lot: range) -> tuple[GeneTrees, SpeciesFinder]:
+        own = GeneTrees([trees.names[i] for i in lot], [trees.trees[i] for i in lot], {})
+        return own, find.limited_to(gene for tree in own.trees for gene in tree.tip_names)
 
-    forest = gene_forest(reconciled(), species, use_lengths)
+    work = partial(_reconciled, species=species, doubt=doubt, use_lengths=use_lengths)
+    done = parallel_map(work, map(task, lots(len(trees.names), TREES_IN_LOT)), progress)
+    forests, reasons, sizes = zip(*done, strict=True)
+    refused = {name: reason for some in reasons for name, reason in some.items()}
+    if len(refused) == len(trees.names):
+        raise InputError(next(iter(refused.values())))
+    forest = joined(forests)
     if refused:
         reason = next(iter(refused.values()))
         leave_out(f"{len(refused):,} gene trees were not used: {listed(refused, 3)}. {reason}")

@@ -1,16 +1,17 @@
 """Which copies moved further than drift explains."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.special import expit, gammaln, logsumexp, ndtr, ndtri, stdtr, stdtrit
+from scipy.special import expit, gammaln, ndtr, ndtri, stdtr, stdtrit
 
 from evoloom.core.arrays import Bools, Floats, Ints
-from evoloom.core.progress import Progress, silent
+from evoloom.core.progress import Progress, portion, silent
 from evoloom.expression.copies._pruning_kernels import UNKNOWN
 from evoloom.expression.copies.forest import GeneForest
-from evoloom.expression.copies.likelihood import RATIO, FamilyLikelihood
+from evoloom.expression.copies.likelihood import RATIO, FamilyLikelihood, Lot
 from evoloom.expression.copies.rates import FamilyRates, maximise
 
 SHIFT_VARIANCE = 100.0  # added to a branch that shifted, so that it tells nothing of the others
@@ -65,15 +66,23 @@ class _Changes:
 
     @classmethod
     def of(cls, model: FamilyLikelihood, point: Floats, added: Floats, nodes: Ints) -> "_Changes":
-        _, chances, _, (gaps, variances) = model.at(point, added, nodes)
-        logs = np.log(np.maximum(chances, _SMALLEST_P))[model.copies.forest.family[nodes]]
+        return cls.joined(model.each(lambda lot: cls.of_lot(lot, point, added, nodes)))
+
+    @classmethod
+    def joined(cls, parts: Iterable["_Changes"]) -> "_Changes":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    @classmethod
+    def of_lot(cls, lot: Lot, point: Floats, added: Floats, nodes: Ints) -> "_Changes":
+        _, chances, _, (gaps, variances) = lot.at(point, added, own := lot.own(nodes))
+        logs = np.log(np.maximum(chances, _SMALLEST_P))[lot.forest.family[own]]
         logs += (gaps**2 / variances + np.log(variances)) / 2
-        evidence = logsumexp(logs, axis=1)
-        weights = np.exp(logs - evidence[:, None])
-        errors = np.sqrt(np.maximum(variances - added[nodes, None], 1e-12))
+        weights = np.exp(logs - (largest := logs.max(axis=1))[:, None])
+        weights /= (total := weights.sum(axis=1))[:, None]
+        errors = np.sqrt(np.maximum(variances - added[lot.nodes][own, None], 1e-12))
         tails = (weights * ndtr(-np.abs(gaps) / errors)).sum(axis=1).clip(_SMALLEST_P, 0.5)
         known = variances[:, 0] < np.sqrt(UNKNOWN)
-        return cls((weights * gaps).sum(axis=1), -ndtri(tails), evidence, known)
+        return cls((weights * gaps).sum(axis=1), -ndtri(tails), largest + np.log(total), known)
 
 
 def _controls(forest: GeneForest) -> Ints:
@@ -119,24 +128,30 @@ class _Tests:
         forest, levels = model.copies.forest, model.copies.levels()
         self.model, self.point, self.nodes = model, point, nodes
         kinds = forest.is_tip + 2 * (levels < np.quantile(levels, _WEAK))[forest.family]
-        controls, self.nulls = _controls(forest), []
+        controls, self.kinds, self.nulls = _controls(forest), kinds, dict[int, _Null]()
         usual = _Changes.of(model, point, np.zeros(kinds.size), controls)
         for kind in np.unique(kinds[nodes]):
             tested, alike = kinds[nodes] == kind, usual.known & (kinds[controls] == kind)
             places, size = forest.branch[controls[alike]], forest.species.size
             wanted = np.bincount(forest.branch[nodes[tested]], minlength=size) + 1
             weights = wanted[places] / (np.bincount(places)[places] + _PRIOR_CONTROLS.size)
-            self.nulls.append((tested, _Null(usual.deviates[alike], weights)))
+            self.nulls[kind] = _Null(usual.deviates[alike], weights)
 
     def at(self, ratio: float, added: Floats) -> tuple[_Changes, Floats]:
-        point, p_values = self.point.copy(), np.empty(self.nodes.size)
+        point = self.point.copy()
         point[RATIO] = np.sqrt(ratio)
-        found = _Changes.of(self.model, point, added, self.nodes)
-        for tested, null in self.nulls:
-            p_values[tested] = null.p_values(found.deviates[tested])
-        return found, p_values
 
-    def search(self, ratio: float) -> tuple[_Changes, Floats, Floats, Floats]:
+        def test(lot: Lot) -> tuple[_Changes, Floats]:
+            found = _Changes.of_lot(lot, point, added, self.nodes)
+            kinds, p_values = self.kinds[lot.nodes][lot.own(self.nodes)], np.empty(found.sizes.size)
+            for kind, null in self.nulls.items():
+                p_values[kinds == kind] = null.p_values(found.deviates[kinds == kind])
+            return found, p_values
+
+        changes, p_values = zip(*self.model.each(test), strict=True)
+        return _Changes.joined(changes), np.concatenate(p_values)
+
+    def search(self, ratio: float, progress: Progress) -> tuple[_Changes, Floats, Floats, Floats]:
         """Set aside each family's strongest suspect and test the rest again, until none is left.
 
         Returns the changes, their p-values, the sisters' chances and the variances added.
@@ -144,7 +159,8 @@ class _Tests:
         forest, nodes = self.model.copies.forest, self.nodes
         added, rivals = np.zeros(forest.parent.size), np.zeros(nodes.size)
         evidence = np.full(added.size, -np.inf)  # a sister without data explains nothing
-        for _ in range(_MOST_SHIFTS + 1):
+        for done in range(_MOST_SHIFTS + 1):
+            progress(done / (_MOST_SHIFTS + 1))
             (found, p_values), drifting = self.at(ratio, added), added[nodes] == 0
             evidence[nodes] = found.evidence
             rivals[drifting] = expit(evidence[forest.sisters(nodes)] - found.evidence)[drifting]
@@ -154,12 +170,13 @@ class _Tests:
             added[ranked[np.unique(forest.family[ranked], return_index=True)[1]]] = SHIFT_VARIANCE
         return found, p_values, rivals, added
 
-    def usual_ratio(self, added: Floats, most: float) -> float:
+    def usual_ratio(self, added: Floats, most: float, progress: Progress) -> float:
         """The rate, from 1 to `most`, at which all but the small p-values are spread evenly."""
         from scipy.optimize import brentq
 
         @cache
         def excess(log_ratio: float) -> float:
+            progress(1.0)
             p_values = self.at(np.exp(log_ratio), added)[1]
             return float((p_values[p_values > _SUSPECT] - (1 + _SUSPECT) / 2).sum())
 
@@ -206,12 +223,15 @@ def find_shifted_copies(rates: FamilyRates, progress: Progress = silent) -> Shif
     nodes = nodes[_Changes.of(model, point, np.zeros(model.values.size), nodes).known]
     tests = _Tests(model, point, nodes)
     for done in range(_ROUNDS):
-        progress(done / _ROUNDS)
-        added = tests.search(ratio)[3]
+        part = portion(progress, done / (_ROUNDS + 1), (done + 1) / (_ROUNDS + 1))
+        added = tests.search(ratio, portion(part, 0, 0.5))[3]
         if done == 1:  # shifts have also swollen the noise and the families' scales
-            tests = _Tests(model, maximise(model, point, added, _ROUGHLY).point, nodes)
-        ratio = tests.usual_ratio(added, rates.ratio)
-    found, p_values, rivals, added = tests.search(ratio)
+            refitted = maximise(model, point, added, _ROUGHLY, portion(part, 0.5, 1))
+            tests = _Tests(model, refitted.point, nodes)
+        ratio = tests.usual_ratio(added, rates.ratio, part)
+    found, p_values, rivals, added = tests.search(
+        ratio, portion(progress, 1 - 1 / (_ROUNDS + 1), 1)
+    )
     q_values = false_discovery_control(p_values) if nodes.size else p_values
     levels = model.at(tests.point, added).slopes[3]
     return ShiftedCopies(nodes, found.sizes, p_values, q_values, rivals, ratio, levels)

@@ -1,15 +1,24 @@
 """Gene families that duplicate, and the expression of their copies."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from evoloom.core.arrays import Floats
 from evoloom.core.errors import check_limit
-from evoloom.expression.copies.forest import MAX_NODES, GeneForest, gene_forest
+from evoloom.core.parallel import lots, parallel_map
+from evoloom.core.progress import Progress, silent
+from evoloom.expression.copies.forest import (
+    MAX_NODES,
+    TREES_IN_LOT,
+    GeneForest,
+    joined,
+    laid_out,
+)
 from evoloom.expression.copies.measure import Copies, mean_and_noise
 from evoloom.expression.simulate import Transcriptome
-from evoloom.families import Rates, species_tree
+from evoloom.families import GeneHistory, Rates, SpeciesTree, species_tree
 from evoloom.families.simulate import families_with_trees
 from evoloom.trees import Tree, parse_newick
 
@@ -31,6 +40,7 @@ def simulate_forest(
     tree: Tree | None = None,
     birth: float = 0.3,
     loss: float = 0.15,
+    progress: Progress = silent,
 ) -> GeneForest:
     """Grow gene families, each from one gene at the root of a species tree.
 
@@ -44,6 +54,8 @@ def simulate_forest(
         A rooted, dated species tree; by default one of six species.
     birth, loss : float
         Duplications and losses per gene, in the time from the root to the tips.
+    progress : callable, optional
+        Called with the fraction done.
 
     Returns
     -------
@@ -63,8 +75,13 @@ def simulate_forest(
     check_limit(nodes, MAX_NODES, "Nodes in all gene trees", "Simulate fewer families.")
     species = species_tree(tree, 1e-9 * height)
     histories = families_with_trees(species, Rates(birth / height, loss / height), families, rng)
-    trees = ((f"OG{n}", found) for n, h in enumerate(histories, 1) if (found := h.observed()))
-    return gene_forest(trees, species)
+    tasks = ({n + 1: histories[n] for n in lot} for lot in lots(families, TREES_IN_LOT))
+    return joined(parallel_map(partial(_observed, species), tasks, progress))
+
+
+def _observed(species: SpeciesTree, histories: dict[int, GeneHistory]) -> GeneForest | None:
+    trees = ((f"OG{n}", found) for n, h in histories.items() if (found := h.observed()))
+    return laid_out(trees, species)
 
 
 def simulate_copies(

@@ -5,7 +5,7 @@ import numpy as np
 from evoloom.core import parameters as p
 from evoloom.core.arrays import Floats
 from evoloom.core.errors import check_limit
-from evoloom.core.progress import Progress
+from evoloom.core.progress import Progress, portion
 from evoloom.core.result import Output, Value
 from evoloom.core.stages import stage
 from evoloom.expression.bootstrap import REDRAWS, Variation, bootstrap_tree
@@ -257,12 +257,13 @@ class ExpressionTree(SpeciesModel):
         to_join: ExpressionDistances,
         variation: Variation,
         rng: np.random.Generator,
+        progress: Progress,
     ) -> Output[Floats]:
         """How the distances that are tested vary with the individuals."""
         found = self.chosen_distances(study, optima)
-        deviations = tested = variation.deviations(found, rng)
+        deviations = tested = variation.deviations(found, rng, portion(progress, 0, 0.5))
         if found.method != to_join.method:
-            tested = variation.deviations(to_join, rng)
+            tested = variation.deviations(to_join, rng, portion(progress, 0.5, 1))
         errors = np.sqrt(variation.dispersion * found.errors**2 + (deviations**2).sum(axis=0))
         table = pair_table(study, found) | {"se": errors[np.triu_indices(found.species, 1)]}
         return Output(tested, tables={"distances": table})

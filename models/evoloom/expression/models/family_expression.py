@@ -298,11 +298,14 @@ class FamilyExpression(TableModel):
 
     @stage(
         simulates="forest",
-        cost=lambda model: 1.5e-4 * model.families * np.exp(model.birth_rate),
+        cost=lambda model: 2.2e-4 * model.families * np.exp(model.birth_rate),
         label="gene trees",
     )
-    def simulated_forest(self, tree: Tree | None, rng: np.random.Generator) -> Output[GeneForest]:
-        return Output(simulate_forest(self.families, rng, tree, self.birth_rate, self.loss_rate))
+    def simulated_forest(
+        self, tree: Tree | None, rng: np.random.Generator, progress: Progress
+    ) -> Output[GeneForest]:
+        rates = self.birth_rate, self.loss_rate
+        return Output(simulate_forest(self.families, rng, tree, *rates, progress))
 
     @stage(
         cost=lambda model, measured: 0.01 + 6e-6 * len(measured.samples.genes), label="expression"
@@ -354,14 +357,14 @@ class FamilyExpression(TableModel):
         return report.described(Study(found.copies, found.shifts), [], truth=truth)
 
     @stage(
-        cost=lambda model, study: _fit_seconds(study.copies, 60 + study.copies.forest.species.size),
+        cost=lambda model, study: _fit_seconds(study.copies, 80 + study.copies.forest.species.size),
         when=lambda model, study: bool(study.copies.compared.any()),
     )
     def rates(self, study: Study, progress: Progress) -> Output[FamilyRates]:
         return report.rates(fit_family_rates(study.copies, self.lasting == "always", progress))
 
     @stage(
-        cost=lambda model, study: 0.01 + _fit_seconds(study.copies, 100),
+        cost=lambda model, study: 0.015 + _fit_seconds(study.copies, 170),
         when=lambda model, rates: rates is not None,
         label="shifted copies",
     )

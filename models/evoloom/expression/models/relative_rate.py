@@ -7,7 +7,7 @@ import numpy as np
 
 from evoloom.core import parameters as p
 from evoloom.core.errors import InputError
-from evoloom.core.progress import Progress
+from evoloom.core.progress import Progress, portion
 from evoloom.core.result import Output, Value
 from evoloom.core.sources import Published
 from evoloom.core.stages import stage
@@ -247,20 +247,21 @@ class RelativeRate(TableModel, controls.SimulatesGenes):
         when=lambda model, sisters: sisters.profiles.individuals.counts[:2].max() >= 4,
         label="halves of one species",
     )
-    def halves(self, sisters: Triplet) -> Output[None]:
+    def halves(self, sisters: Triplet, progress: Progress) -> Output[None]:
         """A negative control from the data: the two halves of one species evolved as one."""
         *both, outgroup = sisters.profiles.individuals.logs()
+        halves = portion(progress, 0, 0.5), portion(progress, 0.5, 1)
         rows = [
             (species, unit, z)
-            for species, values in zip(sisters.profiles.species, both, strict=False)
-            for statistics in within_species_statistics(values, outgroup)
+            for species, values, part in zip(sisters.profiles.species, both, halves, strict=False)
+            for statistics in within_species_statistics(values, outgroup, part)
             for unit, z in zip(("Individuals", "Genes alone"), statistics, strict=True)
         ]
         columns = zip(("species", "unit", "z"), zip(*rows, strict=True), strict=True)
         return Output(tables={"halves": dict(columns)})
 
     @stage(
-        cost=lambda model: 0.016 + 2e-4 * model.null_runs,
+        cost=lambda model: 0.004 + 1.5e-5 * model.null_runs,
         when=lambda model: model.null_runs > 0,
         label="null distribution",
     )

@@ -1,12 +1,15 @@
 """The `tissue-quartet` model: do samples group by tissue, or by species?"""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from evoloom.core import parameters as p
 from evoloom.core.errors import InputError
 from evoloom.core.model import Model
+from evoloom.core.parallel import parallel_map
+from evoloom.core.progress import Progress
 from evoloom.core.result import Output
 from evoloom.core.stages import stage
 from evoloom.expression.individuals import Estimate
@@ -157,6 +160,7 @@ class TissueQuartet(TableModel, controls.SimulatesGenes):
         )
 
     @stage(cost=_quartet_seconds)
-    def quartet(self, quartets: Quartets) -> Output[None]:
-        fits = {name: _lengths(found, quartets.share) for name, found in quartets.values.items()}
-        return quartet_report(quartets, fits)
+    def quartet(self, quartets: Quartets, progress: Progress) -> Output[None]:
+        task = partial(_lengths, share=quartets.share)
+        fits = parallel_map(task, quartets.values.values(), progress, threads=True, portable=True)
+        return quartet_report(quartets, dict(zip(quartets.values, fits, strict=True)))
