@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from evoloom.core.arrays import Bools, Floats, Ints
-from evoloom.core.parallel import in_turn
+from evoloom.core.parallel import in_turn, parallel_map
 from evoloom.core.progress import Progress, portion, silent
 from evoloom.networks.inference.actions import regulator_actions
 from evoloom.networks.inference.series import Inferred, TimeSeries, between_genes, standardised
@@ -90,6 +90,18 @@ def _without_loading(data: TimeSeries, course: Floats) -> TimeSeries:
     return data.with_values(data.values / np.exp(common - common.mean())[:, None])
 
 
+def _rounds(genes: int) -> int:
+    return max(1, min(NULL_SIZE // genes**2, 60))
+
+
+def confirming_seconds(genes: int, design: TimeSeries) -> float:
+    """About how long `confirmed_edges` takes for so many genes, measured at these times."""
+    rows, series = len(design.times), len(design)
+    terms = rows / series if _share_times(design) else min(rows / 3, 30 * series)
+    per_gene = 1e-7 + 2e-9 * terms + 4e-8 * genes
+    return 0.02 + rows * (genes * _rounds(genes) * per_gene + 1e-9 * terms**2)
+
+
 def confirmed_edges(
     data: TimeSeries,
     likely: Bools,
@@ -134,14 +146,18 @@ def confirmed_edges(
     after, before, earlier = (
         _departures(level[rows], course) for rows in (data.later, data.later - 1, data.earlier)
     )
-    rounds = max(1, min(NULL_SIZE // genes**2, 60))
-    others = _departures(
-        np.stack([actions[_mismatch(data, rng)] for _ in range(rounds)], 1), course
-    )
+    rounds = _rounds(genes)
+    others = np.empty((len(actions), rounds, *actions.shape[1:]))
+
+    def mismatch(task: tuple[int, Ints]) -> None:
+        others[:, task[0]] = _departures(actions[task[1]], course)
+
+    orders = enumerate(_mismatch(data, rng) for _ in range(rounds))
+    parallel_map(mismatch, orders, portion(progress, 0, 0.3), threads=True)
     pairs = between_genes(genes)
     confirmed, retry = np.zeros(likely.shape, bool), np.arange(genes)
     observed, null = np.zeros(likely.shape), np.zeros((genes, rounds, genes))
-    judge, left = partial(_against_null, actions, others, freedom), 1.0
+    judge, left = partial(_against_null, actions, others, freedom), 0.7
     while retry.size:
         targets = []
         for gene in retry.tolist():

@@ -9,7 +9,7 @@ from evoloom.core.progress import Progress, portion, silent
 from evoloom.networks.inference import regulator_sets, searches
 from evoloom.networks.inference.averaging import average_models, sweep_count
 from evoloom.networks.inference.budget import Search, Settings, search
-from evoloom.networks.inference.confirmation import with_confirmed_calls
+from evoloom.networks.inference.confirmation import confirming_seconds, with_confirmed_calls
 from evoloom.networks.inference.equations import FAMILIES
 from evoloom.networks.inference.fuzzy import neuro_fuzzy
 from evoloom.networks.inference.problem import Problem
@@ -69,17 +69,20 @@ def suited_method(data: TimeSeries) -> str:
     return "averaging" if within else "ridge"
 
 
-def expected_seconds(method: str, genes: int, rows: int, settings: Settings) -> float:
-    """Roughly, on one core."""
+def expected_seconds(method: str, genes: int, design: TimeSeries, settings: Settings) -> float:
+    """Roughly, on one core, for so many genes measured at the times of `design`."""
+    rows, series = len(design.times), len(design)
     simulation = 3e-7 * rows * genes * (1 + genes / 15)
     if (chosen := METHODS[method]).family:
         return 0.02 * genes * min(genes, 12)
     if chosen.searches:
         return settings.budget * (2 * simulation + 5e-5 * (genes if chosen.by_gene else 1))
     sweeps = sweep_count(genes) * (1 + settings.resamples / 15)
-    confirming = 0.03 + 5e-8 * rows * genes**2
+    confirming = confirming_seconds(genes, design)
+    # Each series is a term too, and a gene holds a share of them all at once.
+    update = genes * (1e-6 + 3e-8 * genes) + 5e-8 * series * (genes + series)
     return {
-        "averaging": confirming + sweeps * genes**2 * (1e-6 + 3e-8 * genes) + 2e-5 * rows * genes,
+        "averaging": confirming + sweeps * genes * update + 2e-5 * rows * genes,
         "least-squares": 0.1 + 130 * genes**2 * simulation,
         "ridge": confirming + 1e-9 * genes**2 * (rows + genes) * (1 + settings.resamples),
         "neuro-fuzzy": 1e-3 * genes**2 * (1 + rows / 100),

@@ -302,7 +302,7 @@ class BooleanNetwork(Model):
 
 
 def _table_seconds(network: LogicalNetwork) -> float:
-    return sum(2e-5 + table.size * 5e-8 for table in network.tables)
+    return sum(6e-5 + table.size * 5e-8 for table in network.tables)
 
 
 def _diagram_seconds(network: LogicalNetwork) -> float:

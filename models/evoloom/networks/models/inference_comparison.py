@@ -149,7 +149,7 @@ class InferenceComparison(InferenceControls):
         methods = tuple(dict.fromkeys(by_label.get(name, name) for name in self.methods or USUAL))
         if unknown := set(methods) - set(METHODS):
             raise InputError(f"There is no method {min(unknown)!r}. Try: {', '.join(METHODS)}.")
-        rows, genes = preview.data.values.shape
+        genes = len(preview.data.genes)
         middle, settings = self._middle(), self._settings(self.budget)
         sizes = {round(n) for n in self.other_sizes if self.system in ANY_SIZE} - {genes}
         cases = [(genes, level) for level in levels] + [(n, middle) for n in sorted(sizes)]
@@ -159,7 +159,9 @@ class InferenceComparison(InferenceControls):
         for name in methods:
             what = f"Genes for {METHODS[name].label}"
             check_limit(max({genes, *sizes}), METHODS[name].max_genes, what, "Use fewer.")
-        seconds = sum(expected_seconds(name, n, rows, settings) for _, n, _, name in jobs)
+        seconds = self.runs * sum(
+            expected_seconds(name, n, preview.data, settings) for run, n, _, name in jobs if not run
+        )
         check_limit(seconds, MAX_SECONDS, "Expected seconds", "Lower the budget or the runs.")
         return jobs
 

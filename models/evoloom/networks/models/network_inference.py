@@ -198,9 +198,8 @@ class NetworkInference(InferenceControls):
         return suited_method(trial.data)
 
     def _seconds(self, experiment: Experiment) -> float:
-        rows, genes = experiment.data.values.shape
-        settings = self._settings(self.budget, self.resamples)
-        return 0.05 + expected_seconds(self._method(experiment), genes, rows, settings)
+        data, settings = experiment.data, self._settings(self.budget, self.resamples)
+        return 0.05 + expected_seconds(self._method(experiment), len(data.genes), data, settings)
 
     @stage(cost=_seconds, label="inferring")
     def inference(

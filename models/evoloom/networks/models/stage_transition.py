@@ -138,7 +138,7 @@ class StageTransition(Model):
 
     def seconds(self, problem: Transition, generations: int) -> float:
         cells = self.population * problem.first.size * (problem.first.size + 40)
-        return self.solutions * generations * (1 + problem.steps) * (2.5e-5 + 1.2e-9 * cells)
+        return self.solutions * generations * (1e-4 + (1 + problem.steps) * 4e-10 * cells)
 
     @stage(simulates="data", cost=LIVE, stream=0)
     def wiring(self, rng: np.random.Generator) -> Output[tuple[Floats, tuple[str, ...]]]:

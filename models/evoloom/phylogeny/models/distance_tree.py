@@ -56,7 +56,7 @@ def _counting_seconds(sample: Sample, correction: str | Correction) -> float:
         per_pair = 4e-8
     else:
         per_pair = 4e-7 if len(correction.frequencies) == 4 else _PAIR_SECONDS["LG"]
-    counting = sample.cells * (2e-8 + 3e-10 * sample.taxa) + per_pair * sample.taxa**2
+    counting = sample.cells * (4e-8 + 3e-10 * sample.taxa) + per_pair * sample.taxa**2
     return counting if sample.cells else 0.0
 
 

@@ -173,7 +173,7 @@ class TreeAccuracy(Model):
         label="Felsenstein zone",
         stream=2**31,  # apart from those of the replicates
         cost=lambda model: (
-            0.06 + model.replicates * (0.03 if model.zone_method == "likelihood" else 5e-4)
+            0.06 + model.replicates * (0.012 if model.zone_method == "likelihood" else 5e-4)
         ),
     )
     def zone(self, rng: np.random.Generator, progress: Progress) -> Output[None]:

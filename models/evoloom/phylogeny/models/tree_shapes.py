@@ -110,7 +110,7 @@ class TreeShapes(Model):
         tree = trees.without_knuckles(data)
         return report.tree_output(tree, tree)
 
-    @stage(simulates="tree", cost=lambda model: 2e-3 + 2e-5 * model.tips, label="tree")
+    @stage(simulates="tree", cost=lambda model: 2e-3 + 4e-5 * model.tips, label="tree")
     def simulate(self, rng: np.random.Generator) -> Output[Tree]:
         dated = self.draw(self.tips, rng)
         output = report.tree_output(trees.relax_clock(dated, self.rate_variation, rng), dated)
