@@ -1,8 +1,8 @@
 """Every model at its usual size and at ten times that, by four routes, as a Markdown table.
 
 Times are elapsed, on all cores. Python, the page and the notebook have met the model before, at
-other values; the command starts afresh. The page has Run pressed if anything waits for it. The
-notebook does not, and its time is then marked †. Name pages to time only those.
+other values; the command starts afresh. The page and the notebook have Run pressed, and are timed
+until every stage is done. Name pages to time only those.
 """
 
 import asyncio
@@ -72,13 +72,15 @@ SIZES = {
     "tree-accuracy": "replicates",
     "genome-history": "families",
 }
-# What else the larger size sets: a size that has no default, a bound, or fewer long replicates.
+# What else the larger size sets: a size that has no default, the most within a limit, or
+# fewer long replicates.
 WHEN_LARGE = {
     "network-evolution": {"founders": 2},
     "assimilation": {"founders": 2},
     "noise-robustness": {"replicates": 2, "generations": 20},
     "oscillator-design": {"genes": 40},
     "inference-comparison": {"series": 60, "runs": 2, "budget": 500},
+    "genome-history": {"families": 45_000},
 }
 
 # The kernel has no browser, so the view is told what one would first say.
@@ -86,15 +88,15 @@ NOTEBOOK = """
 import time, evoloom
 from evoloom_app import explore
 
-def show(name, values):
+def show(name, values, press_run):
     view = explore(evoloom.catalog[name](**values))
     display(view)
-    view._handle_msg({"do": "hello", "width": 1000})
-    while (status := view.session.display.sent["status"])["waiting"]:
-        time.sleep(0.002)
+    for action in [{"do": "hello", "width": 1000}] + [{"do": "run"}] * press_run:
+        view._handle_msg(action)
+        while (status := view.session.display.sent["status"])["waiting"]:
+            time.sleep(0.002)
     view.close()
     assert not status["alerts"], status["alerts"]
-    return bool(status["held"])
 """
 
 
@@ -118,12 +120,12 @@ def elsewhere(name):
 
 
 def in_python(name, values):
-    return elapsed(catalog[name](**values).run), ""
+    return elapsed(catalog[name](**values).run)
 
 
 def by_command(name, values):
     options = (f"--{key}={value}" for key, value in values.items())
-    return elapsed(partial(evoloom_command, "run", name, *options)), ""
+    return elapsed(partial(evoloom_command, "run", name, *options))
 
 
 async def on_page(port, name, values, press_run=True):
@@ -135,34 +137,27 @@ async def on_page(port, name, values, press_run=True):
     seconds, alerts = time.perf_counter() - start, client.shown["status"]["alerts"]
     client.close()
     assert not alerts, (name, alerts)
-    return seconds, ""
+    return seconds
 
 
 @contextmanager
 def notebook():
     """A function that times one view in a running kernel."""
 
-    def execute(code, **expressions):
-        reply = kernel.execute_interactive(
-            code, user_expressions=expressions, output_hook=lambda message: None, timeout=300
-        )["content"]
-        assert reply["status"] == "ok", (code, reply["evalue"])
-        return {
-            key: value["data"]["text/plain"] for key, value in reply["user_expressions"].items()
-        }
+    def execute(code):
+        reply = kernel.execute_interactive(code, output_hook=lambda message: None, timeout=300)
+        assert reply["content"]["status"] == "ok", (code, reply["content"]["evalue"])
 
-    def view(name, values):
-        start = time.perf_counter()
-        held = execute(f"held = show({name!r}, {values!r})", held="held")["held"]
-        return time.perf_counter() - start, "†" * (held == "True")
+    def view(name, values, press_run=True):
+        return elapsed(partial(execute, f"show({name!r}, {values!r}, {press_run})"))
 
     with run_kernel(stderr=subprocess.DEVNULL) as kernel:
         execute(NOTEBOOK)
         yield view
 
 
-def cell(seconds, mark):
-    return f"{seconds:.{3 if seconds < 0.0995 else 2 if seconds < 0.995 else 1}f}{mark}"
+def cell(seconds):
+    return f"{seconds:.{3 if seconds < 0.0995 else 2 if seconds < 0.995 else 1}f}"
 
 
 def main(names):
@@ -177,10 +172,10 @@ def main(names):
         for name in names:
             catalog[name](**elsewhere(name)).run(within=QUICK)
             asyncio.run(on_page(port, name, elsewhere(name), press_run=False))
-            in_notebook(name, elsewhere(name))
+            in_notebook(name, elsewhere(name), press_run=False)
             large, label = larger(name)
             sizes = [{}, large] if large else [{}]
-            cells = ("; ".join(cell(*route(name, values)) for values in sizes) for route in routes)
+            cells = ("; ".join(cell(route(name, values)) for values in sizes) for route in routes)
             print(f"| `{name}` | {label} | {' | '.join(cells)} |", flush=True)
 
 
