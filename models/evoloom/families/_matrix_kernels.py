@@ -151,3 +151,54 @@ def gather_splits(
         gamma[family] = np.nan
         if tips > 2:
             gamma[family] = (0.5 - lengths / (tips - 2) / length) * np.sqrt(12.0 * (tips - 2))
+
+
+@kernel
+def tally(
+    events: Array, starts: Ints, ends: Floats, width: int, since: float
+) -> tuple[Ints, Ints, Floats, Ints]:
+    """The codes of the (n, m, k) states seen, and each event's number among them.
+
+    Then, from `since` on, the time spent in each, and every move as source × states + target.
+    """
+    state, number = np.empty(events.size, np.int32), np.zeros(32 * width * width, np.int32)
+    for i in range(events.size):
+        state[i] = (events[i]["size"] * width + events[i]["redundant"]) * 32 + events[i]["unique"]
+        number[state[i]] = 1
+    seen = np.nonzero(number)[0]
+    for place in range(seen.size):
+        number[seen[place]] = place
+    spent, moved, count = np.zeros(seen.size), np.empty(events.size, np.int64), 0
+    for family in range(ends.size):
+        for i in range(starts[family], starts[family + 1]):
+            state[i], goes_on = number[state[i]], i + 1 < starts[family + 1]
+            until = events[i + 1]["time"] if goes_on else ends[family]
+            spent[state[i]] += max(until - max(events[i]["time"], since), 0)
+            if goes_on and until >= since:
+                moved[count] = state[i] * seen.size + number[state[i + 1]]
+                count += 1
+    return seen, state, spent, moved[:count]
+
+
+@kernel
+def walk(
+    first: Ints,
+    running: Floats,
+    exits: Floats,
+    target: Ints,
+    state: int,
+    length: float,
+    rng: np.random.Generator,
+) -> tuple[list[float], list[int]]:
+    """The times and numbers of a chain's moves. They are sorted by source; rates add up."""
+    time, times, taken = 0.0, [0.0], [0]  # the first entries only give the lists their types
+    while True:
+        time += rng.standard_exponential() / (exits[state] + 1e-300)
+        if time >= length:
+            return times[1:], taken[1:]
+        move, drawn = first[state], running[first[state]] + rng.random() * exits[state]
+        while move + 1 < first[state + 1] and running[move + 1] <= drawn:
+            move += 1
+        times.append(time)
+        taken.append(move)
+        state = target[move]

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
+from itertools import permutations
 from math import comb
 from typing import Any
 
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from evoloom.core.arrays import Bools, Floats, Ints
 from evoloom.core.errors import InputError, check_limit
+from evoloom.families._matrix_kernels import tally, walk
 from evoloom.families.matrix import MatrixRates, MatrixRuns
 from evoloom.families.species import SpeciesTree
 from evoloom.numerics.chains import Chain
@@ -117,28 +119,32 @@ class Qbd:
         below: dict[int, tuple[Floats, Floats, Ints]] = {}
         # Going forwards down the stem serves every family at once.
         at_root = self.chain.propagate(self.start, species.tree.length[-1])[0]
+        levels = np.unique(counts)  # sister species have one length, and so share these vectors
+        to_tips = lru_cache(1)(partial(self._expectations, self.level == levels[:, None]))
         for node, children in enumerate(species.tree.children):
             keys = [below[child][2] for child in children] or [counts[:, node]]
-            patterns, which = np.unique(np.column_stack(keys), axis=0, return_inverse=True)
-            vectors = np.ones((len(patterns), 1)) if children else 1.0 * (self.level == patterns)
+            patterns, which = _distinct_rows(keys)
+            vectors = np.ones((len(patterns), 1))
             scales, time = np.zeros(len(patterns)), species.tree.length[node]
             for child, index in zip(children, patterns.T, strict=False):
                 vectors, scales = vectors * below[child][0][index], scales + below[child][1][index]
             if node == species.tree.root:
                 vectors = vectors @ at_root[:, None] + 1e-150
-            else:
+            elif children:
                 vectors = self._expectations(vectors, time) + 1e-150
+            else:
+                vectors = to_tips(time)[np.searchsorted(levels, patterns[:, 0])] + 1e-150
             peaks = vectors.max(axis=1)
             vectors, scales = vectors / peaks[:, None], scales + np.log(peaks)
             below = {key: item for key, item in below.items() if key not in children}
-            below[node] = vectors, scales, which.ravel()
+            below[node] = vectors, scales, which
         _, logs, pattern_of = below[species.tree.root]
         return logs[pattern_of]
 
     def _expectations(self, vectors: Floats, time: float) -> Floats:
         if len(vectors) > self.chain.size:  # then the whole matrix is the cheaper way
             return vectors @ self._expectations(np.eye(self.chain.size), time)
-        return np.array([self.chain.expectation(vector, time)[0] for vector in vectors])
+        return self.chain.expectations(vectors, time)
 
     def history_likelihood(self, species: SpeciesTree, history: CountHistory) -> float:
         """ln density of dated gains and losses on every branch. It does not say which gene."""
@@ -159,29 +165,31 @@ class Qbd:
         return float(total + np.log(below[-1][self.start])) if below[-1][self.start] else -np.inf
 
     @cached_property
-    def _moves(self) -> tuple[Ints, Ints, Floats, Floats]:
+    def _moves(self) -> tuple[Ints, Ints, Floats, Floats, Ints]:
         order = np.argsort(self.chain.source, kind="stable")
         first = np.searchsorted(self.chain.source[order], np.arange(self.chain.size + 1))
-        return order, first, np.append(0, np.cumsum(self.chain.rate[order])), self.chain.exit_rates
+        running = np.append(0, np.cumsum(self.chain.rate[order]))
+        return order, first, running, self.chain.exit_rates, self.chain.target[order]
 
     def simulate(self, species: SpeciesTree, rng: np.random.Generator) -> tuple[Ints, CountHistory]:
         """One family's copy numbers at the tips, and its gains and losses."""
-        order, first, running, exits = self._moves
+        order, first, running, exits, target = self._moves
         ends, history = {-1: self.start}, {}
         for node in range(species.tree.root, -1, -1):
-            state, time, events = ends[species.tree.parent[node]], 0.0, []
-            while (
-                time := time + rng.exponential() / (exits[state] + 1e-300)
-            ) < species.tree.length[node]:
-                place = running.searchsorted(
-                    running[first[state]] + rng.random() * exits[state], "right"
-                )
-                move = order[min(int(place), first[state + 1]) - 1]
-                state = self.chain.target[move]
-                if self.change[move]:
-                    events.append((time, int(self.change[move])))
-            ends[node], history[node] = state, events
+            state, length = ends[species.tree.parent[node]], species.tree.length[node]
+            times, taken = walk(first, running, exits, target, state, length, rng)
+            changes = self.change[order[taken]].tolist()
+            history[node] = [event for event in zip(times, changes, strict=True) if event[1]]
+            ends[node] = int(target[taken[-1]]) if taken else state
         return self.level[[ends[tip] for tip in range(species.tree.n_tips)]], history
+
+
+def _distinct_rows(columns: list[Ints]) -> tuple[Ints, Ints]:
+    """The distinct rows, and which of them each row is."""
+    which = np.zeros_like(columns[0])
+    for column in columns:
+        _, first, which = np.unique(which * (column.max() + 1) + column, True, True)
+    return np.column_stack(columns)[first], which
 
 
 def _communicating(chain: Chain, state: int) -> Bools:
@@ -205,7 +213,9 @@ def exact_states(functions: int, largest: int) -> int:
     return comb(largest + 2**functions - 1, largest)
 
 
-def exact_qbd(functions: int, rates: MatrixRates, largest: int = 30) -> Qbd:
+def exact_qbd(
+    functions: int, rates: MatrixRates, largest: int = 30, *, lumped: bool = False
+) -> Qbd:
     """The binary-matrix model itself, for up to three functions.
 
     The phase counts the genes with each set of functions; column k − 1 is for the bit pattern k.
@@ -219,6 +229,9 @@ def exact_qbd(functions: int, rates: MatrixRates, largest: int = 30) -> Qbd:
         The rates of the events, with no innovation.
     largest : int
         The most genes that are counted.
+    lumped : bool
+        Merge the states that differ only in the order of the functions. Numbers of genes keep
+        their law exactly, with a half or a sixth of the states.
 
     Returns
     -------
@@ -252,7 +265,8 @@ def exact_qbd(functions: int, rates: MatrixRates, largest: int = 30) -> Qbd:
             "The exact chain needs at most three functions, room for more genes than functions, "
             "duplication and regulatory loss above 0, and no new functions."
         )
-    phase, source, target, count, kind, start, single = _exact_moves(functions, largest)
+    moves = _lumped_moves if lumped else _exact_moves
+    phase, source, target, count, kind, start, single = moves(functions, largest)
     chain = Chain.from_moves(len(phase), (source, target, count * np.array(rates)[kind]))
     return Qbd(chain, phase.sum(axis=1), phase, start, single)
 
@@ -293,6 +307,20 @@ def _exact_moves(functions: int, largest: int) -> tuple[Ints, Ints, Ints, Ints, 
     return phase, source, target, count, kind, int(start), int(single)
 
 
+@lru_cache(4)
+def _lumped_moves(functions: int, largest: int) -> tuple[Ints, Ints, Ints, Ints, Ints, int, int]:
+    phase, source, target, count, kind, start, single = _exact_moves(functions, largest)
+    has = np.arange(1, 2**functions)[:, None] >> np.arange(functions) & 1
+    unit = (largest + 1) ** np.arange(len(has))
+    codes = [
+        phase @ unit[has @ (1 << np.array(order)) - 1] for order in permutations(range(functions))
+    ]
+    _, first, number = np.unique(np.min(codes, axis=0), True, True)
+    own = np.isin(source, first)
+    moves = number[source[own]], number[target[own]], count[own], kind[own]
+    return phase[first], *moves, int(number[start]), int(number[single])
+
+
 def fitted_qbd(runs: MatrixRuns, since: float = 0.0) -> Qbd:
     """The (n, m, k) chain: genes, redundant genes, and functions held by only one gene.
 
@@ -327,22 +355,11 @@ def fitted_qbd(runs: MatrixRuns, since: float = 0.0) -> Qbd:
     >>> round(float(qbd.by_level(qbd.stationary())[1]), 1)
     0.7
     """
-    events, last = runs.events, runs.starts[1:] - 1
-    size = events["size"].astype(np.int64)
-    width = int(size.max()) + 1
-    codes = (size * width + events["redundant"]) * 32 + events["unique"]
-    seen = np.flatnonzero(np.bincount(codes))
-    state = np.zeros(seen[-1] + 1, np.int64)
-    state[seen] = np.arange(seen.size)
-    state = state[codes]
     if not (runs.ends > since).any():
         raise InputError(f"No family was followed beyond time {since:g}. Start earlier.")
-    until = np.append(events["time"][1:], 0)
-    until[last] = runs.ends
-    spent = np.bincount(state, np.maximum(until - np.maximum(events["time"], since), 0))
-    moved = events["time"][1:] >= since
-    moved[last[:-1]] = False
-    pairs, counts = np.unique((state[:-1] * seen.size + state[1:])[moved], return_counts=True)
+    last, width = runs.starts[1:] - 1, int(runs.events["size"].max()) + 1
+    seen, state, spent, moved = tally(runs.events, runs.starts, runs.ends, width, float(since))
+    pairs, counts = np.unique(moved, return_counts=True)
     source, target = np.divmod(pairs, seen.size)
     chain = Chain.from_moves(seen.size, (source, target, counts / spent[source]))
     # States seen only as a run ended would be traps, so keep those that lead to the usual one.

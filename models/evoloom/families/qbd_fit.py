@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from evoloom.core.arrays import Floats, Ints
-from evoloom.core.progress import Progress, silent
+from evoloom.core.parallel import parallel_map
+from evoloom.core.progress import Progress, portion, silent
 from evoloom.families.matrix import MatrixRates
 from evoloom.families.qbd import Qbd, fitted_qbd
 from evoloom.families.simulate import simulate_matrices
@@ -137,10 +138,10 @@ def rate_ladder(
     log_likelihoods: Callable[[float], Floats], start: float, progress: Progress = silent
 ) -> tuple[Floats, Floats]:
     """Rates in equal ratios, from `start` to past the best, and the families' ln L at each."""
-    scores = dict[int, Floats]()
-    for rung in range(-_RUNGS, _RUNGS + 1):
-        progress(len(scores) / (2 * _RUNGS + 2))
-        scores[rung] = log_likelihoods(start * _RUNG**rung)
+    first = range(_RUNGS, -_RUNGS - 1, -1)  # the dearest first, so that cores end together
+    rates, report = (start * _RUNG**rung for rung in first), portion(progress, 0, 0.8)
+    found = parallel_map(log_likelihoods, rates, report, threads=True, portable=True)
+    scores = dict(zip(first, found, strict=True))
     while True:
         best = max(scores, key=lambda rung: scores[rung].sum())
         beyond = [min(scores) - 1] * (best - min(scores) < _MARGIN)

@@ -17,17 +17,20 @@ from evoloom.numerics.optimum import Optimum
 from evoloom.numerics.profiles import profile_nonnegative
 from evoloom.paralogs.codes import Code
 from evoloom.paralogs.families import ParalogFamily
+from evoloom.paralogs.few_states import Patterns
 from evoloom.paralogs.pair_process import PairProcess
-from evoloom.paralogs.substitution import base_frequencies, by_change, generator, state_frequencies
+from evoloom.paralogs.substitution import base_frequencies, by_change, generator
 from evoloom.trees import Tree
-from evoloom.trees.pruning import prune, site_patterns
+from evoloom.trees.pruning import site_patterns
 
 # A point is the frequencies of A, C and G relative to T; κ; ω; τ; and each branch's length.
 KAPPA, OMEGA, TAU, BRANCHES = 3, 4, 5, 6
 MOST_TAU, LONGEST_BRANCH = 100.0, 10.0
 CELLS_AT_ONCE = 1_200_000  # patterns × pairs of states
+FEW_STATES = 4  # up to which a branch's whole matrix is cheaper than a vector for each pattern
 LEAST_START = 2e-3  # a search cannot leave 0
 _TOLERANCE = 0.003  # of the search with conversion, in standard errors
+_NUDGES = 1e-30j * np.eye(TAU)  # a complex step is exact
 _NO_GAIN = 1e-3  # a likelihood ratio that counts as 0
 
 
@@ -60,11 +63,13 @@ def pack(bases: Floats, kappa: float, omega: float, tau: float, lengths: Floats)
 
 def point_process(code: Code, point: Floats) -> tuple[Floats, Floats]:
     """The rates of the code's changes, scaled to one per unit time, and the states' frequencies."""
-    bases, changes = np.append(point[:3], 1), code.changes
-    frequencies = state_frequencies(code, np.tile(bases, (code.bases.shape[1], 1)))
-    rates = bases[changes.new_base] * point[KAPPA] ** changes.transition
-    rates *= point[OMEGA] ** changes.nonsynonymous
-    return rates / (rates @ frequencies[changes.source]), frequencies
+    bases, changes = point[..., :4].copy(), code.changes
+    bases[..., 3] = 1
+    frequencies = bases[..., code.bases].prod(-1)
+    frequencies /= frequencies.sum(-1, keepdims=True)
+    rates = bases[..., changes.new_base] * np.where(changes.transition, point[..., KAPPA, None], 1)
+    rates *= np.where(changes.nonsynonymous, point[..., OMEGA, None], 1)
+    return rates / (rates * frequencies[..., changes.source]).sum(-1, keepdims=True), frequencies
 
 
 def _through_point_process(
@@ -72,12 +77,13 @@ def _through_point_process(
 ) -> Floats:
     """Carry gradients for `point_process`'s results back to the point; the function is cheap."""
     gradient = np.zeros(point.size)
-    for index in range(TAU):
-        nudged = point[:TAU].astype(complex)
-        nudged[index] += 1e-30j  # a complex step is exact
-        rates, frequencies = point_process(code, nudged)
-        gradient[index] = (rates @ by_rate + frequencies @ by_frequency).imag * 1e30
+    rates, frequencies = point_process(code, point[:TAU] + _NUDGES)
+    gradient[:TAU] = (rates @ by_rate + frequencies @ by_frequency).imag * 1e30
     return gradient
+
+
+_Slopes = tuple[float, Floats, Floats, Floats]
+"""ln L, and its slopes by each branch's rates, the root's law and the outgroup's chances."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,14 +172,75 @@ class ConversionLikelihood:
 
     def evaluate(self, point: Floats, gradient: bool = True) -> Evaluation:
         """ln L and, from one reverse pass, all derivatives and the expected events."""
-        tree, code, outgroup, lengths = self.tree, self.code, self.family.outgroup, point[BRANCHES:]
+        code, outgroup, lengths = self.code, self.family.outgroup, point[BRANCHES:]
         rates, frequencies = point_process(code, point)
         process = PairProcess(code, rates, point[TAU] * np.array([point[OMEGA], 1]))
         single = ReversibleChain.from_generator(generator(code, rates), frequencies)
         to_outgroup = np.ones((code.size, code.size))
         if outgroup is not None:
             to_outgroup = np.maximum(single.transitions(lengths[outgroup]), 1e-30)
-        ingroup = next(child for child in tree.children[-1] if child != outgroup)
+        sweep = self._by_matrices if code.size <= FEW_STATES else self._by_vectors
+        value, by_rate, by_frequency, by_outgroup = sweep(
+            process, lengths, to_outgroup, frequencies, gradient
+        )
+        if not gradient:
+            return Evaluation(float(value), np.empty(0), np.empty(0))
+
+        by_point, by_conversion = process.split_gradient(by_rate.sum(0))
+        by_length = by_rate @ process.rates / lengths
+        if outgroup is not None:
+            by_length[outgroup], by_generator = single.gradient(lengths[outgroup], by_outgroup)
+            by_point += by_change(code, by_generator)
+        slopes = _through_point_process(code, point, by_point, by_frequency)
+        slopes[OMEGA] += point[TAU] * by_conversion[0]
+        slopes[TAU], slopes[BRANCHES:] = by_conversion @ [point[OMEGA], 1], by_length
+        return Evaluation(float(value), slopes, np.array([*map(process.events, by_rate)]))
+
+    @cached_property
+    def _pair_patterns(self) -> Patterns:
+        size = self.code.size
+        allowed = np.vstack([np.eye(size), np.ones(size)])
+        first, second = allowed[self._columns[::2]], allowed[self._columns[1::2]]
+        tips = (first[..., None] * second[..., None, :]).reshape(*first.shape[:2], -1)
+        return Patterns(self.tree, tips)
+
+    def _by_matrices(
+        self,
+        process: PairProcess,
+        lengths: Floats,
+        to_outgroup: Floats,
+        frequencies: Floats,
+        gradient: bool,
+    ) -> _Slopes:
+        """The copies start alike. The outgroup's gene counts as a pair that stays so."""
+        size, outgroup = self.code.size, self.family.outgroup
+        alike, each = slice(None, None, size + 1), np.eye(size**2, dtype=np.float32)
+        transitions, root = np.zeros((self.tree.n_nodes, *each.shape)), np.zeros((1, size**2))
+        for node in self._paired:
+            transitions[node] = process.expect(each, lengths[node]).T
+        # Rounding in a row's sum would count at every site.
+        transitions[self._paired] /= transitions[self._paired].sum(2, keepdims=True)
+        if outgroup is not None:
+            transitions[outgroup] = 1e-30
+            transitions[outgroup, alike, alike] = to_outgroup
+        root[0, alike] = frequencies
+        swept = self._pair_patterns.sweep(transitions[None], root, self._counts)
+        slopes, by_rate = swept.by_transition[0], np.zeros((self.tree.root, process.rates.size))
+        for node in self._paired if gradient else ():
+            by_rate[node] = process.pull_back(each, lengths[node], slopes[node].T.copy())[1]
+        by_outgroup = slopes[outgroup or 0, alike, alike]
+        return swept.logs[0] @ self._counts, by_rate, swept.by_root[0, alike], by_outgroup
+
+    def _by_vectors(
+        self,
+        process: PairProcess,
+        lengths: Floats,
+        to_outgroup: Floats,
+        frequencies: Floats,
+        gradient: bool,
+    ) -> _Slopes:
+        tree, code = self.tree, self.code
+        ingroup = next(child for child in tree.children[-1] if child != self.family.outgroup)
         value, by_rate = 0.0, np.zeros((tree.root, process.rates.size))
         by_frequency, by_outgroup = np.zeros(code.size), np.zeros(to_outgroup.shape)
         for block in self._blocks:
@@ -191,18 +258,7 @@ class ConversionLikelihood:
                     top[:, :: code.size + 1], block.below[ingroup], weight * outside * frequencies
                 )
                 self._downward(block, process, lengths, partials, messages, {ingroup: top}, by_rate)
-        if not gradient:
-            return Evaluation(float(value), np.empty(0), np.empty(0))
-
-        by_point, by_conversion = process.split_gradient(by_rate.sum(0))
-        by_length = by_rate @ process.rates / lengths
-        if outgroup is not None:
-            by_length[outgroup], by_generator = single.gradient(lengths[outgroup], by_outgroup)
-            by_point += by_change(code, by_generator)
-        slopes = _through_point_process(code, point, by_point, by_frequency)
-        slopes[OMEGA] += point[TAU] * by_conversion[0]
-        slopes[TAU], slopes[BRANCHES:] = by_conversion @ [point[OMEGA], 1], by_length
-        return Evaluation(float(value), slopes, np.array([*map(process.events, by_rate)]))
+        return value, by_rate, by_frequency, by_outgroup
 
     def _upward(
         self, block: _Block, process: PairProcess, lengths: Floats
@@ -247,8 +303,8 @@ class ConversionLikelihood:
                 by_message[child] = block.summing[child] @ by_log / messages[child]
 
     @cached_property
-    def _gene_tree(self) -> tuple[Tree, Ints, Ints]:
-        """Both paralogs' trees under one root: with each node's branch, and each tip's row."""
+    def _gene_tree(self) -> tuple[Patterns, Ints]:
+        """Both paralogs' trees under one root: with each node's branch."""
         tree, outgroup = self.tree, self.family.outgroup
         nodes = [(n, copy) for n in range(tree.root) for copy in range(1 if n == outgroup else 2)]
         parent = [
@@ -257,21 +313,23 @@ class ConversionLikelihood:
         ]
         gene_tree = Tree.from_parents([*parent, -1])
         rows = [2 * n + copy for n, copy in nodes[: gene_tree.n_tips]]
-        return gene_tree, np.array([n for n, _ in nodes]), np.array(rows)
+        tips = np.vstack([np.eye(self.code.size), np.ones(self.code.size)])[self._columns[rows]]
+        return Patterns(gene_tree, tips), np.array([n for n, _ in nodes])
 
     def objective_without_conversion(self, point: Floats) -> tuple[float, Floats]:
         """As `objective` at τ = 0, by ordinary pruning, which is far cheaper."""
-        code, (tree, branch, rows) = self.code, self._gene_tree
+        code, (patterns, branch) = self.code, self._gene_tree
         rates, frequencies = point_process(code, point)
         chain = ReversibleChain.from_generator(generator(code, rates), frequencies)
         lengths = np.append(point[BRANCHES:][branch], 0)
-        tips = np.vstack([np.eye(code.size), np.ones(code.size)])[self._columns[rows]]
-        pruned = prune(tree, tips, np.maximum(chain.transitions(lengths), 1e-30), frequencies)
-        by_transition, by_frequency = pruned.gradient(self._counts)
-        by_length, by_generator = chain.gradient(lengths, by_transition[:, 0])
-        slopes = _through_point_process(code, point, by_change(code, by_generator), by_frequency)
+        transitions = np.maximum(chain.transitions(lengths), 1e-30)
+        swept = patterns.sweep(transitions[None], frequencies[None], self._counts)
+        by_length, by_generator = chain.gradient(lengths, swept.by_transition[0])
+        slopes = _through_point_process(
+            code, point, by_change(code, by_generator), swept.by_root[0]
+        )
         slopes[BRANCHES:] = np.bincount(branch, by_length[:-1])
-        return pruned.log_likelihood(self._counts), slopes
+        return float(swept.logs[0] @ self._counts), slopes
 
     def free(self, tau: bool) -> Bools:
         free = np.ones(BRANCHES + self.tree.root, bool)

@@ -6,16 +6,18 @@ preferred state of its own, shared by the copies. What is left for conversion to
 copies change on the same branch.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from evoloom.core.arrays import Array, Floats
+from evoloom.core.compiler import kernel
 from evoloom.core.progress import Progress, silent
 from evoloom.numerics.nonnegative import maximize_nonnegative
 from evoloom.paralogs.conversion import LEAST_START, boundary_p
 from evoloom.paralogs.families import ParalogFamily
-from evoloom.trees.pruning import prune, site_patterns
+from evoloom.paralogs.few_states import Patterns
+from evoloom.trees.pruning import site_patterns
 
 # The classes of sites: every pair of a speed and of the share of G or C at equilibrium.
 SPEEDS = np.array([0.003, 0.05, 0.2, 0.6, 1.5, 4, 12])
@@ -41,27 +43,44 @@ class SiteMixtureTest:
 
 
 def pair_transitions(speed: Floats, share: Floats, conversion: Array, time: Array) -> Array:
-    """(branches, classes, 4, 4) chances of going from one pair of binary states to another.
+    """(classes, branches, 4, 4) chances of going from one pair of binary states to another.
 
     Each copy is redrawn at `speed` (classes) and overwritten by the other at `conversion`
     (branches). The sum, difference and product of the centred states decay in closed form.
+    The chances are complex, so that an imaginary step in a rate or a time gives their slopes.
     """
-    r, p, c, t = (
-        speed[:, None],
-        share[:, None],
-        conversion[:, None, None],
-        time[:, None, None],
-    )
-    x, y, joint = _FIRST - p, _SECOND - p, 2 * (r + c)
-    total, gap = (x + y) * np.exp(-r * t), (x - y) * np.exp(-(r + 2 * c) * t)
-    product = (
-        x * y * np.exp(-joint * t)
-        + c * (1 - 2 * p) * (total - (x + y) * np.exp(-joint * t)) / (joint - r)
-        + 2 * c * p * (1 - p) * (1 - np.exp(-joint * t)) / joint
-    )
-    first, second = p + (total + gap) / 2, p + (total - gap) / 2
-    both = product + p * total + p**2
-    return np.stack([1 - first - second + both, second - both, first - both, both], -1)
+    chances = np.empty((speed.size, time.size, 4, 4), complex)
+    _fill_transitions(speed, share, conversion.astype(complex), time.astype(complex), chances)
+    return chances
+
+
+@kernel
+def _fill_transitions(
+    speed: Floats, share: Floats, conversion: Array, time: Array, out: Array
+) -> None:
+    for branch in range(time.size):
+        c, t = conversion[branch], time[branch]
+        unconverted, r = np.exp(-2 * c * t), -1.0
+        for kind in range(speed.size):
+            if speed[kind] != r:
+                r = speed[kind]
+                kept = np.exp(-r * t)
+                neither = kept * kept * unconverted
+                of_sum, of_variance = (
+                    c * (kept - neither) / (r + 2 * c),
+                    c * (1 - neither) / (r + c),
+                )
+            p = share[kind]
+            for state in range(4):
+                x, y = state // 2 - p, state % 2 - p
+                total, gap = (x + y) * kept, (x - y) * kept * unconverted
+                product = (
+                    x * y * neither + (1 - 2 * p) * (x + y) * of_sum + p * (1 - p) * of_variance
+                )
+                first, second = p + 0.5 * (total + gap), p + 0.5 * (total - gap)
+                both, row = product + p * total + p * p, out[kind, branch, state]
+                row[0], row[1] = 1 - first - second + both, second - both
+                row[2], row[3] = first - both, both
 
 
 class _Likelihood:
@@ -76,15 +95,13 @@ class _Likelihood:
         first, second = np.array([[1, 0], [0, 1], [1, 1]])[
             columns.reshape(species, 2, -1)
         ].swapaxes(0, 1)
-        self._tips = (first[..., _FIRST] * second[..., _SECOND]).astype(float)
-        self._speed, self._share = (grid.ravel() for grid in np.meshgrid(SPEEDS, SHARES))
+        self._patterns = Patterns(self.tree, first[..., _FIRST] * second[..., _SECOND])
+        self._speed, self._share = (
+            grid.flatten() for grid in np.meshgrid(SPEEDS, SHARES, indexing="ij")
+        )
         self._root = np.stack([1 - self._share, 0 * self._share, 0 * self._share, self._share], 1)
         self._converts = np.arange(self.tree.n_nodes) != family.outgroup
         self._weights = np.full(self._speed.size, 1 / self._speed.size)
-
-    def _transitions(self, conversion: complex, lengths: Array) -> Array:
-        times = np.append(lengths, 0)
-        return pair_transitions(self._speed, self._share, conversion * self._converts, times)
 
     def _best_weights(self, by_class: Floats) -> Floats:
         """The mixing distribution, by Newton's steps within the simplex from the last one."""
@@ -103,16 +120,22 @@ class _Likelihood:
         return weights
 
     def __call__(self, point: Floats) -> tuple[float, Floats]:
-        conversion, lengths, step = point[0], point[1:], 1e-30j  # a complex step is exact
-        by_time = self._transitions(conversion, lengths + step)
-        by_conversion = self._transitions(conversion + step, lengths).imag * 1e30
-        pruned = prune(self.tree, self._tips, np.maximum(by_time.real, 1e-14), self._root)
-        self._weights = self._best_weights((self._root[..., None] * pruned.partials[-1]).sum(1))
-        pruned = replace(pruned, prior=(self._weights[:, None] * self._root)[..., None])
-        slopes = pruned.gradient(self.counts)[0]
-        by_length = (slopes * by_time.imag).sum((1, 2, 3))[:-1] * 1e30
-        gradient = np.array([(slopes * by_conversion).sum(), *by_length])
-        return pruned.log_likelihood(self.counts), gradient
+        conversion, times = point[0] * self._converts, np.append(point[1:], 0)
+        step = 1e-30j  # a complex step is exact
+        by_time = pair_transitions(self._speed, self._share, conversion, times + step)
+        transitions = np.maximum(by_time.real, 1e-14)
+        swept = self._patterns.sweep(transitions, self._root)
+        powers = swept.powers.max(0)
+        by_class = swept.chances * np.exp2(swept.powers - powers)
+        self._weights = self._best_weights(by_class)
+        sites, used = self._weights @ by_class, np.flatnonzero(self._weights)  # most have none
+        members = self._weights[used, None] * by_class[used] * (self.counts / sites)
+        slopes = self._patterns.sweep(transitions[used], self._root[used], members).by_transition
+        nudged = conversion + step * self._converts
+        by_conversion = pair_transitions(self._speed[used], self._share[used], nudged, times)
+        by_length = np.einsum("cnij,cnij->n", slopes, by_time.imag[used])[:-1]
+        gradient = np.append(np.vdot(slopes, by_conversion.imag), by_length) * 1e30
+        return float(self.counts @ (np.log(sites) + np.log(2) * powers)), gradient
 
 
 def conversion_among_classes(family: ParalogFamily, progress: Progress = silent) -> SiteMixtureTest:

@@ -1,11 +1,13 @@
 """The `family-qbd` model."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from evoloom.core import parameters as p
-from evoloom.core.arrays import Floats
+from evoloom.core.arrays import Floats, Ints
 from evoloom.core.errors import InputError, check_limit
 from evoloom.core.model import Model
 from evoloom.core.progress import Progress
@@ -17,7 +19,7 @@ from evoloom.families.models.family_qbd_report import Counts
 from evoloom.families.qbd import Qbd, exact_qbd, exact_states
 from evoloom.families.qbd_fit import in_unit, likeliest_unit, rate_ladder, simulated_qbd
 from evoloom.families.simulate import simulate_matrices
-from evoloom.families.species import species_tree
+from evoloom.families.species import SpeciesTree, species_tree
 from evoloom.io.tables import Table, read_table
 from evoloom.io.trees import read_tree
 from evoloom.trees import Tree, parse_newick
@@ -26,6 +28,23 @@ _RATE: dict[str, Any] = {"soft": (0.05, 3), "bounds": (0.01, 20)}
 _EXAMPLE_SPECIES = "((A:1,B:1):1,C:2):0.5;"
 _DOUBLINGS = 0.02, 20  # of one gene from root to tip, if the sliders are in the tree's unit
 _LIKELIHOODS = 9  # about how many the search for a rate takes
+
+
+def _chain_at(
+    functions: int, rates: MatrixRates, largest: int, families: int, rngs: Generators, rate: float
+) -> Qbd:
+    trial = rates._replace(duplication=rate)
+    if functions > 3:
+        return simulated_qbd(
+            functions, trial, largest, families, rngs()
+        )  # the same draws each time
+    return exact_qbd(functions, trial, largest, lumped=True)
+
+
+def _log_likelihoods(
+    chains: Callable[[float], Qbd], species: SpeciesTree, counts: Ints, rate: float
+) -> Floats:
+    return chains(rate).copy_number_likelihoods(species, counts)
 
 
 class FamilyQbd(Model):
@@ -188,7 +207,8 @@ class FamilyQbd(Model):
     )
     def exact(self) -> Output[Qbd]:
         qbd = exact_qbd(self.functions, self.rates, self.largest)
-        return report.laws_output("exact", qbd, qbd, self._times())
+        lumped = exact_qbd(self.functions, self.rates, self.largest, lumped=True)
+        return report.laws_output("exact", qbd, lumped, lumped, self._times())
 
     def _fitted(self, rates: MatrixRates, rng: np.random.Generator, settled: bool = False) -> Qbd:
         return simulated_qbd(
@@ -196,13 +216,13 @@ class FamilyQbd(Model):
         )
 
     @stage(
-        cost=lambda model: 0.05 + 4e-5 * model.functions * model.simulations,
+        cost=lambda model: 0.02 + 1e-5 * model.functions * model.simulations,
         label="fitted chain",
         stream=(...,),
     )
     def fitted(self, rngs: Generators) -> Output[Qbd]:
         qbd, settled = self._fitted(self.rates, rngs(0)), self._fitted(self.rates, rngs(3), True)
-        return report.laws_output("fitted", qbd, settled, self._times())
+        return report.laws_output("fitted", qbd, qbd, settled, self._times())
 
     @stage(cost=0.1, stream=1)
     def simulation(self, rng: np.random.Generator) -> Output[None]:
@@ -227,7 +247,7 @@ class FamilyQbd(Model):
 
     @stage(
         simulates="counts",
-        cost=lambda model: 0.02 + 1e-3 * model.families,
+        cost=lambda model: 0.01 + 3e-4 * model.families,
         label="copy numbers",
         stream=2,
     )
@@ -238,7 +258,17 @@ class FamilyQbd(Model):
         events = qbd.chain.exit_rates.max() * species.tree.length.sum() * self.families
         check_limit(events, 3e6, "Events to simulate", "Shorten the species tree's branches.")
         drawn = [qbd.simulate(species, rng) for _ in range(self.families)]
-        return report.simulated_counts(qbd, species, drawn, self.duplication_rate)
+        return report.simulated_counts(species, drawn, self.duplication_rate)
+
+    @stage(
+        simulation=True,
+        cost=lambda model, counts: (
+            0.02 + 4 * model._exact_seconds(counts.species.tree.length.sum(), 20)
+        ),
+        label="density of a history",
+    )
+    def density(self, counts: Counts, exact: Qbd | None, fitted: Qbd) -> Output[None]:
+        return report.history_density(exact or fitted, counts)
 
     def _likelihood_seconds(self, counts: Counts, unit: float, families: int) -> float:
         species = counts.species
@@ -247,15 +277,15 @@ class FamilyQbd(Model):
             return 5e-6 * self.functions * self.simulations + 4e-4 * patterns * species.size
         vectors = min(patterns / 2, exact_states(self.functions, self.largest))
         each = self._exact_seconds(species.tree.length.sum() / unit, species.size)
-        return vectors * each + 2e-7 * families * species.size
+        return (1 + vectors / 16) * each + 2e-7 * families * species.size
 
-    def _chain_at(self, rate: float, counts: Counts, rngs: Generators) -> Qbd:
-        trial = self.rates._replace(duplication=rate)
-        if self.functions > 3:
-            return self._fitted(trial, rngs())  # the same draws at every rate
+    def _chains(self, counts: Counts, rngs: Generators) -> Callable[[float], Qbd]:
+        """The chain at each rate of duplication."""
         # Families far larger than any seen add much cost and next to no probability.
         largest = self.max_genes or min(self.largest, int(counts.counts.max()) + 7)
-        return exact_qbd(self.functions, trial, largest)
+        if self.functions > 3:
+            largest = self.largest
+        return partial(_chain_at, self.functions, self.rates, largest, self.simulations // 2, rngs)
 
     def _known_unit(self, counts: Counts) -> float | None:
         if not self.has_data:
@@ -276,20 +306,14 @@ class FamilyQbd(Model):
     def unit(self, counts: Counts, rngs: Generators, progress: Progress) -> Output[float]:
         if known := self._known_unit(counts):
             return Output(known)
-        unit = likeliest_unit(
-            lambda rate: self._chain_at(rate, counts, rngs), counts.species, counts.counts, progress
-        )
+        unit = likeliest_unit(self._chains(counts, rngs), counts.species, counts.counts, progress)
         return report.unit_output(unit)
 
     @stage(cost=_search_seconds, label="likelihood on the tree", stream=0)
     def likelihood(
         self, counts: Counts, unit: float, rngs: Generators, progress: Progress
     ) -> Output[None]:
-        species = in_unit(counts.species, unit)
-
-        def log_likelihoods(rate: float) -> Floats:
-            chain = self._chain_at(rate, counts, rngs)
-            return chain.copy_number_likelihoods(species, counts.counts)
-
+        species, chains = in_unit(counts.species, unit), self._chains(counts, rngs)
+        log_likelihoods = partial(_log_likelihoods, chains, species, counts.counts)
         rates, scores = rate_ladder(log_likelihoods, self.duplication_rate, progress)
         return report.likelihood_output(counts, rates / unit, scores, self.duplication_rate / unit)

@@ -27,9 +27,11 @@ class Counts:
     species: SpeciesTree
     counts: Ints
     names: Any
+    history: CountHistory | None = None  # of the first family, if simulated
 
 
-def laws_output(name: str, qbd: Qbd, settled: Qbd, times: Floats) -> Output[Qbd]:
+def laws_output(name: str, whole: Qbd, qbd: Qbd, settled: Qbd, times: Floats) -> Output[Qbd]:
+    """The laws of the `whole` chain, from one that may be lumped, and from one that has settled."""
     sizes, stationary = qbd.sizes(times), settled.by_level(settled.stationary())
     genes = np.arange(max(stationary.size, sizes.shape[1]))
     sizes = np.pad(sizes, ((0, 0), (0, genes.size - sizes.shape[1])))
@@ -41,7 +43,7 @@ def laws_output(name: str, qbd: Qbd, settled: Qbd, times: Floats) -> Output[Qbd]
         "Raise the largest size, unless duplication outruns loss and there is no stationary law."
     )
     return Output(
-        qbd,
+        whole,
         summary={
             f"{name}_mean": Value(sizes[-1] @ genes, f"Mean size{label}", "genes"),
             f"{name}_stationary_mean": Value(
@@ -51,7 +53,7 @@ def laws_output(name: str, qbd: Qbd, settled: Qbd, times: Floats) -> Output[Qbd]
                 qbd.mean_time_to_loss()[qbd.start], f"Time to first loss{label}"
             ),
             f"{name}_mass_at_limit": Value(crowded, f"Mass at the limit{label}"),
-            f"{name}_states": Value(qbd.chain.size, f"States{label}"),
+            f"{name}_states": Value(whole.chain.size, f"States{label}"),
         },
         tables={
             f"{name}_sizes": {
@@ -106,7 +108,7 @@ def simulation_output(runs: MatrixRuns, times: Floats) -> Output[None]:
 
 
 def simulated_counts(
-    qbd: Qbd, species: SpeciesTree, drawn: Sequence[tuple[Ints, CountHistory]], rate: float
+    species: SpeciesTree, drawn: Sequence[tuple[Ints, CountHistory]], rate: float
 ) -> Output[Counts]:
     """Families drawn at a duplication `rate`, with the first one's gains and losses."""
     counts, history = np.array([tips for tips, _ in drawn]), drawn[0][1]
@@ -116,14 +118,17 @@ def simulated_counts(
     ]
     for tip, count in enumerate(counts[0].tolist()):
         labels[tip] = f"({count}) {labels[tip]}"
-    density = Value(qbd.history_likelihood(species, history), "ln density of this history")
     return Output(
-        Counts(species, counts, np.arange(1, len(counts) + 1)),
-        summary={"history_log_density": density},
+        Counts(species, counts, np.arange(1, len(counts) + 1), history),
         tables={"first_family": {"node": np.arange(species.size), "label": labels}},
         trees={"species": species.tree},
         truth={"fitted_duplication_rate": rate},
     )
+
+
+def history_density(qbd: Qbd, counts: Counts) -> Output[None]:
+    density = qbd.history_likelihood(counts.species, counts.history or {})
+    return Output(summary={"history_log_density": Value(density, "ln density of this history")})
 
 
 def unit_output(unit: float) -> Output[float]:
