@@ -14,7 +14,7 @@ from evoloom.io.writers import csv_text
 from evoloom_app import limits
 from evoloom_app.computing import jobs, shelf
 from evoloom_app.computing.holdings import Holdings
-from evoloom_app.computing.tasks import CACHE
+from evoloom_app.computing.tasks import CACHE, SharedCache
 from evoloom_app.workbench import deliveries, session, tables
 from tests.app.client import Client
 from tests.toy import CALLS
@@ -143,3 +143,17 @@ def test_the_idlest_pages_make_room_and_a_shared_result_counts_once():
     assert shelved == ["b"]
     holdings.note(pages["d"], {third}, 10**7)
     assert shelved == ["b", "c", "a"]
+
+
+def test_a_reload_finds_what_run_gave_after_a_class_has_filled_the_cache():
+    client = Client().do("run")
+    CACHE.clear()
+    assert "total" in client.reload().summary
+
+
+def test_a_class_shares_a_result_that_is_too_large_for_the_cache():
+    cache, large = SharedCache(megabytes=1), Output(np.zeros(10**6))
+    cache.put("key", large)
+    assert cache.get("key") is large
+    del large
+    assert cache.get("key") is None

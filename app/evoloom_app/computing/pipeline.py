@@ -123,9 +123,17 @@ class Pipeline:
         self._shelved.shelve()
         for job in self._jobs.values():
             job.task.shelve()
-        self.release()
+        self._release()
 
-    def release(self) -> None:
+    def close(self, grace: float) -> None:
+        """What Run gave becomes the newest in the cache, where a reload looks for it."""
+        for key in self._allowed:
+            if isinstance(output := self._done.get(key), Output):
+                CACHE.put(key, output)
+        self.cancel(grace)
+        self._release()
+
+    def _release(self) -> None:
         self._done, self._parts, self._result = {}, [], None
 
     def look_at(self, on_screen: Set[str]) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from cachetools import LRUCache
 
@@ -106,25 +106,28 @@ def bytes_held(output: Output[Any]) -> int:
 
 
 class SharedCache:
-    """The most recently used outputs, in bounded memory."""
+    """The most recently used outputs, in bounded memory, and any that a page still holds."""
 
     def __init__(self, megabytes: int) -> None:
         self._lock = threading.Lock()
         self._outputs: Any = LRUCache(megabytes * 10**6, getsizeof=bytes_held)
+        self._held: WeakValueDictionary[str, Output[Any]] = WeakValueDictionary()
 
     def get(self, key: str) -> Output[Any] | None:
         with self._lock:
-            return self._outputs.get(key)
+            return self._outputs.get(key) or self._held.get(key)
 
     def put(self, key: str, output: Output[Any]) -> None:
         size = bytes_held(output)
         with self._lock:
+            self._held[key] = output
             if size <= self._outputs.maxsize:
                 self._outputs[key] = output
 
     def clear(self) -> None:
         with self._lock:
             self._outputs.clear()
+            self._held.clear()
 
 
 CACHE = SharedCache(limits.CACHE_MEGABYTES)

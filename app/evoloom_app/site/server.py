@@ -1,8 +1,10 @@
 """`evoloom serve`."""
 
+import ctypes
 import gc
 import json
 import os
+import platform
 import re
 import secrets
 import signal
@@ -145,5 +147,7 @@ def run_server(
     if processes > 1:  # however the parent ends, its children must not go on serving
         stop = partial(signal.raise_signal, signal.SIGTERM)
         PeriodicCallback(lambda: None if os.getppid() == parent else stop(), 500).start()
+    if platform.libc_ver()[0] == "glibc":  # which otherwise keeps what threads have freed
+        PeriodicCallback(partial(ctypes.CDLL(None).malloc_trim, 0), 5000).start()
     server.start()
     server.io_loop.start()

@@ -88,13 +88,13 @@ class Session(PageState):
 
     def close(self) -> None:
         """Long work goes on for a while, in case the page is only being loaded again."""
-        self._stop(limits.GRACE_SECONDS)
+        for pipeline in self.pipelines:
+            pipeline.close(limits.GRACE_SECONDS)
+        self.sweep.errand.cancel(limits.GRACE_SECONDS)
         self.arrivals.errand.cancel()
         self.chores.cancel()
         if self.exercise:
             self.exercise.close()
-        for pipeline in self.pipelines:
-            pipeline.release()
         self._release()
 
     def shelve(self) -> None:
@@ -177,11 +177,6 @@ class Session(PageState):
         if values is not None:
             own = {name: values[name] for name in self.model.fields()}
             self.pin = Pin(own, step, self.pipeline.twin())
-
-    def _stop(self, grace: float = 0) -> None:
-        self.sweep.errand.cancel(grace)
-        for pipeline in self.pipelines:
-            pipeline.cancel(grace)
 
     def _check_unlocked(self, names: Sequence[str]) -> None:
         if self.exercise and not self.locked().isdisjoint(names):
@@ -328,7 +323,9 @@ class Session(PageState):
             pipeline.allow_long()
 
     def on_cancel(self) -> None:
-        self._stop()
+        self.sweep.errand.cancel()
+        for pipeline in self.pipelines:
+            pipeline.cancel()
         if any(job.long for job in self.chores.waiting.values()):
             self.chores.cancel()
         if (reading := self.arrivals.errand.job) and reading.long:
