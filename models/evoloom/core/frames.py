@@ -7,7 +7,7 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeGuard
 
-__all__ = ["inert", "is_frame", "pd"]
+__all__ = ["inert", "is_frame", "is_missing", "pd"]
 
 
 class _Pandas:
@@ -23,6 +23,12 @@ else:
 
 def is_frame(value: object) -> "TypeGuard[pd.DataFrame]":
     return "pandas" in sys.modules and isinstance(value, pd.DataFrame)
+
+
+def is_missing(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return False
+    return bool(pd.isna(cell) is True if "pandas" in sys.modules else cell is None or cell != cell)
 
 
 def inert(cell: Any) -> Any:

@@ -1,5 +1,7 @@
 """Results as text: CSV, JSON and Newick."""
 
+import csv
+import io
 import json
 import math
 import os
@@ -9,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import evoloom
+from evoloom.core.arrays import Array
 from evoloom.core.fields import DataField
-from evoloom.core.frames import inert, pd
+from evoloom.core.frames import inert, is_missing
 from evoloom.core.model import Model
 from evoloom.core.result import Columns, Result
 from evoloom.core.sources import Bundle
@@ -20,11 +23,22 @@ ExtraFile = tuple[str, str, Callable[[], str | bytes]]  # its name, what it hold
 
 
 def csv_text(table: Columns, header: bool = True) -> str:
-    safe = {
-        inert(name): [*map(inert, column.tolist())] if column.dtype.kind in "OUT" else column
-        for name, column in table.items()
-    }
-    return pd.DataFrame(safe).to_csv(index=False, header=header, lineterminator="\n")
+    """As pandas would write it, whose import would be a quarter of a short command."""
+    rows = csv.writer(text := io.StringIO(), lineterminator="\n")
+    rows.writerows([map(inert, table)] * header)
+    rows.writerows(zip(*map(_cells, table.values()), strict=True))
+    return text.getvalue()
+
+
+def _cells(column: Array) -> list[Any]:
+    kind = column.dtype.kind
+    if kind in "OUT":
+        return [None if is_missing(cell) else inert(cell) for cell in column.tolist()]
+    if kind in "biu":
+        return list(column.tolist())
+    cells = column.astype(object if column.dtype == float else str)
+    cells[column != column] = ""
+    return list(cells.tolist())
 
 
 def _finite(value: Any) -> Any:
