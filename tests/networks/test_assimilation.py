@@ -20,7 +20,7 @@ def test_assimilation_needs_selection(founders):
     model = networks.Assimilation()
     shares = np.array(
         [
-            model.frequencies(model.draw(stream(i)), partial(stream, i), silent)
+            model.frequencies(model.draw(stream(i), silent), partial(stream, i), silent)
             for i in range(founders)
         ]
     )
@@ -34,7 +34,7 @@ def test_assimilation_needs_selection(founders):
 def test_assimilation_agrees_with_selection_one_offspring_at_a_time():
     model, rng = networks.Assimilation(population=100, generations=30), np.random.default_rng(1)
     gaps = []
-    for index, founder in enumerate(model.draw(stream(i)) for i in range(20)):
+    for index, founder in enumerate(model.draw(stream(i), silent) for i in range(20)):
         plain = twins.assimilate(founder, 100, 30, rng)
         gaps.append(model.frequencies(founder, partial(stream, index), silent)[0, 1, -1] - plain)
     assert agrees(gaps, 0)

@@ -134,7 +134,9 @@ def test_the_sampler_matches_an_enumerated_posterior():
         pseudo,
         1.0,
         40_000,
+        (0, 40_000),
         states[0].copy(),
+        np.zeros(genes, np.int64),
         rng,
         visits,
     )
