@@ -40,6 +40,15 @@ ROWS = [
     ("likelihood-tree", {"taxa": 50, "sites": 1000, "bootstraps": 100}),
     # retention, families, genome and polyploidy
     # ks, paralogs, synteny and expression
+    ("expression-tree", {"genes": 20_000, "species": 30, "bootstraps": 10_000}),
+    ("expression-tree", {"distance": "spearman", "bootstraps": 8000}),
+    ("expression-tree", {"method": "likelihood", "bootstraps": 300}),
+    ("relative-rate", {"genes": 50_000, "individuals": 20}),
+    ("tissue-quartet", {"genes": 40_000, "individuals": 20}),
+    ("expression-shift", {"genes": 20_000, "species": 100, "variance": "separate"}),
+    ("duplicate-fate", {"triplets": 100_000}),
+    ("duplicate-fate", {"triplets": 2000, "zero_below": 0}),
+    ("family-expression", {"families": 12_000}),
 ]
 
 

@@ -45,6 +45,15 @@ ROWS = [
     ("likelihood-tree", {"taxa": 16, "sites": 1500, "bootstraps": 3, "search": "nni"}),
     # retention, families, genome and polyploidy
     # ks, paralogs, synteny and expression
+    slow("expression-tree", {"genes": 201, "species": 6, "distance": "spearman", "bootstraps": 25}),
+    ("expression-tree", {"genes": 201, "species": 6, "tree_shape": "star", "bootstraps": 150}),
+    slow("expression-tree", {"genes": 201, "species": 6, "method": "likelihood", "bootstraps": 7}),
+    ("relative-rate", {"genes": 300, "null_runs": 0}),
+    ("tissue-quartet", {"genes": 300}),
+    slow("expression-shift", {"genes": 2100, "species": 5, "variance": "separate"}),
+    slow("expression-shift", {"genes": 6000, "species": 8}),
+    slow("duplicate-fate", {"triplets": 2100, "tissues": 10, "zero_below": -0.8}),
+    slow("family-expression", {"families": 1300}),
 ]
 
 

@@ -55,7 +55,15 @@ class Correlations:
         one, other = self.scores[first], self.scores[second]
         return one * other - self.matrix[first, second][..., None] / 2 * (one**2 + other**2)
 
-    def influence_on_sum(self, coefficients: Floats) -> Floats:
-        """Each gene's influence on Σ c_ij r_ij over i < j, for a symmetric c."""
+    def on_scores(self, coefficients: Floats, species: Ints | slice = slice(None)) -> Floats:
+        """(species, genes): the slopes of Σ c_ij r_ij over i < j by the scores, times the genes.
+
+        c is symmetric, and 0 beyond these `species`.
+        """
         form = coefficients - np.diag((coefficients * self.matrix).sum(axis=1))
-        return np.einsum("ig,ig->g", form @ self.scores, self.scores) / 2
+        return form[species][:, species] @ self.scores[species]
+
+    def influence_on_sum(self, coefficients: Floats, species: Ints | slice = slice(None)) -> Floats:
+        """Each gene's influence on that sum."""
+        slopes = self.on_scores(coefficients, species)
+        return np.einsum("ig,ig->g", slopes, self.scores[species]) / 2

@@ -10,6 +10,7 @@ from scipy.special import xlogy
 
 from evoloom.core.arrays import Floats, Ints
 from evoloom.core.errors import InputError
+from evoloom.core.parallel import lots, parallel_map
 from evoloom.expression.correlation import Correlations, by_species, standard_error
 from evoloom.expression.optima import Optima
 from evoloom.expression.ranks import Ranks
@@ -28,6 +29,7 @@ DISTANCES = {
 }
 OU_DISTANCES = ("variable-mu", "constant-mu")
 NON_NEGATIVE = ("tanimoto", "jensen-shannon")
+_BLOCKS_IN_LOT = 30
 _ROOTS = ("euclidean", "jensen-shannon")
 
 
@@ -137,22 +139,49 @@ class ExpressionDistances:
     @cached_property
     def errors(self) -> Floats:
         """The standard error of each distance."""
-        errors = np.zeros_like(self.matrix)
-        for i, j in pair_blocks(self.species, self.genes):
-            errors[i, j] = errors[j, i] = standard_error(self.influence(i, j))
+        errors, blocks = np.zeros_like(self.matrix), [*pair_blocks(self.species, self.genes)]
+
+        def fill(lot: range) -> None:
+            for i, j in blocks[lot.start : lot.stop]:
+                errors[i, j] = errors[j, i] = standard_error(self.influence(i, j))
+
+        parallel_map(fill, lots(len(blocks), _BLOCKS_IN_LOT), threads=True)
         return errors
 
     def combine(self, coefficients: Sequence[Floats]) -> tuple[Floats, Floats]:
         """Σ c_ij D_ij over i < j, and its standard error, for each square array c."""
-        stack = np.array(coefficients)
-        sums, influence = np.zeros(len(stack)), np.zeros((len(stack), self.genes))
+        stack = np.triu(np.array(coefficients), 1)
+        used = stack.any(axis=0)
+        sums = stack[:, used] @ self.matrix[used]
+        if self.correlations:
+            return sums, np.array([standard_error(self._on_sum(c + c.T)) for c in stack])
+        influence = np.zeros((len(stack), self.genes))
         for i, j in pair_blocks(self.species, self.genes):
-            used = stack[:, i, j].any(axis=0)
-            i, j = i[used], j[used]
-            sums += stack[:, i, j] @ self.matrix[i, j]
+            i, j = i[used[i, j]], j[used[i, j]]
             touched = stack[:, i, j].any(axis=1)
             influence[touched] += stack[:, i, j][touched] @ self.influence(i, j)
         return sums, standard_error(influence)
+
+    def _on_sum(self, coefficients: Floats) -> Floats:
+        """The sum of `influence` over the pairs, for a symmetric c, without visiting each."""
+        assert self.correlations
+        species, r = np.flatnonzero(coefficients.any(axis=0)), self.correlations.matrix
+        slope = np.where(coefficients == 0, 0, distance_slope(r, self.method, self.optima))
+        found = self.correlations.influence_on_sum(weights := coefficients * slope, species)
+        if self.ranks:
+            slopes = self.correlations.on_scores(weights, species)
+            found += self.ranks.influence(species, slopes).sum(axis=0)
+        if self.optima.influence is not None:
+            found += (
+                np.tensordot(coefficients / 2, self._by_optima(r, slope), 2)
+                @ self.optima.influence[:2]
+            )
+        return found
+
+    def _by_optima(self, r: Floats, slope: Floats) -> Floats:
+        """The derivatives of distances by π and by h, along a new last axis."""
+        share, signal = self.optima.share, self.optima.signal
+        return np.stack([-signal * slope - 1 / (1 - share), -slope * r / signal], axis=-1)
 
     def terms(self, first: Ints, second: Ints) -> tuple[Floats, Floats]:
         """Per-gene numerators and denominators of the distances that are not correlations."""
@@ -188,9 +217,7 @@ class ExpressionDistances:
         slope = distance_slope(r, self.method, self.optima)
         on_r *= slope
         if self.optima.influence is not None:
-            share, signal = self.optima.share, self.optima.signal
-            slopes = np.c_[-signal * slope - 1 / (1 - share), -slope * r / signal]
-            on_r += slopes @ self.optima.influence[:2]
+            on_r += self._by_optima(r[:, 0], slope[:, 0]) @ self.optima.influence[:2]
         return on_r
 
 

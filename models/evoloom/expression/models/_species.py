@@ -48,7 +48,12 @@ def _study_seconds(model: Model, measured: Measured) -> float:
 
 
 def _dated_seconds(model: Model, study: Study) -> float:
-    return 0.002 + 6e-8 * study.values.size + 7e-4 * len(study.species)
+    return (
+        0.002
+        + 7e-8 * study.values.size
+        + 7e-4 * len(study.species)
+        + 5e-6 * len(study.species) ** 2
+    )
 
 
 class SpeciesModel(TableModel, controls.SimulatesGenes):
@@ -98,7 +103,7 @@ class SpeciesModel(TableModel, controls.SimulatesGenes):
         )
 
     # With data, a later stage that simulates their like takes this stream instead.
-    @stage(simulates="study", stream=0, cost=lambda model: 1e-7 * model.genes * model.species)
+    @stage(simulates="study", stream=0, cost=lambda model: 1.2e-7 * model.genes * model.species)
     def simulated(self, tree: Tree | None, rng: np.random.Generator) -> Output[Study]:
         tree = tree or random_tree(self.tree_shape, self.species, rng, self.tree_age)
         if not 3 <= tree.n_tips <= MAX_SPECIES:

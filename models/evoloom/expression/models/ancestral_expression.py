@@ -61,7 +61,7 @@ class AncestralExpression(SpeciesModel):
         "A short memory": {"rate": 0.02},
     }
 
-    @stage(cost=lambda model, study: 0.004 + 1e-8 * len(study.species) ** 4, label="branch lengths")
+    @stage(cost=lambda model, study: 0.004 + 6e-7 * len(study.species) ** 3, label="branch lengths")
     def branches(self, study: Study, optima: Optima) -> Output[Tree]:
         tree = expression_branches(study.values, study.species, study.tree, optima)
         inner = [f"n{node + 1}" for node in range(tree.n_nodes - tree.n_tips)][::-1]

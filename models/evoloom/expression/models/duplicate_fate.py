@@ -54,7 +54,7 @@ def _numbers(count: int) -> Array:
 
 def _shift_seconds(model: DuplicateFate, sample: Sample) -> float:
     duplicates, _, tissues = sample.triplets.values.shape
-    return 0.03 + 5e-5 * tissues * (400 + duplicates + 2 * min(duplicates, 2000))
+    return 0.025 + 7e-6 * tissues * (400 + duplicates + 4 * min(duplicates, 2000))
 
 
 def _report_seconds(model: DuplicateFate, sample: Sample) -> float:
@@ -64,7 +64,11 @@ def _report_seconds(model: DuplicateFate, sample: Sample) -> float:
 def _marginal_seconds(model: DuplicateFate, sample: Sample) -> float:
     zeros, cells = sample.triplets.zeros, sample.triplets.values[:, 0].size
     censored = 0 if zeros is None or not model.censor else int(zeros.any(axis=1).sum())
-    return 9e-5 * (cells + 6 * min(cells, 1200) * (model.assumed_noise is None)) + 0.0015 * censored
+    return (
+        0.004
+        + 5e-6 * (cells + 6 * min(cells, 1800) * (model.assumed_noise is None))
+        + 0.0015 * censored
+    )
 
 
 class DuplicateFate(FateControls):

@@ -47,12 +47,13 @@ def _size(design: ShiftDesign) -> float:
 
 def _fit_seconds(model: "ExpressionShift", design: ShiftDesign, all_genes: Genes) -> float:
     genes, patterns = len(all_genes.names), all_genes.most_patterns
-    return (0.001 * patterns + 2e-6 * genes) * _size(design)
+    return 0.002 + (2e-4 * patterns + 1.5e-7 * genes) * _size(design)
 
 
 def _shared_seconds(model: "ExpressionShift", design: ShiftDesign, all_genes: Genes) -> float:
     genes, patterns = len(all_genes.names), all_genes.most_patterns
-    return 0.1 + (3e-5 * genes + 0.001 * patterns) * (1 + _size(design) / 50) ** 2
+    per_pattern = 0.002 * (1 + _size(design) / 50) ** 1.5
+    return 0.04 + 6e-6 * genes + 5e-8 * all_genes.values.size + per_pattern * patterns
 
 
 def _calibration_seconds(model: "ExpressionShift", design: ShiftDesign, counts: Nulls) -> float:
@@ -266,7 +267,12 @@ class ExpressionShift(TableModel):
         genes, notes = observed_genes(measured, *rooted_tree)
         return Output(genes, notes=notes, choices={"gene": genes.names.tolist()})
 
-    @stage(simulates="all_genes", cost=lambda model: 5e-6 * model.genes)
+    @stage(
+        simulates="all_genes",
+        cost=lambda model, design: (
+            model.genes * design.tree.n_tips * (6e-8 + 1e-7 * model.replicates)
+        ),
+    )
     def simulated_genes(self, design: ShiftDesign, rng: np.random.Generator) -> Output[Genes]:
         shifts = self.shift * (np.arange(self.genes) < self.shifted_share * self.genes)
         process = self.pull, self.diffusion, self.noise, self.optimum
@@ -283,7 +289,7 @@ class ExpressionShift(TableModel):
         tables = {"replicates": replicate_table(design, all_genes, row)}
         return Output(row, tables=tables, chosen={"gene": str(all_genes.names[row])})
 
-    @stage(cost=lambda model, design: 0.03 + 0.002 * _size(design), label="three models")
+    @stage(cost=lambda model, design: 0.014 + 4e-4 * _size(design), label="three models")
     def gene_fit(self, design: ShiftDesign, all_genes: Genes, one_gene: int) -> Output[None]:
         return three_models(design, all_genes.replicated[np.array([one_gene])])
 

@@ -8,7 +8,7 @@ from evoloom.core.errors import check_limit
 from evoloom.core.progress import Progress, portion
 from evoloom.core.result import Output, Value
 from evoloom.core.stages import stage
-from evoloom.expression.bootstrap import REDRAWS, Variation, bootstrap_tree
+from evoloom.expression.bootstrap import BATCH, REDRAWS, Variation, bootstrap_tree
 from evoloom.expression.correlation import Correlations
 from evoloom.expression.distances import (
     DISTANCES,
@@ -51,40 +51,68 @@ METHODS = {
     "likelihood": "Maximum likelihood",
     "parsimony": "Parsimony, on/off",
 }
+_CORRELATED = (*OU_DISTANCES, "pearson", "spearman", "cosine")
 NEAR_PLATEAU = 2.0  # a distance at which e⁻² of the shared history is left
 
 
-def _pair_seconds(model: "ExpressionTree", study: Study) -> float:
-    return 0.002 + 1e-8 * study.values.size * len(study.species)
+def _pair_seconds(distance: str, study: Study) -> float:
+    """For a pass over every gene in every pair of species."""
+    each = {"spearman": 1.6e-8, "jensen-shannon": 2e-8}.get(distance, 3.5e-9)
+    return 0.001 + each * study.values.size * len(study.species)
+
+
+def _distance_seconds(distance: str, study: Study) -> float:
+    if distance not in _CORRELATED:
+        return _pair_seconds(distance, study)
+    each = 8e-8 if distance == "spearman" else 1.5e-8
+    return 0.0005 + each * study.values.size + 2e-7 * len(study.species) ** 2
 
 
 def _search_seconds(model: "ExpressionTree", study: Study) -> float:
     tens = len(study.species) / 10
     return {
-        "nj": 0.002,
-        "likelihood": 0.03 * tens**4,
-        "parsimony": 5e-8 * study.values.size * tens,
+        "nj": 0.002 + 1e-4 * tens**2,
+        "likelihood": 0.01 + 0.04 * tens**3,
+        "parsimony": 0.002 + 3e-8 * study.values.size * tens,
     }[model.method]
 
 
 def _support_seconds(model: "ExpressionTree", study: Study) -> float:
     if model.method != "nj":
-        return model.bootstraps * _search_seconds(model, study)
-    per_value = 1e-8 if model.distance == "spearman" else 1e-9
-    seconds = model.bootstraps * per_value * study.values.size * (1 + len(study.species) / 50)
-    return 0.02 + seconds + min(model.bootstraps, REDRAWS) * _redraw_seconds(model.distance, study)
+        return model.bootstraps * _search_seconds(model, study) / 2
+    species = len(study.species)
+    per_value = 1.5e-8 if model.distance == "spearman" else 1e-9
+    each = per_value * study.values.size * (1 + species / 50) + 2e-7 * species**2
+    seconds = (
+        0.02
+        + model.bootstraps * each
+        + min(model.bootstraps, REDRAWS) * _redraw_seconds(model.distance, study)
+    )
+    if model.distance not in _CORRELATED:  # each batch forms the pairs' terms again
+        seconds += (1 + model.bootstraps / BATCH) * _pair_seconds(model.distance, study)
+    return seconds
 
 
 def _redraw_seconds(distance: str, study: Study) -> float:
     """For the distances of one other sample of individuals."""
-    if study.individuals.counts.max() == 1:
-        return 0.0
-    correlated = distance in (*OU_DISTANCES, "pearson", "cosine")
-    return study.values.size * (2e-8 if correlated else 2e-8 * len(study.species))
+    return 0.0 if study.individuals.counts.max() == 1 else 1.5 * _distance_seconds(distance, study)
+
+
+def _variation_seconds(model: "ExpressionTree", study: Study) -> float:
+    per_gene = 2e-5 if model.distance == "spearman" else 3e-6
+    return 0.016 + _distance_seconds(model.distance, study) + per_gene * len(study.genes)
 
 
 def _error_seconds(model: "ExpressionTree", study: Study) -> float:
-    return 0.016 + _pair_seconds(model, study) + REDRAWS * _redraw_seconds(model.distance, study)
+    return (
+        0.016
+        + _pair_seconds(model.distance, study)
+        + REDRAWS * _redraw_seconds(model.distance, study)
+    )
+
+
+def _test_seconds(model: "ExpressionTree", study: Study) -> float:
+    return 0.016 + 6 * _distance_seconds(model.distance, study) + 1e-5 * len(study.species) ** 2
 
 
 class ExpressionTree(SpeciesModel):
@@ -163,7 +191,7 @@ class ExpressionTree(SpeciesModel):
         values = np.maximum(study.values, 0) if floored else study.values
         return ExpressionDistances(values, self.distance, optima)
 
-    @stage(cost=_pair_seconds)
+    @stage(cost=lambda model, study: 0.002 + _distance_seconds(model.distance, study))
     def distances(self, study: Study, optima: Optima) -> Output[ExpressionDistances]:
         """The chosen distances, and the nearest kind without saturation to build trees from."""
         found = usable = self.chosen_distances(study, optima)
@@ -213,7 +241,7 @@ class ExpressionTree(SpeciesModel):
             summary["robinson_foulds"] = Value(apart, "Splits not shared")
         return Output(tree, summary=summary, trees=beside_species(tree, study.tree), notes=notes)
 
-    @stage(stream=4, cost=lambda model, study: 0.016 + 2 * _pair_seconds(model, study))
+    @stage(stream=4, cost=_variation_seconds)
     def variation(
         self, study: Study, to_join: ExpressionDistances, rng: np.random.Generator
     ) -> Output[Variation]:
@@ -269,7 +297,7 @@ class ExpressionTree(SpeciesModel):
         return Output(tested, tables={"distances": table})
 
     @stage(
-        cost=lambda model, study: 0.016 + 2 * _pair_seconds(model, study),
+        cost=_test_seconds,
         when=lambda model, study: len(study.species) > 3 and len(study.genes) >= 20,
         label="minimum evolution",
     )
@@ -293,7 +321,10 @@ class ExpressionTree(SpeciesModel):
             summary=summary, tables={"minimum_evolution": length_table(tests)}, trees=trees
         )
 
-    @stage(cost=lambda model, study: 0.04 + 2e-4 * len(study.species) ** 2, label="π compared")
+    @stage(
+        cost=lambda model, study: 0.02 + 4e-3 * len(study.species) + 4e-5 * len(study.species) ** 2,
+        label="π compared",
+    )
     def sensitivity(self, study: Study, optima: Optima, rng: np.random.Generator) -> Output[None]:
         tree, rate = study.tree, optima.rate
         if tree is None or rate is None or optima.at_bound:

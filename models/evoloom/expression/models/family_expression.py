@@ -53,6 +53,12 @@ def _fit_seconds(copies: Copies, passes: float) -> float:
     return passes * (2e-4 + 1e-7 * copies.values.size)
 
 
+def _shift_seconds(model: Any, study: Study) -> float:
+    """Families with many copies take more rounds to set their suspects aside."""
+    copies = study.copies
+    return 0.015 + _fit_seconds(copies, 70) + 9e-5 * int(copies.forest.is_copy.sum())
+
+
 def _species_of(tree: Tree | None, gene_trees: GeneTrees | None) -> Tree | None:
     return tree or (gene_trees.species_tree if gene_trees else None)
 
@@ -298,7 +304,7 @@ class FamilyExpression(TableModel):
 
     @stage(
         simulates="forest",
-        cost=lambda model: 2.2e-4 * model.families * np.exp(model.birth_rate),
+        cost=lambda model: 1.7e-4 * model.families * np.exp(model.birth_rate),
         label="gene trees",
     )
     def simulated_forest(
@@ -357,14 +363,16 @@ class FamilyExpression(TableModel):
         return report.described(Study(found.copies, found.shifts), [], truth=truth)
 
     @stage(
-        cost=lambda model, study: _fit_seconds(study.copies, 80 + study.copies.forest.species.size),
+        cost=lambda model, study: _fit_seconds(
+            study.copies, 100 + study.copies.forest.species.size
+        ),
         when=lambda model, study: bool(study.copies.compared.any()),
     )
     def rates(self, study: Study, progress: Progress) -> Output[FamilyRates]:
         return report.rates(fit_family_rates(study.copies, self.lasting == "always", progress))
 
     @stage(
-        cost=lambda model, study: 0.015 + _fit_seconds(study.copies, 170),
+        cost=_shift_seconds,
         when=lambda model, rates: rates is not None,
         label="shifted copies",
     )

@@ -161,7 +161,7 @@ class OuProcess(Model, controls.SimulatesGenes):
             (tree, Chances.draw(tree, rng, self.transcriptome())), trees={"species": tree}
         )
 
-    @stage(cost=lambda model, many_species: 1.5e-8 * many_species[1].shocks.size)
+    @stage(cost=lambda model, many_species: 3e-8 * many_species[1].shocks.size)
     def divergence(self, many_species: tuple[Tree, Chances]) -> Output[None]:
         tree, chances = many_species
         values = chances.evolve(tree, self.rate, self.tissue_age).values

@@ -41,7 +41,8 @@ _APES = {**AMNIOTES, "first": "Human", "second": "Chimpanzee", "outgroup": "Maca
 
 
 def _sample_seconds(triplet: Triplet) -> float:
-    return 0.003 + 1.5e-7 * sum(block.size for block in triplet.profiles.individuals.values)
+    genes, samples = len(triplet.profiles.genes), int(triplet.profiles.individuals.counts.sum())
+    return 0.003 + genes * samples * (1e-7 + 1.8e-9 * samples)
 
 
 def _with_roles_filled(
