@@ -110,7 +110,7 @@ def fit_listed(sites: Sites, ends: Ends, size: int, gain: float) -> float:
 @bare_kernel
 def fit_rounds(sites: Sites, ends: Ends, near: int, radius: int, rounds: int, gain: float) -> float:
     """Fit the branches within `radius` of `near`'s, until a round gains little. Returns lnL."""
-    value, size = -np.inf, nearby(ends, near, radius, np.int64(0))
+    value, size = -np.inf, nearby(ends, near, radius, int(np.int64(0)))
     for _ in range(rounds):
         before, value = value, fit_listed(sites, ends, size, gain / 10)
         if value < before + 5 * gain:
@@ -128,7 +128,7 @@ def fit_each(
             sites.counts[pattern] = counts[row, pattern]
         for end in range(len(start)):
             ends.length[end], ends.fresh[end] = start[end], ends.turn[end] == end
-        out[row] = fit_rounds(sites, ends, np.int64(0), np.int64(1 << 30), rounds, gain)
+        out[row] = fit_rounds(sites, ends, int(np.int64(0)), len(start), rounds, gain)
 
 
 @bare_kernel

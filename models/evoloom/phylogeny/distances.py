@@ -130,7 +130,7 @@ class PairwiseDistances:
         A pair that is left with no site counts each of its sites once. With `rng`, each replicate
         draws one of the correction's rivals, if it has any.
         """
-        n, drawn = len(self.names), rng and self.drawn_rivals(len(weights), rng)
+        n, drawn = len(self.names), self.drawn_rivals(len(weights), rng) if rng else None
         stack, pairs = np.zeros((len(weights), n, n)), np.array(np.nonzero(~np.tri(n, dtype=bool)))
         size = max(1, _PIECE // len(weights)) if self._by_pair else _BLOCK
         encoded = cache(self._encoded)

@@ -167,7 +167,7 @@ def confirmed_edges(
             targets.append((after[:, gene], known))
         report, left = portion(progress, 1 - left, 1 - left / 3), left / 3
         judged = in_turn(judge, targets, report, threads=True, portable=True)
-        for gene, strengths in zip(retry, judged, strict=True):
+        for gene, strengths in zip(retry.tolist(), judged, strict=True):
             observed[gene], null[gene] = strengths
         beaten = np.searchsorted(np.sort(null, axis=None), observed * likely)
         p = np.where(confirmed, 0, 1 - beaten / (null.size + 1))

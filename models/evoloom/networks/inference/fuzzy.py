@@ -14,6 +14,7 @@ from evoloom.networks.inference.series import Inferred, TimeSeries
 
 WORDS = ("low", "medium", "high")
 FOLDS = 4
+_Round = tuple[list[int], Floats, int | None]  # the regulators tried, their scores, and any added
 
 
 def _strengths(levels: Floats) -> Floats:
@@ -39,11 +40,9 @@ def _held_out_error(levels: Floats, change: Floats) -> float:
     return float(np.mean(np.concatenate(misses) ** 2)) + 1e-12
 
 
-def _additions(
-    before: Floats, changes: Floats, most: int, gene: int
-) -> list[tuple[list[int], Floats, int | None]]:
-    """For each round: the regulators tried, their scores, and the one that it added, if any."""
-    change, inputs, rounds = changes[:, gene], [gene], []
+def _additions(before: Floats, changes: Floats, most: int, gene: int) -> list[_Round]:
+    """One gene's regulators, added one at a time with no regard for the budget."""
+    change, inputs, rounds = changes[:, gene], [gene], list[_Round]()
     error = _held_out_error(before[:, inputs], change)
     for _ in range(most):
         within_task(len(rounds) / most)
