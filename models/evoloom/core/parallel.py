@@ -229,6 +229,15 @@ def lots(count: int, size: float) -> list[range]:
     return [range(start, min(start + step, count)) for start in range(0, count, step)]
 
 
+def map_in_lots(
+    function: Callable[[T], R], items: Sequence[T], size: float, progress: Progress = silent
+) -> list[R]:
+    """As `parallel_map` with processes, for items so cheap that it takes `size` to make a task."""
+    tasks = (items[lot.start : lot.stop] for lot in lots(len(items), size))
+    found = parallel_map(lambda some: [*map(function, some)], tasks, progress)
+    return [result for results in found for result in results]
+
+
 def seeded_lots(
     count: int, size: float, rng: np.random.Generator
 ) -> list[tuple[int, np.random.Generator]]:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, exprel, log_expit
 
-from evoloom.core.arrays import Floats
+from evoloom.core.arrays import Floats, Ints
 from evoloom.core.errors import InputError, check_limit
+from evoloom.core.parallel import parallel_map
 from evoloom.core.progress import Progress, silent
 from evoloom.families import _branch_kernels as kernels
 from evoloom.families.branch_events import Forest, count_branch_events
@@ -146,7 +147,7 @@ class _Problem:
     def __init__(self, families: GeneTreeSet, progress: Progress) -> None:
         self.forest, events = Forest.of(families), count_branch_events(families)
         self.species, self.smallest = events.species, families.smallest
-        self.workspace, self.progress, self.calls = families.workspace(), progress, 0
+        self.families, self.progress, self.calls = families, progress, 0
         # A family within one species says nothing of any branch but that of its origin.
         self.used = np.flatnonzero(events.origins >= self.species.tree.n_tips)
         branches = np.arange(self.species.size)
@@ -179,10 +180,21 @@ class _Problem:
         self.progress(self.calls / (self.calls + 5))
         forest, species = self.forest, self.species
         counts = np.zeros((min(self.used.size, _GROUPS), 5, species.size))
-        trees = self.used, forest.starts, forest.children, forest.lca
+        trees, terms = (forest.starts, forest.children, forest.lca), self.terms(point[None])[0]
         shape = species.tree.parent, species.children, species.level
-        arrays = *trees, *shape, self.terms(point[None])[0], *self.workspace, counts
-        height = kernels.expected_events(*arrays)
+        group = np.arange(self.used.size) % len(counts)
+
+        def count(groups: Ints) -> float:
+            first, last = groups[0], groups[-1]
+            own, work = self.used[(group >= first) & (group <= last)], self.families.workspace()
+            return kernels.expected_events(
+                own, *trees, *shape, terms, *work, counts[first : last + 1]
+            )
+
+        tasks = np.array_split(
+            np.arange(len(counts)), min(len(self.families.pieces(3)), len(counts))
+        )
+        height = sum(parallel_map(count, tasks, threads=True))
         prior = _PRIOR_EVENTS * (log_expit(point) + log_expit(-point)).sum()
         return height + prior, counts.reshape(len(counts), -1)
 

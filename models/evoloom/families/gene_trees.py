@@ -15,6 +15,7 @@ from evoloom.families.species import SpeciesTree
 from evoloom.trees import Tree, reroot, resolve
 from evoloom.trees.edit import without_knuckles
 
+TREES_A_TASK = 250
 MAX_GENES = 2000
 _MOST_ROUNDS = 6  # of rooting and rearranging, each of which lowers the number of events
 

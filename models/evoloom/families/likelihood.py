@@ -10,6 +10,7 @@ import numpy as np
 
 from evoloom.core.arrays import Array, Floats, Ints
 from evoloom.core.errors import InputError, check_limit
+from evoloom.core.parallel import parallel_map
 from evoloom.families._likelihood_kernels import (
     duplication_loss,
     transfer_generating,
@@ -24,6 +25,9 @@ MAX_CELLS = 40_000_000
 USUAL_CUT = 4  # programs such as OrthoFinder make no tree of fewer genes
 STEPS = 40  # Runge–Kutta steps from the tips to the top of the stem, at least
 _POINTS, _RADIUS = 16, 0.2  # of the circle on which the law of a family's size is sampled
+_NODES_A_TASK, _MOST_TASKS = 20_000, 16  # so that a task takes at least a few milliseconds
+
+Workspace = tuple[Floats, Floats, Ints, Floats]
 
 
 class Rates(NamedTuple):
@@ -147,7 +151,14 @@ class GeneTreeSet:
         picked = by_size[((np.arange(count) + 0.5) * by_size.size / count).astype(int)]
         return GeneTreeSet(self.species, [self.trees[place] for place in np.sort(picked)])
 
-    def workspace(self) -> tuple[Floats, Floats, Ints, Floats]:
+    def pieces(self, effort: float = 1.0) -> list[slice]:
+        """Runs of families that are each worth a task, at this `effort` for each node."""
+        starts = self.packed[0]
+        count = 2 ** int(np.log2(np.clip(effort * starts[-1] / _NODES_A_TASK, 1, _MOST_TASKS)))
+        ends = np.unique(np.searchsorted(starts, np.linspace(0, starts[-1], count + 1)))
+        return [slice(*pair) for pair in pairwise(ends.tolist())]
+
+    def workspace(self) -> Workspace:
         """Room for the recursion's terms for any one of the families."""
         depth = int(self.species.level.max()) + 2
         check_limit(
@@ -169,7 +180,7 @@ class GeneTreeSet:
         return max(int(tree.tree.sizes().sum()) for tree in self.trees)
 
     def recursion(self, rates: Rates, barred: int = -1) -> Recursion:
-        species, packed, kept = self.species, self._packed, rates.kept(self.species)
+        species, (starts, *nodes), kept = self.species, self._packed, rates.kept(self.species)
         survives, grows = kendall(*rates.by_branch(species), species.tree.length)
         grows = np.minimum(grows, 1 - 1e-15)
         doomed, extinct = (
@@ -177,15 +188,23 @@ class GeneTreeSet:
         )
         growth = grows / (1 - grows * doomed)
         single = survives * (1 - grows) / (1 - grows * doomed) ** 2
-        work, scores = self.workspace(), np.empty(len(self.trees))
+        scores = np.empty(len(self.trees))
         # Writable parents, as `expected_events` passes, so that the kernel is compiled once.
         shape = species.tree.parent.copy(), species.children, species.level, kept
-        duplication_loss(*packed, barred, *shape, extinct, single, growth, *work, scores)
+
+        def score(piece: slice) -> Workspace | None:
+            own, work = starts[piece.start : piece.stop + 1], self.workspace()
+            terms = extinct, single, growth
+            duplication_loss(own, *nodes, barred, *shape, *terms, *work, scores[piece])
+            return work if piece.stop == scores.size else None
+
+        work = parallel_map(score, self.pieces(), threads=True)[-1]
+        assert work is not None
         return Recursion(scores, extinct, doomed, growth, *work)
 
     def integrate(self, rates: Rates, barred: int = -1, steps: int = STEPS) -> Floats:
         """Unconditioned log-likelihoods from the differential equations, which allow transfer."""
-        packed, grid = self._packed, _Grid.of(self.species, rates, steps)
+        (starts, *nodes), grid = self._packed, _Grid.of(self.species, rates, steps)
         extinct = grid.generating(self.species, rates, np.zeros(1))[1]
         check_limit(
             self._nodes * extinct.size,
@@ -193,9 +212,17 @@ class GeneTreeSet:
             "Terms for one gene tree",
             "Split the family, or allow no transfer.",
         )
-        scores, stages = np.empty(len(self.trees)), np.zeros((self._nodes, extinct.size))
-        known = *packed, barred, *_process(self.species, rates)
-        with_transfer(*known, *grid.arrays, extinct, stages, scores)
+        scores, known = np.empty(len(self.trees)), (barred, *_process(self.species, rates))
+
+        def score(piece: slice) -> None:
+            own, stages = (
+                starts[piece.start : piece.stop + 1],
+                np.zeros((self._nodes, extinct.size)),
+            )
+            with_transfer(own, *nodes, *known, *grid.arrays, extinct, stages, scores[piece])
+
+        megabytes = 8e-6 * self._nodes * extinct.size
+        parallel_map(score, self.pieces(extinct.size / 30), threads=True, megabytes=megabytes)
         return scores
 
     def log_likelihoods(self, rates: Rates, smallest: int = 1) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from evoloom.core.arrays import Floats
+from evoloom.core.parallel import parallel_map
 from evoloom.core.progress import Progress, silent
 from evoloom.families.gene_trees import MappedTree
 from evoloom.families.likelihood import GeneTreeSet, Rates
@@ -176,11 +177,14 @@ def likelihood_surface(
         return rate * np.exp(np.linspace(-reach, reach, 9))
 
     births, deaths = (a.ravel() for a in np.meshgrid(axis("birth"), axis("death")))
-    limit, totals = _MOST_EVENTS_SHOWN / families.species.duration, []
-    for done, (birth, death) in enumerate(zip(births.tolist(), deaths.tolist(), strict=True)):
-        progress(done / births.size)
-        rates = fit.rates._replace(birth=min(birth, limit), death=min(death, limit))
-        totals.append(families.log_likelihoods(rates, fit.smallest).sum())
+    limit = _MOST_EVENTS_SHOWN / families.species.duration
+
+    def total(point: list[float]) -> float:
+        rates = fit.rates._replace(birth=min(point[0], limit), death=min(point[1], limit))
+        return float(families.log_likelihoods(rates, fit.smallest).sum())
+
+    points = np.column_stack([births, deaths]).tolist()
+    totals = parallel_map(total, points, progress, threads=True, portable=True)
     return births, deaths, np.array(totals) - fit.log_likelihood
 
 

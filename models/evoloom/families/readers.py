@@ -4,15 +4,18 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from evoloom.core.arrays import Array, Floats
 from evoloom.core.errors import InputError, check_limit
+from evoloom.core.parallel import map_in_lots
+from evoloom.core.progress import Progress
 from evoloom.core.reading import leave_out, tell
 from evoloom.families.gene_names import SpeciesFinder
-from evoloom.families.gene_trees import MappedTree, map_gene_tree
+from evoloom.families.gene_trees import TREES_A_TASK, MappedTree, map_gene_tree
 from evoloom.families.orthofinder import tree_files
 from evoloom.families.species import SpeciesTree
 from evoloom.io import binary_tables, files
@@ -87,10 +90,23 @@ class GeneTrees:
     ) -> Iterator[tuple[int, MappedTree | str]]:
         """Each of these families by `map_gene_tree`, or else the reason why it cannot be used."""
         for place in places:
-            try:
-                yield place, map_gene_tree(self.trees[place], species, find, **options)
-            except InputError as error:
-                yield place, str(error)
+            yield place, _mapped(self.trees[place], species, find, options)
+
+    def all_mapped(
+        self, species: SpeciesTree, find: Callable[[str], int], progress: Progress, **options: Any
+    ) -> list[MappedTree | str]:
+        """As `mapped`, for every family and on all cores."""
+        task = partial(_mapped, species=species, find=find, options=options)
+        return map_in_lots(task, self.trees, TREES_A_TASK, progress)
+
+
+def _mapped(
+    tree: Tree, species: SpeciesTree, find: Callable[[str], int], options: dict[str, Any]
+) -> MappedTree | str:
+    try:
+        return map_gene_tree(tree, species, find, **options)
+    except InputError as error:
+        return str(error)
 
 
 def read_gene_trees(source: Any) -> GeneTrees:

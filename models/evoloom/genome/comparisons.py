@@ -1,13 +1,16 @@
 """What is compared between the species: gene trees, and the pillars of a WGD."""
 
+from functools import partial
+
 import numpy as np
 
 from evoloom.core.arrays import Array, Bools, Ints
+from evoloom.core.parallel import parallel_map
 from evoloom.core.progress import Progress
 from evoloom.families import count_events, map_gene_tree
 from evoloom.families.collection import map_simulated
 from evoloom.families.gene_trees import MappedTree
-from evoloom.families.history import DUPLICATION, WGD
+from evoloom.families.history import DUPLICATION, WGD, GeneHistory
 from evoloom.families.species import SpeciesTree
 from evoloom.genome.history import Genome, dated_species
 from evoloom.genome.sequences import Sequences
@@ -23,8 +26,8 @@ def joined_tree(alignment: dict[str, str]) -> Tree:
     return neighbor_joining(distances.matrix, distances.names)
 
 
-def gene_tree(sequences: Sequences, family: int, species: SpeciesTree) -> MappedTree:
-    return map_gene_tree(joined_tree(sequences.alignment(family)), species, root=True)
+def gene_tree(alignment: dict[str, str], species: SpeciesTree) -> MappedTree:
+    return map_gene_tree(joined_tree(alignment), species, root=True)
 
 
 def tree_families(genome: Genome) -> Ints:
@@ -42,22 +45,23 @@ def count_duplications(
     in the true tree and in the estimated one.
     """
     genome, species = sequences.genome, dated_species(sequences.genome.tree)
-    rows, trees = [], []
-    for done, family in enumerate(families.tolist()):
-        progress(done / families.size)
-        history, genes = genome.families[family], gene_tree(sequences, family, species)
-        truth = history.observed()
-        assert truth is not None
-        trees.append(genes.tree)
-        rows.append(
-            (
-                history.event_counts()[0],
-                np.isin(truth.event, (DUPLICATION, WGD)).sum(),
-                count_events(map_simulated(truth, species), species)[0],
-                count_events(genes, species)[0],
-            )
-        )
-    return trees, np.array(rows)
+    tasks = [(genome.families[one], sequences.alignment(one)) for one in families.tolist()]
+    found = parallel_map(partial(_duplications, species), tasks, progress)
+    return [tree for tree, _ in found], np.array([counts for _, counts in found])
+
+
+def _duplications(
+    species: SpeciesTree, family: tuple[GeneHistory, dict[str, str]]
+) -> tuple[Tree, list[int]]:
+    history, genes = family[0], gene_tree(family[1], species)
+    truth = history.observed()
+    assert truth is not None
+    return genes.tree, [
+        history.event_counts()[0],
+        int(np.isin(truth.event, (DUPLICATION, WGD)).sum()),
+        count_events(map_simulated(truth, species), species)[0],
+        count_events(genes, species)[0],
+    ]
 
 
 def polyploid_species(species: SpeciesTree) -> Ints:

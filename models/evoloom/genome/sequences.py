@@ -8,19 +8,17 @@ import numpy as np
 from evoloom.core.arrays import Array, Bools, Floats, Ints
 from evoloom.core.compiler import kernel
 from evoloom.core.errors import check_limit
-from evoloom.core.parallel import parallel_map
 from evoloom.core.progress import Progress, silent
 from evoloom.families.history import GENE, LOSS
 from evoloom.genome.history import Genome
 from evoloom.numerics.leaping import State, step, take_draws, uniform
 from evoloom.paralogs import CodonModel, fit_pair, genetic_code, nei_gojobori
 from evoloom.paralogs.frames import fasta
-from evoloom.paralogs.pairwise import PairFit, jukes_cantor, path_steps
+from evoloom.paralogs.pairwise import PairFit, fit_pairs, jukes_cantor, path_steps
 
 MAX_CODONS = 150_000_000
 MAX_FITTED_PAIRS = 500_000
 ORTHOLOGS = 300
-_PAIRS_A_TASK = 40
 _GUIDE = 256  # slices of a draw, each with the first codon that it can give
 ESTIMATORS = {
     "corrected": "Counting, corrected for κ",
@@ -74,9 +72,8 @@ class Sequences:
         """Each pair's Ks, NaN if saturated."""
         if estimator == "likelihood":
             check_limit(pairs.shape[1], MAX_FITTED_PAIRS, "Pairs to fit", "Estimate by counting.")
-            lots = np.array_split(self.rows[pairs], 1 + pairs.shape[1] // _PAIRS_A_TASK, axis=1)
-            fitted = parallel_map(_fitted_ks, (self.states[lot] for lot in lots), progress)
-            return np.concatenate(fitted)
+            fits = fit_pairs([*self.of(pairs.T)], CODE, "MG", "equal", progress)
+            return np.array([np.nan if fit.saturated else fit.ks for fit in fits])
         counted = self.counted_ks(pairs)
         return counted if estimator == "counting" else corrected_ks(counted, orthologs)
 
@@ -89,11 +86,6 @@ class Sequences:
         assert (rows < len(self.states)).all()
         differences, silent, possible = _sum_over_codons(self.states, rows, np.stack(terms, -1))
         return jukes_cantor(differences, 3 * self.states.shape[1] * silent / possible)
-
-
-def _fitted_ks(states: Array) -> Floats:
-    fits = (fit_pair(*pair, CODE, "MG", "equal") for pair in zip(*states, strict=True))
-    return np.array([np.nan if fit.saturated else fit.ks for fit in fits])
 
 
 def corrected_ks(counted: Floats, orthologs: PairFit) -> Floats:

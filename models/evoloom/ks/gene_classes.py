@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoloom.core.arrays import Array
+from evoloom.core.arrays import Array, Floats
+from evoloom.core.parallel import parallel_map
 from evoloom.core.progress import Progress, silent
 from evoloom.ks.pairs import Duplications
 from evoloom.ks.population import PopulationFit, class_counts, fit_rates
@@ -60,14 +61,20 @@ def fit_gene_classes(
     names, member = np.unique(classes.astype(str), return_inverse=True)
     sizes = np.bincount(member, duplications.weights) * ~np.isin(names, ["", "NA"])
     largest = [k for k in np.argsort(-sizes)[:MOST_CLASSES] if sizes[k] >= FEWEST_IN_CLASS]
-    (youngest, oldest), rows = duplications.window, []
-    for done, k in enumerate(largest):
-        progress(done / len(largest))
-        weights = duplications.weights * (member == k)
-        counts = class_counts(duplications.ks, weights, fit.population.step, oldest, youngest)
+    (youngest, oldest), step = duplications.window, fit.population.step
+
+    def fitted(task: tuple[str, Floats]) -> list[ClassDecay]:
+        name, counts = task
         own = fit_rates(counts, fit.population, fit.optimum.point)
         best, total = own.population, float(np.nansum(counts))
-        for j, decay in enumerate([best.decay, *(wgd.decay for wgd in best.wgds)]):
-            interval = own.interval(2 + j)
-            rows.append(ClassDecay(names[k], best.sources[j], total, best.birth, decay, *interval))
-    return rows
+        return [
+            ClassDecay(name, best.sources[j], total, best.birth, decay, *own.interval(2 + j))
+            for j, decay in enumerate([best.decay, *(wgd.decay for wgd in best.wgds)])
+        ]
+
+    ks, weights = duplications.ks, duplications.weights
+    tasks = [
+        (names[k], class_counts(ks, weights * (member == k), step, oldest, youngest))
+        for k in largest
+    ]
+    return [row for rows in parallel_map(fitted, tasks, progress) for row in rows]

@@ -1,24 +1,27 @@
 """What follows from a fitted mixture: intervals, tests, members, dates and rate adjustment."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evoloom.core.arrays import Array, Floats
 from evoloom.core.errors import InputError
-from evoloom.core.progress import Progress, silent
+from evoloom.core.parallel import lots, map_in_lots, parallel_map, within_task
+from evoloom.core.progress import Progress, portion, silent
 from evoloom.ks.detection import Detection
 from evoloom.ks.histogram import Histogram
 from evoloom.ks.mixture import Mixture, add_peak, growing_mixtures, refit
 from evoloom.ks.pairs import LOCAL, Duplications
-from evoloom.numerics.resampling import bootstrap_p, bootstrap_weights
+from evoloom.numerics.resampling import bootstrap_lots, bootstrap_p, bootstrap_weights
 
 _TEST_STARTS = 8
 _ENOUGH_AS_LARGE = 10  # Besag and Clifford's early stop: p is then plainly not small
 _BATCH = 10  # replicates whose weights are held at once
+_REFITS_A_TASK, _TESTS_A_TASK = 100, 50
 
 
 def bootstrap_mixture(
@@ -65,32 +68,29 @@ def bootstrap_mixture(
     >>> round(float(np.median([refit.medians[0] for refit in refits])), 1)
     0.7
     """
-    samples = _resampled_counts(fit.histogram, duplications, replicates, rng, dispersion)
-    fits = []
-    for done, counts in enumerate(samples):
-        progress(done / replicates)
-        fits.append(refit(fit, Histogram(fit.histogram.edges, counts)))
-    return fits
-
-
-def _resampled_counts(
-    bins: Histogram,
-    duplications: Duplications,
-    replicates: int,
-    rng: np.random.Generator,
-    dispersion: float,
-) -> Iterator[Floats]:
-    family = duplications.pairs.family
+    bins, family = fit.histogram, duplications.pairs.family
+    tasks: list[Any]
     if family is None:  # drawing whole bins costs nothing for each value
         draws = max(round(bins.total / dispersion), 1)
-        for _ in range(replicates):
-            yield rng.multinomial(draws, bins.counts / bins.total) * (bins.total / draws)
-        return
-    families, member = np.unique(family[duplications.rows], return_inverse=True)
-    where = bins.locate(duplications.ks)
-    for drawn in chain.from_iterable(bootstrap_weights(families.size, replicates, rng, _BATCH)):
-        weights = drawn[member] * duplications.weights
-        yield np.bincount(where, weights, bins.counts.size).astype(float)
+        sizes = map(len, lots(replicates, _REFITS_A_TASK))
+        tasks = [rng.multinomial(draws, bins.counts / bins.total, size) for size in sizes]
+
+        def samples(task: Any) -> Iterable[Floats]:
+            return [counts * (bins.total / draws) for counts in task]
+    else:
+        families, member = np.unique(family[duplications.rows], return_inverse=True)
+        count, where, own = families.size, bins.locate(duplications.ks), duplications.weights
+        tasks = bootstrap_lots(count, replicates, rng, _REFITS_A_TASK)
+
+        def samples(task: Any) -> Iterable[Floats]:
+            for drawn in chain.from_iterable(bootstrap_weights(count, task[0], task[1], _BATCH)):
+                within_task(0)
+                yield np.bincount(where, drawn[member] * own, bins.counts.size).astype(float)
+
+    def refits(task: Any) -> list[Mixture]:
+        return [refit(fit, Histogram(bins.edges, counts)) for counts in samples(task)]
+
+    return [one for found in parallel_map(refits, tasks, progress) for one in found]
 
 
 def age_intervals(
@@ -183,13 +183,17 @@ def extra_peak_p_value(
         return add_peak(smaller, _TEST_STARTS).log_likelihood - smaller.log_likelihood
 
     observed, expected = gain(bins.counts), fit.expected(bins).sum(axis=0)
-    gains = np.full(replicates, -np.inf)
-    for done in range(1, replicates + 1):
-        progress(done / replicates)
-        counts = rng.multinomial(round(bins.total), expected / expected.sum())
-        gains[done - 1] = gain(counts.astype(float))
-        if np.count_nonzero(gains >= observed) == _ENOUGH_AS_LARGE:
-            return _ENOUGH_AS_LARGE / done
+    gains = np.empty(0)
+    while gains.size < replicates:
+        # Each round has about half of the replicates that it should take to stop.
+        larger = np.count_nonzero(gains >= observed)
+        likely = (_ENOUGH_AS_LARGE - larger) * max(gains.size / (2 * larger + 2), 1)
+        size = min(int(likely), replicates - gains.size)
+        samples = rng.multinomial(round(bins.total), expected / expected.sum(), size).astype(float)
+        report = portion(progress, gains.size / replicates, (gains.size + size) / replicates)
+        gains = np.append(gains, map_in_lots(gain, [*samples], _TESTS_A_TASK, report))
+        if (as_large := np.flatnonzero(gains >= observed)).size >= _ENOUGH_AS_LARGE:
+            return _ENOUGH_AS_LARGE / int(as_large[_ENOUGH_AS_LARGE - 1] + 1)
     return bootstrap_p(observed, gains)
 
 

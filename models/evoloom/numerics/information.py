@@ -5,26 +5,33 @@ from collections.abc import Callable
 import numpy as np
 
 from evoloom.core.arrays import Bools, Floats
+from evoloom.core.parallel import parallel_map
+from evoloom.core.progress import Progress
 from evoloom.numerics.nonnegative import FLOOR, Objective
 
 _ROOT_STEP = 1e-3  # relative to a parameter's square root, or to 0.1 if that is smaller
 _LEAST_ROOT_INFORMATION = 1e-3
 
 
-def root_information(objective: Objective, point: Floats, free: Bools | None = None) -> Floats:
+def root_information(
+    objective: Objective, point: Floats, free: Bools | None = None, shared: Progress | None = None
+) -> Floats:
     """The curvature of −ln L in the parameters' square roots, made positive definite.
 
-    It costs one gradient for each `free` parameter. The others get a curvature of 1.
+    It costs one gradient for each `free` parameter. The others get a curvature of 1. Given
+    `shared` to report to, threads share the gradients, which suits those that are slow kernels.
     """
     roots = np.sqrt(np.maximum(point, FLOOR))
     moving = np.flatnonzero(np.ones(point.size, bool) if free is None else free)
-    slope = 2 * roots * objective(roots**2)[1]
-    rows = []
-    for index in moving:
-        nudged = roots.copy()
-        nudged[index] += (step := _ROOT_STEP * max(roots[index], 0.1))
-        rows.append((slope - 2 * nudged * objective(nudged**2)[1])[moving] / step)
-    sizes, axes = np.linalg.eigh(np.nan_to_num(np.array(rows) + np.array(rows).T) / 2)
+    steps = _ROOT_STEP * np.maximum(roots[moving], 0.1)
+    points = roots + np.vstack([0 * roots, np.eye(point.size)[moving] * steps[:, None]])
+
+    def slope(at: Floats) -> Floats:
+        return (2 * at * objective(at**2)[1])[moving]
+
+    slopes = parallel_map(slope, points, shared, threads=True) if shared else [*map(slope, points)]
+    rows = (slopes[0] - np.reshape(slopes[1:], (moving.size,) * 2)) / steps[:, None]
+    sizes, axes = np.linalg.eigh(np.nan_to_num(rows + rows.T) / 2)
     sizes = np.maximum(np.abs(sizes), _LEAST_ROOT_INFORMATION)
     information = np.eye(point.size)
     information[np.ix_(moving, moving)] = (axes * sizes) @ axes.T

@@ -2,7 +2,8 @@
 
 from evoloom.paralogs.codes import NUCLEOTIDES, genetic_code
 from evoloom.paralogs.codon_bias import silent_freedom
-from evoloom.paralogs.conversion import ConversionLikelihood, fit_conversion, pack, profile_tau
+from evoloom.paralogs.conversion import ConversionLikelihood, pack
+from evoloom.paralogs.conversion_fit import fit_conversion, profile_tau
 from evoloom.paralogs.families import gene_tree, match_family
 from evoloom.paralogs.frames import codon_columns
 from evoloom.paralogs.models.asymmetry import Asymmetry

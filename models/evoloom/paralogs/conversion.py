@@ -6,20 +6,14 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import chdtrc
 
 from evoloom.core.arrays import Bools, Floats, Ints
-from evoloom.core.progress import Progress, silent
-from evoloom.numerics.information import root_information
 from evoloom.numerics.markov import ReversibleChain
-from evoloom.numerics.nonnegative import maximize_nonnegative
-from evoloom.numerics.optimum import Optimum
-from evoloom.numerics.profiles import profile_nonnegative
 from evoloom.paralogs.codes import Code
 from evoloom.paralogs.families import ParalogFamily
 from evoloom.paralogs.few_states import Patterns
 from evoloom.paralogs.pair_process import PairProcess
-from evoloom.paralogs.substitution import base_frequencies, by_change, generator
+from evoloom.paralogs.substitution import by_change, generator
 from evoloom.trees import Tree
 from evoloom.trees.pruning import site_patterns
 
@@ -28,10 +22,7 @@ KAPPA, OMEGA, TAU, BRANCHES = 3, 4, 5, 6
 MOST_TAU, LONGEST_BRANCH = 100.0, 10.0
 CELLS_AT_ONCE = 1_200_000  # patterns × pairs of states
 FEW_STATES = 4  # up to which a branch's whole matrix is cheaper than a vector for each pattern
-LEAST_START = 2e-3  # a search cannot leave 0
-_TOLERANCE = 0.003  # of the search with conversion, in standard errors
 _NUDGES = 1e-30j * np.eye(TAU)  # a complex step is exact
-_NO_GAIN = 1e-3  # a likelihood ratio that counts as 0
 
 
 def pack(bases: Floats, kappa: float, omega: float, tau: float, lengths: Floats) -> Floats:
@@ -339,117 +330,6 @@ class ConversionLikelihood:
     @property
     def upper(self) -> Floats:
         return np.array([100, 100, 100, 1000, 100, MOST_TAU, *[LONGEST_BRANCH] * self.tree.root])
-
-
-@dataclass(frozen=True, eq=False)
-class ConversionFit:
-    null: Optimum
-    best: Optimum
-    information: Floats  # a guide for further searches
-
-    @property
-    def likelihood_ratio(self) -> float:
-        return max(0.0, 2 * (self.best.value - self.null.value))
-
-
-def boundary_p(likelihood_ratio: float) -> float:
-    """No conversion is a boundary, so half of the null's ratios are exactly 0."""
-    return float(chdtrc(1, likelihood_ratio)) / 2 if likelihood_ratio > _NO_GAIN else 1.0
-
-
-def fit_conversion(likelihood: ConversionLikelihood, progress: Progress = silent) -> ConversionFit:
-    """Fit without conversion, and then with it, using the first fit's curvature.
-
-    Parameters
-    ----------
-    likelihood : ConversionLikelihood
-        Of the family.
-    progress : callable, optional
-        Called with the fraction done.
-
-    Returns
-    -------
-    ConversionFit
-        The `null` and `best` optima, whose points are laid out as by `pack`, and their
-        `likelihood_ratio`.
-
-    References
-    ----------
-    Ji, Griffing and Thorne (2016), Molecular Biology and Evolution 33:2469.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from evoloom.paralogs import ConversionLikelihood, NUCLEOTIDES, fit_conversion, pack
-    >>> from evoloom.paralogs import simulate_family
-    >>> from evoloom.trees import parse_newick
-    >>> tree, rng = parse_newick("((x,y),out);"), np.random.default_rng(1)
-    >>> point = pack(np.ones(4), 2, 1, 5, [0.1] * 4)
-    >>> family, events = simulate_family(tree, NUCLEOTIDES, point, 1000, rng)
-    >>> round(float(fit_conversion(ConversionLikelihood(family)).best.point[5]))  # τ
-    4
-    """
-    family, upper = likelihood.family, likelihood.upper
-    bases = base_frequencies(family.states[family.states >= 0], family.code, "F1x4")[0]
-    start = pack(bases, 2, 0.3, 0, np.full(family.tree.root, 0.07))
-    columns = family.states.shape[2]
-    guess = columns * np.array([3, 3, 3, 0.1, 2, 1, *[6] * family.tree.root])
-    objective, free = likelihood.objective_without_conversion, likelihood.free(tau=False)
-    null = maximize_nonnegative(objective, start, upper, guess, free)
-    start = np.maximum(null.point, LEAST_START)
-    information = root_information(objective, start, free)
-    # A branch that the first fit shrank to nothing may return; its curvature says little.
-    information += np.diag(0.05 * guess)
-    start[TAU], information[TAU, TAU] = 1.0, 10 + 0.3 * columns * null.point[BRANCHES:].sum()
-    best = maximize_nonnegative(
-        likelihood.objective,
-        start,
-        upper,
-        information,
-        likelihood.free(tau=True),
-        _TOLERANCE,
-        progress,
-    )
-    return ConversionFit(null, best if best.value > null.value else null, information)
-
-
-def profile_tau(
-    likelihood: ConversionLikelihood, fit: ConversionFit, progress: Progress = silent
-) -> tuple[Floats, Floats]:
-    """Refit the model at values of τ from 0 to past its 95% limit.
-
-    Parameters
-    ----------
-    likelihood : ConversionLikelihood
-        Of the family.
-    fit : ConversionFit
-        As from `fit_conversion`.
-    progress : callable, optional
-        Called with the fraction done.
-
-    Returns
-    -------
-    taus, log_likelihoods : array
-        The values of τ, and the greatest log-likelihood at each.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from evoloom.paralogs import ConversionLikelihood, NUCLEOTIDES, fit_conversion, pack
-    >>> from evoloom.paralogs import profile_tau, simulate_family
-    >>> from evoloom.trees import parse_newick
-    >>> tree, rng = parse_newick("((x,y),out);"), np.random.default_rng(1)
-    >>> point = pack(np.ones(4), 2, 1, 5, [0.1] * 4)
-    >>> family, events = simulate_family(tree, NUCLEOTIDES, point, 1000, rng)
-    >>> likelihood = ConversionLikelihood(family)
-    >>> taus, scores = profile_tau(likelihood, fit_conversion(likelihood))
-    >>> round(float(taus[scores.argmax()]))
-    4
-    """
-    objective, others = likelihood.objective, likelihood.free(tau=False)
-    return profile_nonnegative(
-        objective, fit.best, fit.null, TAU, likelihood.upper, fit.information, others, progress
-    )
 
 
 def expected_difference(time: Floats, tau: float) -> Floats:

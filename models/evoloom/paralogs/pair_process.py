@@ -5,19 +5,25 @@ exp(Gt)v = Σ Poisson(n; λt) Bⁿv with B = I + G/λ, sixteen vectors at a time
 positive, so single precision loses nothing to cancellation.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from typing import TypeVar
 
 import numpy as np
 from scipy.special import pdtrik
 
 from evoloom.core.arrays import Floats, Ints
+from evoloom.core.parallel import lots, parallel_map
 from evoloom.numerics.lanes import WIDTH, zeros
 from evoloom.paralogs._pair_process_kernels import apply_exponential, pull_back_exponential
 from evoloom.paralogs.codes import Code
 
 TAIL = 1e-10  # the Poisson mass left out
 LONGEST_STEP = 20.0  # λt; a longer branch is crossed in several steps, to stay in range
+_WORTH_THREADS = 1000  # states
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +63,14 @@ def pair_moves(code: Code) -> Moves:
     return Moves(*(a.astype(np.uint32) for a in (starts, columns[order] * WIDTH, slots[order])))
 
 
+def _by_rows(task: Callable[[slice], T], values: Floats) -> list[T]:
+    """Share codons' vectors among threads. Those of nucleotides are too short to be worth it."""
+    if values.shape[1] < _WORTH_THREADS:
+        return [task(slice(None))]
+    pieces = [slice(lot.start, lot.stop) for lot in lots(len(values), WIDTH)]
+    return parallel_map(task, pieces, threads=True)
+
+
 class PairProcess:
     """The process at given point rates and (nonsynonymous, synonymous) conversion rates."""
 
@@ -76,6 +90,9 @@ class PairProcess:
 
     def expect(self, values: Floats, time: float) -> Floats:
         """exp(Gt) applied to each row of `values`, whose largest entries should be near 1."""
+        return np.concatenate(_by_rows(lambda rows: self._expect(values[rows], time), values))
+
+    def _expect(self, values: Floats, time: float) -> Floats:
         steps, mean, terms = self._steps(time)
         moves, work = self._moves, zeros(3, values.shape[1], WIDTH)
         for _ in range(steps):
@@ -87,10 +104,14 @@ class PairProcess:
 
     def pull_back(self, values: Floats, time: float, by_result: Floats) -> tuple[Floats, Floats]:
         """From a gradient with respect to `expect(values, time)`, those for values and `rates`."""
+        parts = _by_rows(lambda rows: self._pull_back(values[rows], time, by_result[rows]), values)
+        return np.concatenate([own for own, _ in parts]), np.add.reduce([own for _, own in parts])
+
+    def _pull_back(self, values: Floats, time: float, by_result: Floats) -> tuple[Floats, Floats]:
         steps, mean, terms = self._steps(time)
         inputs = [np.asarray(values, np.float32)]
         for _ in range(steps - 1):
-            inputs.append(self.expect(inputs[-1], time / steps * (1 - 1e-12)))
+            inputs.append(self._expect(inputs[-1], time / steps * (1 - 1e-12)))
         moves, work = self._moves, zeros(terms + 4, values.shape[1], WIDTH)
         adjoint, by_jump = np.array(by_result, np.float32), np.zeros(self.rates.size)
         for start in reversed(inputs):

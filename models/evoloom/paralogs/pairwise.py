@@ -1,5 +1,6 @@
 """Ka and Ks between two sequences."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import permutations
@@ -7,6 +8,8 @@ from itertools import permutations
 import numpy as np
 
 from evoloom.core.arrays import Floats, Ints
+from evoloom.core.parallel import map_in_lots
+from evoloom.core.progress import Progress, silent
 from evoloom.numerics.information import root_information
 from evoloom.numerics.intervals import Z95, root_intervals
 from evoloom.numerics.nonnegative import maximize_nonnegative
@@ -17,6 +20,7 @@ MOST_KAPPA, MOST_DISTANCE = 1000.0, 100.0
 SATURATED_KS = 20.0
 NO_LOSS = 0.01  # a tenfold Ks that costs less log-likelihood than this is saturated
 _TOLERANCE = 2e-3  # of the search, in standard errors
+_PAIRS_A_TASK = 25
 _NO_CHANGE = 0.003  # distance × codons: a hundredth of a substitution in the gene
 
 
@@ -234,6 +238,18 @@ def fit_pair(
     share = model.synonymous_share(best.point[0])
     length = 3 * (share * ks + (1 - share) * ka)
     return PairFit(best.value, kappa, ks, ka, length, bool(saturated), limits, best.converged)
+
+
+def fit_pairs(
+    pairs: Sequence[Ints], code: Code, form: str, frequencies: str, progress: Progress = silent
+) -> list[PairFit]:
+    """`fit_pair` of each (2, codons) array, on all cores."""
+    return map_in_lots(
+        lambda pair: fit_pair(pair[0], pair[1], code, form, frequencies),
+        pairs,
+        _PAIRS_A_TASK,
+        progress,
+    )
 
 
 def _ratio_interval(point: Floats, information: Floats) -> tuple[float, float] | None:

@@ -14,7 +14,7 @@ from evoloom.core.arrays import Array, Floats
 from evoloom.core.compiler import kernel
 from evoloom.core.progress import Progress, silent
 from evoloom.numerics.nonnegative import maximize_nonnegative
-from evoloom.paralogs.conversion import LEAST_START, boundary_p
+from evoloom.paralogs.conversion_fit import LEAST_START, boundary_p
 from evoloom.paralogs.families import ParalogFamily
 from evoloom.paralogs.few_states import Patterns
 from evoloom.trees.pruning import site_patterns

@@ -1,6 +1,7 @@
 """Nested loss models: tests between them by the bootstrap, and profile likelihoods."""
 
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evoloom.core.arrays import Floats
+from evoloom.core.parallel import parallel_map, within_task
 from evoloom.core.progress import Progress, portion, silent
 from evoloom.numerics.profiles import likelihood_interval
 from evoloom.numerics.resampling import bootstrap_p
@@ -111,15 +113,18 @@ def bootstrap_ratios(
     """
     start = replace(alternative.history, tree=null.history.tree)
     curvature = likelihood.information(null.history)
-    ratios, draw = (
-        np.empty(replicates),
-        draw or partial(resimulate, null.history, likelihood.tracks),
-    )
-    for replicate in range(replicates):
-        progress(replicate / replicates)
-        sample = LossLikelihood(draw(rng))
-        ratios[replicate] = likelihood_ratio(sample.fit(null.history, curvature), sample.fit(start))
-    return ratios
+    draw, generators = draw or partial(resimulate, null.history, likelihood.tracks), []
+    for _ in range(replicates):  # a task draws its sample again, so that none waits in memory
+        progress(0)
+        generators.append(deepcopy(rng))
+        draw(rng)
+
+    def ratio(own: np.random.Generator) -> float:
+        sample = LossLikelihood(draw(own))
+        without = sample.fit(null.history, curvature, portion(within_task, 0, 0.5))
+        return likelihood_ratio(without, sample.fit(start, None, portion(within_task, 0.5, 1)))
+
+    return np.array(parallel_map(ratio, generators, progress, counting="replicate"))
 
 
 class TermTest(NamedTuple):
@@ -197,20 +202,17 @@ def profile(
     name: str,
     values: Floats,
     progress: Progress = silent,
-    *,
-    close: bool = True,
 ) -> Floats:
     """The greatest ln L with one parameter held at each of `values`.
 
-    If they lie `close` together, each fit starts from the last, and otherwise from `best`.
+    Each fit starts from `best`.
     """
-    found, start = [], best
-    for number, value in enumerate(values):
-        progress(number / len(values))
-        fit = likelihood.fit(replace(start, model=start.model.holding(**{name: value})))
-        start = fit.history if close else best
-        found.append(fit.log_likelihood)
-    return np.array(found)
+
+    def held_at(value: float) -> float:
+        start = replace(best, model=best.model.holding(**{name: value}))
+        return likelihood.fit(start, progress=within_task).log_likelihood
+
+    return np.array(parallel_map(held_at, values, progress, threads=True, portable=True))
 
 
 def profile_interval(
@@ -219,6 +221,6 @@ def profile_interval(
     """The 95% interval of a poorly determined parameter, sought between 0 and `highest`."""
     estimate = min(best.point[best.names.index(name)], highest)
     values = np.unique(np.append(highest * np.linspace(0, 1, 9) ** 3, estimate))
-    found = profile(likelihood, best, name, np.maximum(values, _NEARLY_ZERO), close=False)
+    found = profile(likelihood, best, name, np.maximum(values, _NEARLY_ZERO))
     low, high = np.square(likelihood_interval(np.sqrt(values), found))
     return min(low, estimate), max(high, estimate)

@@ -247,13 +247,9 @@ class LossLikelihood:
 
     def information(self, history: History, progress: Progress = silent) -> Floats:
         """The observed information in the square roots of `history.point`."""
-        calls = iter(range(history.point.size + 1))
-
-        def objective(point: Floats) -> tuple[float, Floats]:
-            progress(next(calls) / (history.free.sum() + 1), "intervals")
-            return self.gradient(history.at(point))
-
-        return root_information(objective, history.point, history.free)
+        return root_information(
+            lambda point: self.gradient(history.at(point)), history.point, history.free, progress
+        )
 
 
 def intervals(history: History, information: Floats) -> tuple[Floats, Floats]:

@@ -7,9 +7,11 @@ from numpy.typing import ArrayLike
 from scipy.special import exprel, logsumexp
 
 from evoloom.core.arrays import Bools, Floats, Ints
+from evoloom.core.parallel import parallel_map, seeded_lots, within_task
 from evoloom.core.progress import Progress, silent
 
 _CELLS = 200  # on each side of the starting frequency, in Kimura's integrals
+_POPULATIONS_A_TASK = 25_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,18 +85,31 @@ def simulate_drift(
     p = np.arange(genes + 1) / genes
     both, one = p * p * (1 + selection), p * (1 - p) * (1 + dominance * selection)
     after_selection, diversity = (both + one) / (both + 2 * one + (1 - p) ** 2), 2 * p * (1 - p)
-    now, ended = np.full(populations, copies), np.zeros(populations, int)
-    going = np.arange(populations if 0 < copies < genes else 0)
-    course, heterozygosity = [now[:followed].astype(np.int16)], [diversity[copies]]
-    while going.size:
-        if len(course) % 100 == 0:
-            progress(1 - going.size / populations, f"generation {len(course):,}")
-        now[going] = drawn = rng.binomial(genes, after_selection[now[going]])
-        ended[going] = len(course)
-        going = going[drawn % genes > 0]
-        course.append(now[:followed].astype(np.int16))
-        heterozygosity.append(diversity[drawn].sum() / populations)
-    return Fates(now == genes, ended, np.array(course), np.array(heterozygosity))
+
+    def breed(lot: tuple[int, np.random.Generator]) -> Fates:
+        count, own = lot
+        now, ended = np.full(count, copies), np.zeros(count, int)
+        going = np.arange(count if 0 < copies < genes else 0)
+        course, diverse, drawn = [now[:followed].astype(np.int16)], [], now[going]
+        while going.size:
+            if len(course) % 100 == 0:
+                within_task(1 - going.size / count)
+            now[going] = drawn = own.binomial(genes, after_selection[drawn])
+            diverse.append(diversity[drawn].sum() / populations)
+            if not (mixed := drawn % genes > 0).all():
+                ended[going[~mixed]], going, drawn = len(course), going[mixed], drawn[mixed]
+            course.append(now[:followed].astype(np.int16))
+        return Fates(now == genes, ended, np.array(course), np.array(diverse))
+
+    tasks = seeded_lots(populations, max(_POPULATIONS_A_TASK, followed), rng)
+    parts = parallel_map(breed, tasks, progress, threads=True, portable=True)
+    ended = np.concatenate([part.generations for part in parts])
+    heterozygosity = np.append(diversity[copies], np.zeros(ended.max()))
+    for part in parts:
+        heterozygosity[1 : 1 + part.heterozygosity.size] += part.heterozygosity
+    first = parts[0].copies
+    course = np.pad(first, ((0, heterozygosity.size - len(first)), (0, 0)), "edge")
+    return Fates(np.concatenate([part.fixed for part in parts]), ended, course, heterozygosity)
 
 
 def fixation_chance(

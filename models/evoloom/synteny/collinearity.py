@@ -253,7 +253,9 @@ def find_blocks(
     assert chains is not None
     tasks = np.array_split(rng.integers(2**63, size=shuffles), -(-shuffles // _SHUFFLES_A_TASK))
     shuffle = partial(_shuffled, dots, odds, fewest)
-    batches: list[list[tuple[Floats, Ints]]] = parallel_map(shuffle, tasks, progress, threads=True)
+    batches: list[list[tuple[Floats, Ints]]] = parallel_map(
+        shuffle, tasks, progress, threads=True, portable=True
+    )
     null = [one for batch in batches for one in batch]
     chance = np.sort(np.concatenate([scores for scores, _ in null]))
     best = np.sort([scores.max(initial=0) for scores, _ in null])

@@ -107,9 +107,8 @@ def find_homologs(
     offset, searched = (0 if others is None else len(genes)), genomes[-1].residues.size
     chains, bias = _index(residues, starts, int(starts[offset]), portion(progress, 0, 0.25))
 
-    words = np.ndarray(residues.size - 7, np.int64, residues, strides=(1,))
-
     def search(batch: Ints) -> tuple[Ints, Floats]:
+        words = np.ndarray(residues.size - 7, np.int64, residues, strides=(1,))
         pairs = seeds.candidates(
             residues, words, bias, starts, owner, chains, batch, _LEAST_UNGAPPED, MOST_PARTNERS
         )
@@ -120,7 +119,7 @@ def find_homologs(
     # Early genes have the most later ones to meet, so each task takes some from everywhere.
     tasks = 1 + genes.residues.size // _RESIDUES_PER_TASK
     batches = [np.arange(task, len(genes), tasks) for task in range(tasks)]
-    found = parallel_map(search, batches, portion(progress, 0.25, 1), threads=True)
+    found = parallel_map(search, batches, portion(progress, 0.25, 1), threads=True, portable=True)
     pairs, bits = (np.concatenate(part) for part in zip(*found, strict=True))
     return Links(pairs[:, 0], pairs[:, 1] - offset, bits).take(np.lexsort(pairs.T[::-1]))
 

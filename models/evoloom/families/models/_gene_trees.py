@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from evoloom.core.errors import InputError
 from evoloom.core.model import Model
 from evoloom.core.result import Output
 from evoloom.families.gene_names import NAME_ENDS, SpeciesFinder, species_finder
-from evoloom.families.gene_trees import MappedTree
 from evoloom.families.readers import GeneTrees, read_gene_map, read_gene_trees
 from evoloom.families.rearrangement import SUPPORT_SCALES, Doubt
 from evoloom.families.species import SpeciesTree, Wgd, is_dated, species_tree, undated_species_tree
@@ -153,20 +151,12 @@ class GeneTreeInput(Model):
         choices = {"family": range(1, len(data.trees) + 1)} if len(data.trees) > 1 else {}
         return Output(find, notes=notes, choices=choices, reading={"data": facts})
 
-    def _mapped(
-        self,
-        data: GeneTrees,
-        places: Iterable[int],
-        species: SpeciesTree,
-        find: SpeciesFinder,
-        transfer: bool,
-    ) -> Iterator[tuple[int, MappedTree | str]]:
+    def _mapping(self, transfer: bool) -> dict[str, Any]:
+        """The options of `map_gene_tree`."""
         # With transfer, a well-supported conflict is what is sought.
         doubt = Doubt(self.min_support, self.support_scale, conflicts=not transfer)
         options = {"root": self.reroot or None, "polytomies": self.polytomies}
-        return data.mapped(
-            places, species, find, doubt=doubt if self.allow_errors else None, **options
-        )
+        return {"doubt": doubt if self.allow_errors else None, **options}
 
 
 def _fits_example(genes: list[str], gene_map: Any) -> bool:

@@ -230,7 +230,7 @@ class Reconciliation(GeneTreeInput):
         wanted = data.place_of(self.find) if self.find.strip() else self.family - 1
         count = len(data.trees)
         places = np.roll(np.arange(count), -min(wanted, count - 1)).tolist()
-        mapped = self._mapped(data, places, species, naming, self.fit_transfer)
+        mapped = data.mapped(places, species, naming, **self._mapping(self.fit_transfer))
         return report.first_usable_output(mapped, data.names, species, wanted)
 
     def _true_rates(self) -> Rates:
@@ -250,8 +250,8 @@ class Reconciliation(GeneTreeInput):
     def collection(
         self, data: GeneTrees, naming: SpeciesFinder, species: SpeciesTree, progress: Progress
     ) -> Output[Named]:
-        mapped = self._mapped(data, range(len(data.names)), species, naming, self.fit_transfer)
-        return report.collection_output(mapped, data.names, species, progress)
+        mapped = data.all_mapped(species, naming, progress, **self._mapping(self.fit_transfer))
+        return report.collection_output(mapped, data.names, species)
 
     # It has the stream of the family shown, which is therefore one of these.
     @stage(

@@ -10,11 +10,12 @@ import numpy as np
 from scipy.special import softmax
 
 from evoloom.core.errors import InputError
+from evoloom.core.parallel import map_in_lots
 from evoloom.core.progress import Progress
 from evoloom.core.result import Output, Playback, Step, Value
 from evoloom.families.collection import map_history
 from evoloom.families.dated_likelihood import dated_log_likelihood, in_units
-from evoloom.families.gene_trees import MappedTree
+from evoloom.families.gene_trees import TREES_A_TASK, MappedTree
 from evoloom.families.history import DUPLICATION, EVENTS, SPECIATION, DatedGeneTree, GeneHistory
 from evoloom.families.likelihood import GeneTreeSet, Rates, speciation_posteriors
 from evoloom.families.matrix import MatrixRates
@@ -117,23 +118,19 @@ def simulated_families_output(
 ) -> Output[Named]:
     """Every family's fewest events, with the true totals and rates."""
     species, names = histories[0].species, [str(n + 1) for n in range(len(histories))]
-    mapped = enumerate(map_history(history, species) for history in histories)
+    mapped = map_in_lots(partial(map_history, species=species), histories, TREES_A_TASK, progress)
     duplications, losses = np.sum([history.event_counts() for history in histories], 0)
     truth = {f"fitted_{name}": rate for name, rate in rates._asdict().items()}
     truth |= {"duplications": duplications, "losses": losses}
-    return replace(collection_output(mapped, names, species, progress), truth=truth)
+    return replace(collection_output(mapped, names, species), truth=truth)
 
 
 def collection_output(
-    mapped: Iterable[tuple[int, MappedTree | str]],
-    names: Sequence[str],
-    species: SpeciesTree,
-    progress: Progress,
+    mapped: Sequence[MappedTree | str], names: Sequence[str], species: SpeciesTree
 ) -> Output[Named]:
     """Totals and a row for each family. `mapped` gives each one's tree, or why it has none."""
     used, failed = dict[int, MappedTree](), dict[int, str]()
-    for place, genes in mapped:
-        progress(place / len(names))
+    for place, genes in enumerate(mapped):
         if isinstance(genes, str):
             failed[place] = genes
         else:

@@ -285,7 +285,7 @@ def one_gene_tree(genome: Genome, evolve: Evolution, family: int) -> Output[None
             notes=[f"Gene trees are built for 3 to {comparisons.LARGEST_FAMILY} genes, not {size}."]
         )
     sequences = evolve(genome, members)
-    genes = comparisons.gene_tree(sequences, family, species)
+    genes = comparisons.gene_tree(sequences.alignment(family), species)
     return Output(
         tables={"parsimony": with_losses(reconcile(genes, species), species).table()},
         trees={"genes": genes.tree},

@@ -11,15 +11,8 @@ from evoloom.core.progress import Progress
 from evoloom.io.trees import read_tree
 from evoloom.numerics.profiles import likelihood_interval
 from evoloom.paralogs.codes import NUCLEOTIDES, Code, genetic_code
-from evoloom.paralogs.conversion import (
-    MOST_TAU,
-    ConversionFit,
-    ConversionLikelihood,
-    boundary_p,
-    fit_conversion,
-    pack,
-    profile_tau,
-)
+from evoloom.paralogs.conversion import MOST_TAU, ConversionLikelihood, pack
+from evoloom.paralogs.conversion_fit import ConversionFit, boundary_p, fit_conversion, profile_tau
 from evoloom.paralogs.families import ParalogFamily, match_family
 from evoloom.paralogs.frames import fasta
 from evoloom.paralogs.models import _shared as controls

@@ -12,11 +12,10 @@ from evoloom.paralogs.conversion import (
     MOST_TAU,
     OMEGA,
     TAU,
-    ConversionFit,
     ConversionLikelihood,
-    boundary_p,
     expected_difference,
 )
+from evoloom.paralogs.conversion_fit import ConversionFit, boundary_p
 from evoloom.paralogs.families import ParalogFamily, gene_tree
 
 

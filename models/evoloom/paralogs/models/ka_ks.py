@@ -21,8 +21,8 @@ from evoloom.paralogs.models.ka_ks_report import (
 )
 from evoloom.paralogs.pairing import codon_pairs
 from evoloom.paralogs.pairwise import (
-    PairFit,
     fit_pair,
+    fit_pairs,
 )
 from evoloom.paralogs.saturation import expected_counts, recover_ks
 from evoloom.paralogs.sequence_views import history_table, pair_table
@@ -145,10 +145,14 @@ class KaKs(Model):
         label="likelihood fits",
     )
     def fitting(self, sample: Sample, counting: dict[str, Any], progress: Progress) -> Output[None]:
-        pairs, code, fits = sample.pairs, genetic_code(self.code), list[PairFit]()
-        for first, second in pairs.values():
-            progress(len(fits) / len(pairs))
-            fits.append(fit_pair(first, second, code, self.form, self.frequencies, len(pairs) == 1))
+        pairs, model = (
+            [*sample.pairs.values()],
+            (genetic_code(self.code), self.form, self.frequencies),
+        )
+        if len(pairs) == 1:
+            fits = [fit_pair(pairs[0][0], pairs[0][1], *model, intervals=True)]
+        else:
+            fits = fit_pairs(pairs, *model, progress)
         return likelihood_report(fits, counting)
 
     @stage(
