@@ -9,6 +9,7 @@ import time
 
 from benchmarks.harness import duration, verdict
 from evoloom import catalog, using
+from tests import batches
 
 TARGET = 1.7
 
@@ -39,7 +40,21 @@ ROWS = [
     ("likelihood-tree", {"bootstraps": 1500}),
     ("likelihood-tree", {"taxa": 50, "sites": 1000, "bootstraps": 100}),
     # retention, families, genome and polyploidy
+    ("drift", {"size": 200, "frequency": 0.5, "populations": 100_000}),
+    ("family-qbd", {"functions": 3, "families": 1000, "duplication_rate": 1.5}),
+    ("reconciliation", {"families": 10_000}),
+    ("reconciliation", {"families": 1000, "transfer_rate": 0.2}),
+    ("reconciliation", lambda: batches.gene_trees(2000)),
+    ("family-sizes", {"families": 120_000}),
+    ("genome-history", {"families": 600, "estimator": "likelihood"}),
+    ("polyploid-loss", {"ladder": True, "bootstraps": 19}),
     # ks, paralogs, synteny and expression
+    ("ks-mixture", {"bootstraps": 10_000}),
+    ("ks-mixture", lambda: batches.ks_table(50_000, bootstraps=2000)),
+    ("ka-ks", lambda: batches.coding_pairs(1000)),
+    ("gene-conversion", {"level": "codon", "length": 200}),
+    ("synteny", {"genes": 20_000, "shuffles": 3000}),
+    ("paranome", {"founders": 5000, "small_scale": 2500}),
     ("expression-tree", {"genes": 20_000, "species": 30, "bootstraps": 10_000}),
     ("expression-tree", {"distance": "spearman", "bootstraps": 8000}),
     ("expression-tree", {"method": "likelihood", "bootstraps": 300}),

@@ -5,6 +5,7 @@ from distributed import LocalCluster
 
 from evoloom import catalog, using
 from evoloom.io.writers import result_files
+from tests import batches
 
 
 def slow(page, values):
@@ -44,7 +45,20 @@ ROWS = [
     slow("likelihood-tree", {"taxa": 6, "sites": 60, "bootstraps": 12}),
     ("likelihood-tree", {"taxa": 16, "sites": 1500, "bootstraps": 3, "search": "nni"}),
     # retention, families, genome and polyploidy
+    ("drift", {"size": 5, "populations": 26_000}),
+    slow("family-qbd", {"families": 5}),
+    slow("family-qbd", {"families": 5, "functions": 4, "simulations": 200}),
+    slow("reconciliation", {"families": 300, "transfer_rate": 0.2}),
+    slow("reconciliation", lambda: batches.gene_trees(1200)),
+    slow("genome-history", {"families": 200, "estimator": "likelihood"}),
+    slow("polyploid-loss", {"size": 200, "genomes": 2, "ladder": True, "bootstraps": 3}),
     # ks, paralogs, synteny and expression
+    slow("ks-mixture", {"bootstraps": 250}),
+    slow("ks-mixture", lambda: batches.ks_table(3000, bootstraps=250)),
+    slow("ks-population", lambda: batches.ks_table(3000, class_column="Class")),
+    slow("ka-ks", lambda: batches.coding_pairs(30)),
+    slow("synteny", {"genes": 300, "shuffles": 40}),
+    slow("paranome", {"founders": 300}),
     slow("expression-tree", {"genes": 201, "species": 6, "distance": "spearman", "bootstraps": 25}),
     ("expression-tree", {"genes": 201, "species": 6, "tree_shape": "star", "bootstraps": 150}),
     slow("expression-tree", {"genes": 201, "species": 6, "method": "likelihood", "bootstraps": 7}),
