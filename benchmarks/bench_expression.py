@@ -135,6 +135,11 @@ def per_gene():
         1000 * harness.cpu_seconds(lambda: ex.classify_fates(triplets, 0.1)),
         "ms",
     )
+    counts = np.full(9, 4)
+    nulls = harness.cpu_seconds(lambda: ex.ShiftTests(design, counts, rng))
+    harness.measure("Both null distributions of a shift design", 1000 * nulls, "ms")
+    page = harness.cpu_seconds(ex.DuplicateFate().run)
+    harness.measure("`duplicate-fate` at its defaults, every stage", 1000 * page, "ms", 70)
 
 
 def main():
@@ -147,6 +152,9 @@ def main():
             brain = profiles(samples, [(name, "Brain") for name in species_with(samples, "Brain")])
             bootstrap(brain, Path(folder))
             analyses(samples, brain, reorder_tips(read_species_tree(trees), brain.species))
+        if treeexp := harness.data_file("expression/tetraExp.rda"):
+            reading = harness.cpu_seconds(lambda: ex.read_expression(treeexp), 1, False)
+            harness.measure("Reading tetraExp.rda", reading, "s", 2)
         per_gene()
         large_table(Path(folder))
 

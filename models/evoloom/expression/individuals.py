@@ -12,10 +12,11 @@ from scipy.special import ndtri, stdtr, stdtrit
 
 from evoloom.core.arrays import Array, Floats, Ints
 from evoloom.core.errors import InputError
-from evoloom.expression.correlation import Correlations, standard_error
+from evoloom.core.parallel import lots, parallel_map
+from evoloom.expression.correlation import Correlations
 
 NO_ERROR = 1e-12  # below this a standard error is rounding
-_IN_CACHE = 30_000  # values
+_IN_CACHE, _IN_TASK = 30_000, 500_000  # values
 
 
 @dataclass(frozen=True)
@@ -99,24 +100,33 @@ class GroupCorrelations:
         on_matrix = (slopes + slopes.T) / 2 / np.sqrt(np.outer(shared, shared))
         on_matrix -= np.diag(on_logs.sum(axis=1) / shared)
         weights = self._by_sample(on_matrix / self._counts) * self._pairs
-        over_genes = float(standard_error(self.samples.influence_on_sum(2 * weights))) ** 2
+        over_genes, counted_twice = self._over_genes(weights)
         parts, freedoms = self._jackknife(on_matrix)
-        variance = over_genes + max(parts.sum() - self._counted_twice(weights), 0)
+        variance = over_genes + max(parts.sum() - counted_twice, 0)
         spread = (parts**2 / freedoms).sum()
         return Estimate(value, np.sqrt(variance), variance**2 / spread if spread else np.inf)
 
-    def _counted_twice(self, weights: Floats) -> float:
-        """What the jackknife would find if each gene's noise were independent of the others'."""
-        scaled, genes = weights * self.samples.matrix, self.samples.genes
-        centring = np.eye(len(weights)) - (self._member / self.sizes) @ self._member.T
-        on_squares = centring @ (scaled + np.diag(scaled.sum(axis=1)))
-        (sums, squares), step = np.zeros((2, len(weights))), _IN_CACHE // len(weights) + 1
-        for start in range(0, genes, step):
-            scores = self.samples.scores[:, start : start + step]
-            own = 2 * centring @ (scores * (weights @ scores)) - on_squares @ scores**2
-            sums, squares = sums + own.sum(axis=1), squares + np.vecdot(own, own)
+    def _over_genes(self, weights: Floats) -> tuple[float, float]:
+        """The variance over genes of a weighted sum of the samples' correlations, and what the
+        jackknife would find if each gene's noise were independent of the others'."""
+        scaled, genes, count = weights * self.samples.matrix, self.samples.genes, len(weights)
+        on_squares, averaging = scaled + np.diag(scaled.sum(axis=1)), self._member / self.sizes
+
+        def squares(lot: range) -> Floats:
+            """Of influences, whose means are 0: on the sum, then on each sample's part of it."""
+            found = np.zeros(1 + count)
+            for block in lots(len(lot), _IN_CACHE / count):
+                scores = self.samples.scores[:, lot.start :][:, block.start : block.stop]
+                own = 2 * scores * (weights @ scores) - on_squares @ scores**2
+                whole = own.sum(axis=0) / 2
+                own -= self._member @ (averaging.T @ own)
+                found += np.append(whole @ whole, np.vecdot(own, own))
+            return found
+
+        parts = parallel_map(squares, lots(genes, _IN_TASK / count), threads=True)
+        variances = np.sum(parts, axis=0) / genes**2
         correction = self.sizes / np.maximum(self.sizes - 1, 1)
-        return float(correction[self.groups] @ (squares - sums**2 / genes)) / genes**2
+        return float(variances[0]), float(correction[self.groups] @ variances[1:])
 
     def _jackknife(self, on_matrix: Floats) -> tuple[Floats, Floats]:
         """The variance that each group's samples bring, and its degrees of freedom."""

@@ -1,6 +1,6 @@
 """Comparisons of a few distances: the relative rate test, and the quartet of two tissues."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations, islice
 
@@ -287,7 +287,9 @@ def _same_animals(one: Floats, other: Floats) -> Ints:
     return animals
 
 
-def replicated_quartet(values: Sequence[ArrayLike], share: float = 0.0) -> dict[str, Estimate]:
+def replicated_quartet(
+    values: Sequence[ArrayLike], share: float = 0.0, lengths: Iterable[str] = QUARTET_CONTRASTS
+) -> dict[str, Estimate]:
     """The lengths of `tissue_quartet`, with errors that cover individuals.
 
     `values` holds the (genes, individuals) log expression of A1, A2, B1 and B2. Two tissues of one
@@ -300,6 +302,8 @@ def replicated_quartet(values: Sequence[ArrayLike], share: float = 0.0) -> dict[
         Each with two individuals or more.
     share : float
         π, the share of variance that genes' optima explain.
+    lengths : iterable of str, optional
+        Those to estimate; by default all.
 
     Returns
     -------
@@ -323,7 +327,7 @@ def replicated_quartet(values: Sequence[ArrayLike], share: float = 0.0) -> dict[
         raise InputError("Expected two individuals or more in each of A1, A2, B1 and B2.")
     first, second = _same_animals(*blocks[:2]), _same_animals(*blocks[2:])
     groups = _grouped(blocks, np.r_[first, first.size + second])
-    return {name: _of_distances(groups, share, c) for name, c in QUARTET_CONTRASTS.items()}
+    return {name: _of_distances(groups, share, QUARTET_CONTRASTS[name]) for name in lengths}
 
 
 def null_statistics(

@@ -89,33 +89,9 @@ class ShiftFits:
         return np.maximum(2 * np.diff(self.log_likelihood), 0)
 
 
-@dataclass(frozen=True, eq=False)
-class Shocks:
-    """All that is random in simulated genes, which is quick to draw ahead of the work on them."""
-
-    noises: Floats
-    counts: Ints
-    normals: Floats
-    within: Floats
-
-    @classmethod
-    def drawn(cls, noises: Floats, counts: Ints, rng: np.random.Generator) -> "Shocks":
-        normals = rng.standard_normal((2, noises.size, counts.size))
-        within = noises * rng.gamma((counts.sum() - counts.size) / 2, 2, noises.size)
-        return cls(noises, counts, normals, within)
-
-    def __getitem__(self, rows: slice) -> "Shocks":
-        return Shocks(self.noises[rows], self.counts, self.normals[:, rows], self.within[rows])
-
-    def genes(self, drift_root: Floats) -> Replicated:
-        drift, error = self.normals
-        means = drift @ drift_root + error * np.outer(np.sqrt(self.noises), self.counts**-0.5)
-        return Replicated(means, np.broadcast_to(self.counts, means.shape), self.within)
-
-
-def gene_lots(genes: int, species: int) -> list[slice]:
+def gene_lots(genes: int, species: int) -> list[range]:
     """Each has enough genes to repay setting up the grid."""
-    return [slice(lot.start, lot.stop) for lot in lots(genes, max(_LOT / species, 800))]
+    return lots(genes, max(_LOT / species, 800))
 
 
 class Frames:
@@ -201,16 +177,16 @@ class ShiftDesign:
         """The share of a shift that each tip has made; at α = 0, its limit over α."""
         return -np.expm1(-pull * self.shifted_time) if pull else self.shifted_time
 
-    def drift_root(self, pull: float) -> Floats:
-        """The symmetric square root of the `covariance`."""
-        scales, axes = np.linalg.eigh(self.covariance(pull))
-        return (axes * np.sqrt(np.maximum(scales, 0))) @ axes.T
-
     def simulate(
         self, pull: float, noises: Floats, counts: Ints, rng: np.random.Generator
     ) -> Replicated:
         """A gene for each of `noises`, with σ² = 1 and every optimum at 0."""
-        return Shocks.drawn(noises, counts, rng).genes(self.drift_root(pull))
+        scales, axes = np.linalg.eigh(self.covariance(pull))
+        root = (axes * np.sqrt(np.maximum(scales, 0))) @ axes.T
+        drift, error = rng.standard_normal((2, noises.size, counts.size))
+        within = noises * rng.gamma((counts.sum() - counts.size) / 2, 2, noises.size)
+        means = drift @ root + error * np.outer(np.sqrt(noises), counts**-0.5)
+        return Replicated(means, np.broadcast_to(counts, means.shape), within)
 
     def fit(self, data: Replicated, progress: Progress = silent) -> ShiftFits:
         """All three models for every gene, on a grid of α and γ that all genes share.
@@ -218,7 +194,11 @@ class ShiftDesign:
         Each α needs one eigendecomposition, after which a gene costs O(species) for each γ.
         """
         found, patterns = np.empty((6, len(data.means), 3)), [*data.designs()]
-        parts = [rows[lot] for n, rows in patterns for lot in gene_lots(rows.size, n.size)]
+        parts = [
+            rows[lot.start : lot.stop]
+            for n, rows in patterns
+            for lot in gene_lots(rows.size, n.size)
+        ]
         commonest = max(patterns, key=lambda pattern: pattern[1].size)[0]
         usual = self.frames(commonest)
 

@@ -7,13 +7,14 @@ its own. Conditioning on that fit is what frees the test from the unknown α and
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from evoloom.core.arrays import Floats, Ints
 from evoloom.core.parallel import parallel_map
 from evoloom.core.progress import Progress, portion, silent
-from evoloom.expression.shift import BROWNIAN, OU, ShiftDesign, ShiftFits, Shocks, gene_lots
+from evoloom.expression.shift import BROWNIAN, OU, ShiftDesign, ShiftFits, gene_lots
 
 NULL_GENES = 48_000
 _TAIL = 0.03
@@ -100,25 +101,28 @@ class ShiftTests:
         frames = design.frames(counts)
         self._variances = frames.pulls, frames.variances
 
-        def fit(task: tuple[Shocks, Floats]) -> Floats:
-            return frames.fit(task[0].genes(task[1]))
-
-        def null_fits(pulls: Floats, noisiest: float, progress: Progress) -> ShiftFits:
-            tasks = list[tuple[Shocks, Floats]]()
-            for pull in pulls / design.height:
-                ratios = 10 ** rng.uniform(-2.5, np.log10(noisiest), NULL_GENES // pulls.size)
-                ratios *= design.ratios(counts).any()
+        def null_fits(
+            pulls: Floats, noisiest: float, rng: np.random.Generator, progress: Progress
+        ) -> ShiftFits:
+            def fit(task: tuple[tuple[float, range], np.random.Generator]) -> Floats:
+                (pull, lot), own = task
+                ratios = 10 ** own.uniform(-2.5, np.log10(noisiest), len(lot)) * frames.ratios.any()
                 noises = ratios * design.covariance(pull).diagonal().mean()
-                shocks, root = Shocks.drawn(noises, counts, rng), design.drift_root(pull)
-                tasks += [(shocks[lot], root) for lot in gene_lots(noises.size, counts.size)]
+                return frames.fit(design.simulate(pull, noises, counts, own))
+
+            parts = [
+                *product(pulls / design.height, gene_lots(NULL_GENES // pulls.size, counts.size))
+            ]
+            tasks = zip(parts, rng.spawn(len(parts)), strict=True)
             found = parallel_map(fit, tasks, progress, threads=True, portable=True)
             return ShiftFits(*np.concatenate(found, axis=1))
 
-        brownian = null_fits(np.zeros(1), 8, portion(progress, 0, 0.5 if shift else 1))
+        first, second = rng.spawn(2)
+        brownian = null_fits(np.zeros(1), 8, first, portion(progress, 0, 0.5 if shift else 1))
         self.nulls = [NullDistribution.of(*self._features(brownian, BROWNIAN), (12, 1))]
         if shift:
             pulls = np.append(np.zeros(12), np.geomspace(0.1, 30, 20))
-            held = null_fits(pulls, 30, portion(progress, 0.5, 1))
+            held = null_fits(pulls, 30, second, portion(progress, 0.5, 1))
             self.nulls.append(NullDistribution.of(*self._features(held, OU), (5, 7)))
 
     def _features(self, fits: ShiftFits, null: int) -> tuple[Floats, Floats, Floats]:

@@ -68,7 +68,7 @@ def _integrate(triplets: Triplets, noise: float, limit: float | None, wanted: Bo
     sums = np.zeros((*wanted.shape, len(FATES), 6))
     censored = _censored(triplets) & (limit is not None)
     moved = (-np.expm1(-ages[:, None] * _PULLS)).astype(np.float32).take(_PULL_OF, axis=1)
-    integrate_observed(values, moved, wanted & ~censored, _LANES, noise, sums)
+    integrate_observed(values, moved, wanted & ~censored, _LANES, float(noise), sums)
     if limit is not None and triplets.zeros is not None:
         work = np.zeros((4, 6, 6))
         for row, tissue in np.argwhere(censored & wanted):

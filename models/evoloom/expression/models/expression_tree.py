@@ -57,7 +57,7 @@ NEAR_PLATEAU = 2.0  # a distance at which e⁻² of the shared history is left
 
 def _pair_seconds(distance: str, study: Study) -> float:
     """For a pass over every gene in every pair of species."""
-    each = {"spearman": 1.6e-8, "jensen-shannon": 2e-8}.get(distance, 3.5e-9)
+    each = {"spearman": 1.6e-8, "jensen-shannon": 3.5e-8}.get(distance, 3.5e-9)
     return 0.001 + each * study.values.size * len(study.species)
 
 
@@ -72,14 +72,14 @@ def _search_seconds(model: "ExpressionTree", study: Study) -> float:
     tens = len(study.species) / 10
     return {
         "nj": 0.002 + 1e-4 * tens**2,
-        "likelihood": 0.01 + 0.04 * tens**3,
+        "likelihood": 0.025 + 0.04 * tens**3,
         "parsimony": 0.002 + 3e-8 * study.values.size * tens,
     }[model.method]
 
 
 def _support_seconds(model: "ExpressionTree", study: Study) -> float:
     if model.method != "nj":
-        return model.bootstraps * _search_seconds(model, study) / 2
+        return 0.7 * model.bootstraps * _search_seconds(model, study)
     species = len(study.species)
     per_value = 1.5e-8 if model.distance == "spearman" else 1e-9
     each = per_value * study.values.size * (1 + species / 50) + 2e-7 * species**2

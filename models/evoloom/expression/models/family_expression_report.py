@@ -223,7 +223,10 @@ def sums(copies: Copies, found: Sums) -> Output[None]:
         },
         tables=tables,
         notes=notes,
-        gaps=gaps_in(tables, "The family is barely expressed, or its species have equal copies."),
+        gaps=gaps_in(
+            tables,
+            "A family has no value if it is barely expressed, or its species have equal copies.",
+        ),
     )
 
 
@@ -259,7 +262,9 @@ def one_family(
         calls = _calls(found, discovery_rate)
         own = (forest.family[found.nodes] == family) & (calls != DRIFT)
         call[found.nodes[own] - nodes[0]] = calls[own]
-        label[found.nodes[own] - nodes[0]] = [f"{change:+.1f}" for change in found.changes[own]]
+        label[found.nodes[own] - nodes[0]] = [
+            f"{change:+.1f}".replace("-", "−") for change in found.changes[own]
+        ]
     label[(forest.is_tip & ~copies.measured)[nodes]] = "(estimated)"
     table = {
         "node": nodes - nodes[0],

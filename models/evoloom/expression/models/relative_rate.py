@@ -42,7 +42,7 @@ _APES = {**AMNIOTES, "first": "Human", "second": "Chimpanzee", "outgroup": "Maca
 
 def _sample_seconds(triplet: Triplet) -> float:
     genes, samples = len(triplet.profiles.genes), int(triplet.profiles.individuals.counts.sum())
-    return 0.003 + genes * samples * (1e-7 + 1.8e-9 * samples)
+    return 0.003 + genes * samples * (8e-8 + 1e-9 * samples)
 
 
 def _with_roles_filled(

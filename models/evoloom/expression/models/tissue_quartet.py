@@ -28,13 +28,14 @@ SIMULATED_SPLITS = {"B": 10.0, "C": 30.0, "D": 90.0, "E": 180.0, "F": 300.0}  # 
 
 def _quartet_seconds(model: Model, quartets: Quartets) -> float:
     blocks = (block for found in quartets.values.values() for block in found.individuals.values)
-    return 2e-7 * sum(block.size for block in blocks)
+    return 0.003 + 1.1e-7 * sum(block.size for block in blocks)
 
 
-def _lengths(found: Profiles, share: float) -> dict[str, Estimate]:
+def _lengths(task: tuple[Profiles, list[str]], share: float) -> dict[str, Estimate]:
     """With errors only if all four samples have replicates."""
+    found, wanted = task
     if found.individuals.counts.min() > 1:
-        return replicated_quartet(found.individuals.logs(), share)
+        return replicated_quartet(found.individuals.logs(), share, wanted)
     lengths = tissue_quartet(found.values, share)
     return {name: Estimate(value, np.nan) for name, (value, _) in lengths.items()}
 
@@ -137,7 +138,7 @@ class TissueQuartet(TableModel, controls.SimulatesGenes):
             chosen={"first": first, "second": second, "tissue": tissue, "other_tissue": tissues[1]},
         )
 
-    @stage(simulates="quartets", cost=lambda model: 7e-7 * model.genes * (1 + model.individuals))
+    @stage(simulates="quartets", cost=lambda model: 8e-7 * model.genes * (1 + model.individuals))
     def simulated(self, rng: np.random.Generator) -> Output[Quartets]:
         genes, genome = gene_names(self.genes), replace(self.transcriptome(), noise_share=0)
         times = np.array([0, *SIMULATED_SPLITS.values()])
@@ -161,6 +162,11 @@ class TissueQuartet(TableModel, controls.SimulatesGenes):
 
     @stage(cost=_quartet_seconds)
     def quartet(self, quartets: Quartets, progress: Progress) -> Output[None]:
-        task = partial(_lengths, share=quartets.share)
-        fits = parallel_map(task, quartets.values.values(), progress, threads=True, portable=True)
-        return quartet_report(quartets, dict(zip(quartets.values, fits, strict=True)))
+        # Only the chosen partner needs every length. Its task is the longest, so goes first.
+        others = [name for name in quartets.values if name != quartets.second]
+        wanted = {quartets.second: [*QUARTET_CONTRASTS], **{name: [*SPLITS] for name in others}}
+        tasks = ((quartets.values[name], lengths) for name, lengths in wanted.items())
+        fit = partial(_lengths, share=quartets.share)
+        found = parallel_map(fit, tasks, progress, threads=True, portable=True)
+        fits = dict(zip(wanted, found, strict=True))
+        return quartet_report(quartets, {name: fits[name] for name in quartets.values})
