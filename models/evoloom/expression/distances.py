@@ -151,7 +151,7 @@ class ExpressionDistances:
     def combine(self, coefficients: Sequence[Floats]) -> tuple[Floats, Floats]:
         """Σ c_ij D_ij over i < j, and its standard error, for each square array c."""
         stack = np.triu(np.array(coefficients), 1)
-        used = stack.any(axis=0)
+        used = np.asarray(stack.any(axis=0))
         sums = stack[:, used] @ self.matrix[used]
         if self.correlations:
             return sums, np.array([standard_error(self._on_sum(c + c.T)) for c in stack])

@@ -19,7 +19,7 @@ _STRING = RObjectType.CHAR.value
 
 
 class _Parser(ParserXDR):
-    def _parse_vector_value(self, *lists: Any) -> list[Any]:  # type: ignore[override]
+    def _parse_vector_value(self, *lists: Any) -> list[Any]:
         items, read = list[Any](), self.file.read
         for _ in range(self.parse_int()):
             head, text = read(_HEAD.size), b""
