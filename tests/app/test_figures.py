@@ -31,6 +31,7 @@ from evoloom_app.charts import (
     Tab,
     TreeChart,
 )
+from evoloom_app.charts.canvas import columns_for
 from evoloom_app.charts.theme import THEMES
 from evoloom_app.cli import main
 from evoloom_app.export.elements import overlay
@@ -145,6 +146,26 @@ def test_colours_that_are_not_the_hover_values_keep_themselves_and_their_bar(res
     ]
     assert (axes.child_axes[0].get_ylabel(), axes.child_axes[0].get_ylim()) == ("Ks", (0, 5))
     assert hv.render(overlay(scene), backend="bokeh").right[0].color_mapper.high == 5
+
+
+def bar_scene(names, heights):
+    table = {"name": names, "height": heights, "kind": ["Founder", "Evolved", "Evolved, shuffled"]}
+    result = Result.merge("toy", {}, [Output(tables={"bars": table})])
+    chart = Plot(
+        "Bars", Bars("bars", "name", "height", by="kind", horizontal=True), x=Axis(), y=Axis()
+    )
+    return chart.scene(result, THEMES["light"], {}, 490)
+
+
+def test_bars_of_counts_get_whole_ticks():
+    assert bar_scene([*"abc"], [1, 2, 4]).x.whole
+    assert not bar_scene([*"abc"], [1, 2.5, 4]).x.whole
+
+
+def test_a_legend_leaves_room_for_the_names_beside_it():
+    scenes = [bar_scene([name, "b", "c"], [1, 2, 4]) for name in ("a", "Incoherent feed-forward")]
+    short, long = (columns_for([marks.label for marks in s.marks], s) for s in scenes)
+    assert short == 3 > long
 
 
 def test_a_layout_prints_as_lettered_panels_of_the_width_they_were_laid_out_for(result, tmp_path):

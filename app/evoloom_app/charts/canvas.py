@@ -10,7 +10,7 @@ from bokeh.core.property.vectorization import Field, Value
 
 from evoloom_app.charts.edits import Edits
 from evoloom_app.charts.geometry import Span, guide_marks, key_at, spans
-from evoloom_app.charts.lettering import legend_columns, shortened
+from evoloom_app.charts.lettering import legend_columns, shortened, text_width
 from evoloom_app.charts.scene import KINDS, Axis, Marks, Scene
 from evoloom_app.charts.theme import FONT, Theme
 
@@ -265,7 +265,7 @@ class Canvas:
         self._set(
             self.figure, renderers=[self._renderers[k] for k in self._order if k in self._renderers]
         )
-        self._paint_legend(marks, scene.width)
+        self._paint_legend(marks)
 
     def _paint_axis(self, axis: Axis, span: Span, range_: Any, guide: Any, width: int) -> None:
         self._set(range_, start=span[0], end=span[1], reset_start=span[0], reset_end=span[1])
@@ -302,7 +302,7 @@ class Canvas:
         if hovers:
             self._hover.renderers = [*self._hover.renderers, self._renderers[kind]]
 
-    def _paint_legend(self, marks: list[Marks], width: int) -> None:
+    def _paint_legend(self, marks: list[Marks]) -> None:
         entries: dict[str, dict[str, int]] = {}
         rows = dict.fromkeys(KINDS, 0)
         for item in marks:
@@ -322,12 +322,14 @@ class Canvas:
             self._set(entry, visible=slot in shown, **shown.get(slot, {}))
         self._set(self._legend, items=[self._entries[slot] for slot in sorted(self._entries)])
         if labels:
-            self._set(self._legend, ncols=columns_for(labels, width))
+            self._set(self._legend, ncols=columns_for(labels, self.scene))
 
 
-def columns_for(labels: list[str], width: int) -> int:
-    """Of a Bokeh legend."""
-    return legend_columns([44 + 6.6 * len(label) for label in labels], width - 90)
+def columns_for(labels: list[str], scene: Scene) -> int:
+    """Of a Bokeh legend, which starts to the right of any names on the vertical axis."""
+    names = 13 * max(map(text_width, shortened([*scene.y.names], 28)), default=0)
+    room = scene.width - max(90, 30 + names)
+    return legend_columns([44 + 6.6 * len(label) for label in labels], room)
 
 
 def tick_formatter(axis: Axis) -> Any:

@@ -76,7 +76,8 @@ class HeatMap(Chart):
             )
             gap = np.full(x0.size, np.nan)
             x, y = np.c_[x0, x1, x1, x0, x0, gap], np.c_[y0, y0, y1, y1, y0, gap]
-            scene.line(x.ravel(), y.ravel(), color="alert", width=3)
+            # Red would be lost on the orange end of a diverging scale.
+            scene.line(x.ravel(), y.ravel(), color="ink" if self.diverging else "alert", width=3)
         scene.x.whole, scene.y.whole = whole
 
 

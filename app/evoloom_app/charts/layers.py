@@ -170,6 +170,7 @@ class Bars(_Series):
         piles: dict[float, float] = {}
         for number, (rows, style) in enumerate(series):
             size = rows[self.y].astype(float)
+            counted = rows[self.y].dtype.kind in "iu"  # so its axis gets no fractional ticks
             if isinstance(self.x, tuple):
                 left, right = axis.place(rows[self.x[0]]), axis.place(rows[self.x[1]])
             else:
@@ -184,6 +185,8 @@ class Bars(_Series):
                 base = np.array([piles.get(at, 0.0) for at in left.tolist()])
                 piles |= zip(left.tolist(), (base + size).tolist(), strict=True)
             along, across = (left, right), (base, base + size)
+            if counted:
+                across = across[0].astype(int), across[1].astype(int)
             keys: Any = rows.get(self.key)
             edges = (*across, *along) if self.horizontal else (*along, *across)
             scene.boxes(

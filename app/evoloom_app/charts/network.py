@@ -1,7 +1,7 @@
 """A directed network: arrows activate, dashed lines that end in a bar repress."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ class NetworkChart(Chart):
     limits: Limits = (None, None)
     signs: tuple[str, str] = ("Activates", "Represses")
     legend: bool = True  # for the nodes' `group`
+    colors: Mapping[str, int | str] = field(default_factory=dict)  # for the edges' `group`
 
     def has_content(self, result: Result, view: Mapping[str, Any]) -> bool:
         return self.nodes in result.columns and self.edges in result.columns
@@ -110,7 +111,7 @@ class NetworkChart(Chart):
             chosen = np.zeros(source.size, bool)
             chosen[rows] = True
             named = "weight" in edges or "group" in edges
-            color = scene.index(kind) if named else "muted"
+            color = self.colors.get(kind, scene.index(kind)) if named else "muted"
             for level in (3, 2, 1):
                 if not (drawn := chosen & (thickness == level)).any():
                     continue

@@ -167,5 +167,5 @@ def overlay(scene: Scene, point: float = POINT) -> Any:
     finish = partial(finishing.frame, labels=labels)
     whole = hv.Overlay(layers).opts(backend="matplotlib", fig_inches=inches, hooks=[finish])
     look = {"border_line_color": None, "location": "left", "margin": 0, "padding": 2}
-    legend = {"legend_cols": columns_for(labels, scene.width), "legend_opts": look}
+    legend = {"legend_cols": columns_for(labels, scene), "legend_opts": look}
     return whole.opts(backend="bokeh", shared_axes=False, legend_position="top", **legend)

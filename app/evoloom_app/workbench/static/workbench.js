@@ -196,7 +196,7 @@ export function render({model, el}) {
       prose.innerHTML = content.html ?? "" // our own Markdown, rendered with HTML switched off
       bench.explain.linkWithin(prose)
       caption.textContent = content.caption ?? ""
-      caption.hidden = !content.caption
+      caption.hidden = !content.caption || Boolean(content.empty && content.absent)
       empty.hidden = !content.empty
       showTable(content.table)
     },
