@@ -28,6 +28,7 @@ from evoloom_app.charts import (
     Plot,
     Points,
     Rule,
+    Scene,
     Tab,
     TreeChart,
 )
@@ -155,6 +156,13 @@ def bar_scene(names, heights):
         "Bars", Bars("bars", "name", "height", by="kind", horizontal=True), x=Axis(), y=Axis()
     )
     return chart.scene(result, THEMES["light"], {}, 490)
+
+
+def test_series_past_the_last_colour_still_look_unlike():
+    scene = Scene(THEMES["light"], {}, 500, 400)
+    for letter in "ACDEFGHIKLMNPQRSTVWY":
+        scene.points(0, 0, label=letter)
+    assert len({(m.columns["color"], m.columns["marker"]) for m in scene.marks}) == 20
 
 
 def test_bars_of_counts_get_whole_ticks():

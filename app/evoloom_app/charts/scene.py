@@ -102,7 +102,10 @@ class Scene:
 
     def _pattern(self, patterns: tuple[str, ...], color: Color, label: str) -> str:
         number = self.index(label) if color is None else color
-        return patterns[number % len(patterns) if isinstance(number, int) else 0]
+        if not isinstance(number, int):
+            return patterns[0]
+        # When the colours run out and start again, they come with other patterns.
+        return patterns[(number + number // len(self.theme.series)) % len(patterns)]
 
     def _add(self, kind: str, label: str, keys: Any = None, **columns: Any) -> None:
         for axis, names in zip((self.x, self.y), KINDS[kind], strict=True):
