@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evoloom.core.arrays import Floats, Ints
+from evoloom.core.progress import Progress, silent
 from evoloom.families._size_kernels import GAINED, LIKELIEST, LOST, likeliest_sizes
 from evoloom.families.size_fit import SizeFit
 from evoloom.families.size_likelihood import Patterns, checked_counts, with_room
@@ -40,7 +41,7 @@ class SizeHistory:
         return self.sizes - self.sizes[:, np.where(above < 0, above.size - 1, above)]
 
 
-def ancestral_sizes(counts: ArrayLike, fit: SizeFit) -> SizeHistory:
+def ancestral_sizes(counts: ArrayLike, fit: SizeFit, progress: Progress = silent) -> SizeHistory:
     """Reconstruct each family's size at every node of the species tree.
 
     Each size is the likeliest on its own, whatever the family's rate and its other sizes. After a
@@ -52,6 +53,8 @@ def ancestral_sizes(counts: ArrayLike, fit: SizeFit) -> SizeHistory:
         Genes in each tip, NaN where that is unknown.
     fit : SizeFit
         From `fit_family_sizes`.
+    progress : callable, optional
+        Told the share of the work that is done.
 
     Returns
     -------
@@ -76,7 +79,7 @@ def ancestral_sizes(counts: ArrayLike, fit: SizeFit) -> SizeHistory:
     steps = with_room(fit.process.steps(errors_apart=True), int(np.nanmax(table)))
     steps = steps._replace(best_root=as_cafe)
     patterns = Patterns.of(table, species, steps, None)
-    history = patterns.widened(steps, history=True).history
+    history = patterns.widened(steps, True, progress).history
     sizes: Ints = history[:, :, LIKELIEST].astype(np.int64)
     if as_cafe:
         first = np.append(0, np.cumsum(patterns.tops.max(axis=1) + 1))

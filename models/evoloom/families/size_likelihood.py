@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from evoloom.core.arrays import Array, Bools, Floats, Ints
 from evoloom.core.errors import InputError, check_limit
 from evoloom.core.parallel import parallel_map
+from evoloom.core.progress import Progress, portion, silent
 from evoloom.families._size_kernels import Findings, Slopes, Steps, prune
 from evoloom.families.size_process import SizeProcess
 from evoloom.families.species import SpeciesTree
@@ -22,7 +23,7 @@ SELECTIONS: dict[Selection, str] = {
 }
 MAX_GENES, MAX_CELLS = 2000, 20_000_000
 _NEGLIGIBLE = 1e-3  # of a posterior at the largest size followed, in all families of one pattern
-_WORK_PER_TASK = 2e7  # pairs of sizes, which take some tens of milliseconds
+_WORK_PER_TASK = 2e6  # pairs of sizes, which take some milliseconds
 _NO_SLOPES = (
     np.zeros(0, np.int64),
     np.zeros((0, 3, WIDTH)),
@@ -155,15 +156,16 @@ class Patterns:
         self._set_tops(found.tops if shrink else np.maximum(found.tops, before), steps)
         return bool((self.tops > before).any())
 
-    def widened(self, steps: Steps, history: bool = False) -> Findings:
+    def widened(self, steps: Steps, history: bool = False, progress: Progress = silent) -> Findings:
         """As `prune`, repeated for the families that need larger sizes."""
-        found = self.prune(steps, history=history)
+        found = self.prune(steps, history=history, progress=portion(progress, 0, 0.8))
         while True:
             before = self.tops
             if not self.adapt(steps, found, shrink=False):
                 return found
             again = np.flatnonzero((self.tops > before).any(axis=1))
-            for whole, part in zip(found, self.prune(steps, None, history, again), strict=True):
+            wider = self.prune(steps, None, history, again, progress=portion(progress, 0.8, 0.8))
+            for whole, part in zip(found, wider, strict=True):
                 whole[again] = part
 
     def prune(
@@ -173,6 +175,7 @@ class Patterns:
         history: bool = False,
         rows: Ints | slice = slice(None),
         descend: bool = True,
+        progress: Progress = silent,
     ) -> Findings:
         """Each pattern's likelihood, with its scores if there are `slopes`."""
         weights = np.append(self.weights, np.full(self.signs.size, self.which.size))
@@ -202,7 +205,7 @@ class Patterns:
 
         tasks = np.cumsum(size * widest**2) // _WORK_PER_TASK
         starts = np.unique(tasks, return_index=True)[1].tolist()
-        parallel_map(task, map(slice, starts, [*starts[1:], count]), threads=True)
+        parallel_map(task, map(slice, starts, [*starts[1:], count]), progress, threads=True)
         return found
 
     def conditional(self, found: Findings) -> tuple[Floats, Floats]:

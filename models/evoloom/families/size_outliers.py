@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from evoloom.core.arrays import Floats, Ints
-from evoloom.core.progress import Progress, silent
+from evoloom.core.progress import Progress, portion, silent
 from evoloom.families.size_fit import OUTLIER_GAIN, SizeFit, root_basis, root_weights
 from evoloom.families.size_likelihood import (
     MAX_GENES,
@@ -110,8 +110,7 @@ def fast_families(
         selection = (
             selection if selected_families(table, process.species, selection).all() else "two"
         )
-    seen, chance, patterns = _by_factor(table, process, selection)
-    progress(0.3)
+    seen, chance, patterns = _by_factor(table, process, selection, portion(progress, 0, 0.5))
     ordinary = 1.0 * (FACTORS == 1)
     everyone = 0.9 * ordinary + 0.1 / FACTORS.size
     if process.spread > 0:
@@ -127,7 +126,6 @@ def fast_families(
         rng.random(simulations) < _kept(twins)
     )
     twins = twins[kept & (twins.max(axis=1) <= min(2 * patterns.largest + 10, MAX_GENES))]
-    progress(0.5)
 
     def weighed(likelihoods: Floats, sample: Patterns) -> tuple[Floats, Floats]:
         ratio = (likelihoods @ fast) / (likelihoods @ ordinary)
@@ -136,7 +134,7 @@ def fast_families(
     ratio, own = weighed(seen, patterns)
     p_values = np.ones(ratio.size)
     if len(twins):
-        simulated, _, sample = _by_factor(twins, process, None)
+        simulated, _, sample = _by_factor(twins, process, None, portion(progress, 0.5, 1))
         ratios, weights = weighed(simulated, sample)
         order = np.argsort(-ratios)
         tail = np.append(0, np.cumsum((weights * sample.weights)[order]))
@@ -160,13 +158,17 @@ def _kept(counts: Ints) -> Floats:
 
 
 def _by_factor(
-    counts: ArrayLike, process: SizeProcess, selection: Selection | None
+    counts: ArrayLike, process: SizeProcess, selection: Selection | None, progress: Progress
 ) -> tuple[Floats, Floats, Patterns]:
     """Each pattern's relative likelihood at each of `FACTORS`, and their chances of selection."""
     largest = int(np.nanmax(counts))
     halves = [with_room(process.steps(factors=f), largest) for f in FACTORS.reshape(-1, WIDTH)]
     patterns = Patterns.of(counts, process.species, halves[0], selection)
-    parts = [patterns.by_class(patterns.prune(steps, descend=False)) for steps in halves]
+    reports = portion(progress, 0, 0.5), portion(progress, 0.5, 1)
+    parts = [
+        patterns.by_class(patterns.prune(steps, descend=False, progress=report))
+        for steps, report in zip(halves, reports, strict=True)
+    ]
     logs, chance = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
     return softmax(logs, axis=1) + 1e-200, chance, patterns
 

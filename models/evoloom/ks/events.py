@@ -8,7 +8,7 @@ import numpy as np
 from evoloom.core.arrays import Floats
 from evoloom.core.progress import Progress, portion, silent
 from evoloom.ks.detection import Detection
-from evoloom.ks.inference import age_intervals, bootstrap_mixture
+from evoloom.ks.inference import age_intervals, measure_refits
 from evoloom.ks.mixture import Mixture
 from evoloom.ks.pairs import Duplications
 
@@ -75,12 +75,16 @@ def bootstrap_spreads(
     array([0.7])
     """
     draws = duplications, replicates, rng
-    refits = bootstrap_mixture(fit, *draws, portion(progress, 0, 0.5), detection.dispersion)
-    ends = {}
-    for name in ("mode", "sigma", "weight"):
-        found = np.array([getattr(refit, f"{name}s") for refit in refits])
-        ends[f"{name}_low"], ends[f"{name}_high"] = np.quantile(found, [0.025, 0.975], axis=0)
+    report, ends = portion(progress, 0, 0.5), {}
+    found = measure_refits(_components, fit, *draws, report, detection.dispersion)
+    limits = np.quantile(found, [0.025, 0.975], axis=0)
+    for row, name in enumerate(("mode", "sigma", "weight")):
+        ends[f"{name}_low"], ends[f"{name}_high"] = limits[:, row]
     return Spreads(ends, age_intervals(detection, *draws, portion(progress, 0.5, 1)))
+
+
+def _components(fit: Mixture) -> Floats:
+    return np.array([fit.modes, fit.sigmas, fit.weights])
 
 
 def place_events(fit: Mixture, detection: Detection, spreads: Spreads | None = None) -> list[Event]:

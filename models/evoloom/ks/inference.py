@@ -1,9 +1,9 @@
 """What follows from a fitted mixture: intervals, tests, members, dates and rate adjustment."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,8 @@ from evoloom.ks.histogram import Histogram
 from evoloom.ks.mixture import Mixture, add_peak, growing_mixtures, refit
 from evoloom.ks.pairs import LOCAL, Duplications
 from evoloom.numerics.resampling import bootstrap_lots, bootstrap_p, bootstrap_weights
+
+T = TypeVar("T")
 
 _TEST_STARTS = 8
 _ENOUGH_AS_LARGE = 10  # Besag and Clifford's early stop: p is then plainly not small
@@ -68,6 +70,19 @@ def bootstrap_mixture(
     >>> round(float(np.median([refit.medians[0] for refit in refits])), 1)
     0.7
     """
+    return measure_refits(lambda one: one, fit, duplications, replicates, rng, progress, dispersion)
+
+
+def measure_refits(
+    measure: Callable[[Mixture], T],
+    fit: Mixture,
+    duplications: Duplications,
+    replicates: int,
+    rng: np.random.Generator,
+    progress: Progress,
+    dispersion: float,
+) -> list[T]:
+    """As `bootstrap_mixture`, but each refit is measured where it is made."""
     bins, family = fit.histogram, duplications.pairs.family
     tasks: list[Any]
     if family is None:  # drawing whole bins costs nothing for each value
@@ -87,8 +102,8 @@ def bootstrap_mixture(
                 within_task(0)
                 yield np.bincount(where, drawn[member] * own, bins.counts.size).astype(float)
 
-    def refits(task: Any) -> list[Mixture]:
-        return [refit(fit, Histogram(bins.edges, counts)) for counts in samples(task)]
+    def refits(task: Any) -> list[T]:
+        return [measure(refit(fit, Histogram(bins.edges, counts))) for counts in samples(task)]
 
     return [one for found in parallel_map(refits, tasks, progress) for one in found]
 
@@ -135,11 +150,9 @@ def age_intervals(
         return np.empty((0, 2))
     smooth = detection.smooth
     parts = [wgd.dated_by(smooth) for wgd in detection.wgds]
-    refits = bootstrap_mixture(
-        smooth, duplications, replicates, rng, progress, detection.dispersion
-    )
-    medians = [[fit.median_of(own) for fit in refits] for own in parts]
-    return np.quantile(medians, [0.025, 0.975], axis=1, method="weibull").T
+    draws = duplications, replicates, rng, progress, detection.dispersion
+    medians = measure_refits(lambda fit: [*map(fit.median_of, parts)], smooth, *draws)
+    return np.quantile(medians, [0.025, 0.975], axis=0, method="weibull").T
 
 
 def extra_peak_p_value(

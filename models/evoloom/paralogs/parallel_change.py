@@ -108,14 +108,18 @@ class _Likelihood:
         from scipy.optimize import nnls
 
         weights, sites = 0.999 * self._weights + 0.001 / self._weights.size, self.counts.sum()
-        root = np.sqrt(self.counts)
+        root, system = (
+            np.sqrt(self.counts),
+            np.full((self.counts.size + 1, weights.size), 10.0 * sites),
+        )
+        wanted, sizes = np.append(2 * root, 10 * sites), 0.5 ** np.arange(8)[:, None]
         for _ in range(MOST_STEPS):
             ratios = by_class / (weights @ by_class)
             if (ratios @ self.counts).max() - sites < SHORTFALL:
                 break
-            system = np.vstack([(ratios * root).T, np.full(weights.size, 10 * sites)])
-            target = nnls(system, np.append(2 * root, 10 * sites), maxiter=50 * weights.size)[0]
-            trials = weights + 0.5 ** np.arange(8)[:, None] * (target / target.sum() - weights)
+            np.multiply(ratios, root, out=system[:-1].T)
+            target = nnls(system, wanted, maxiter=50 * weights.size)[0]
+            trials = weights + sizes * (target / target.sum() - weights)
             weights = trials[(np.log(trials @ by_class + 1e-300) @ self.counts).argmax()]
         return weights
 

@@ -327,7 +327,8 @@ class FamilySizes(Model):
         fitted = counts.largest[(counts.largest <= self.largest) | (self.method == "cafe")]
         passes = 8 if self.method == "cafe" else 60 if self.errors == "species" else 20
         terms = 15 * fitted.max(initial=0) ** 2  # of the chance of selection
-        return 0.05 + passes * (counts.pass_seconds(fitted) + 2e-9 * species.tree.size * terms)
+        each = counts.pass_seconds(fitted) + 2e-9 * species.tree.size * terms
+        return 0.05 + min(0.25, 60 * each) + passes * each  # a small table takes more passes
 
     @stage(cost=_fit_seconds, label="rates")
     def fit(self, counts: Counted, species: Timed, progress: Progress) -> Output[SizeFit]:
@@ -346,8 +347,12 @@ class FamilySizes(Model):
         return report.fit_output(fit, counts, species.unit, len(clades), self.largest)
 
     @stage(cost=lambda model, counts: 0.01 + 4 * counts.pass_seconds(counts.largest))
-    def ancestors(self, counts: Counted, species: Timed, fit: SizeFit) -> Output[SizeHistory]:
-        return report.history_output(ancestral_sizes(counts.counts, fit), counts, species.unit)
+    def ancestors(
+        self, counts: Counted, species: Timed, fit: SizeFit, progress: Progress
+    ) -> Output[SizeHistory]:
+        return report.history_output(
+            ancestral_sizes(counts.counts, fit, progress), counts, species.unit
+        )
 
     @stage(cost=lambda model, counts: 0.05 + 4 * counts.pass_seconds(counts.largest), label="tests")
     def test(

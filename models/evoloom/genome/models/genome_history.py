@@ -344,7 +344,7 @@ class GenomeHistory(Mechanisms, _Events):
 
     @stage(
         cost=lambda model, genome: (
-            0.1 + len(genome) * (4e-5 + 5e-7 * 2 ** polyploid_species(genome.species).size)
+            0.35 + len(genome) * (3e-5 + 5e-7 * 2 ** polyploid_species(genome.species).size)
         ),
         label="polyploid loss",
     )

@@ -319,7 +319,7 @@ class KsMixture(KsData):
         fit = choose_mixture(fits, detection) if self.peaks is None else fits[self.peaks]
         return report.mixture_output(fit, fits, detection, duplications)
 
-    @stage(cost=lambda model, duplications: model.bootstraps * (1e-3 + 2e-8 * duplications.ks.size))
+    @stage(cost=lambda model, duplications: model.bootstraps * (5e-4 + 2e-8 * duplications.ks.size))
     def intervals(
         self,
         duplications: Duplications,

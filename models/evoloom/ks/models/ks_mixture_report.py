@@ -119,6 +119,7 @@ def positions(fits: dict[int, Mixture]) -> Table:
         "mode": np.concatenate([fit.modes for fit in fits.values()]),
         "sigma": sigmas,
         "kind": np.where(sigmas > BROADEST_PEAK, "Broad", "Narrow"),
+        "weight": np.concatenate([fit.weights for fit in fits.values()]),
     }
 
 

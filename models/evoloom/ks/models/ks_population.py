@@ -178,6 +178,7 @@ class KsPopulation(KsData):
         "Recover the history": {"wgds": 2, "fit_simulation": True},
         "Ash": {"data": "ash", "step_size": 0.05},
         "Grape": {"data": "grape", "triplication": 1},
+        "Soybean": {"data": "soybean", "step_size": 0.05},
     }
 
     @property
@@ -225,11 +226,13 @@ class KsPopulation(KsData):
     @stage(cost=1.0, when=lambda model, counts: counts is not None)
     def fit(self, counts: _Counts, progress: Progress) -> Output[PopulationFit]:
         wgds, genes = self.simulated_wgds, self.genes if self.has_data else None
+        peaks: list[float] = []
         if self.wgds is None and counts.duplications is not None:
             histogram = select_duplications(counts.duplications.pairs).histogram
-            wgds = min(len(detect_wgds(histogram).wgds), 3)
+            peaks = [peak.median for peak in detect_wgds(histogram).wgds]
+            wgds = min(len(peaks), 3)
         fit = fit_population(counts.by_age, self._added(wgds), self.step_size, progress, genes)
-        return report.fit_output(fit, self.has_data and fit.is_runaway)
+        return report.fit_output(fit, self.has_data and fit.is_runaway, peaks)
 
     @stage(cost=1.0, when=lambda model, fit: fit is not None)
     def intervals(self, fit: PopulationFit, progress: Progress) -> Output[None]:

@@ -90,8 +90,11 @@ def count_table(counts: Floats, step: float) -> dict[str, Any]:
     return {"ks": step * (seen + 1), "count": counts[seen]}
 
 
-def fit_output(fit: PopulationFit, runaway: bool) -> Output[PopulationFit]:
-    """The fit and the ages of its WGDs. A `runaway` one gives no number of founders."""
+def fit_output(fit: PopulationFit, runaway: bool, peaks: list[float]) -> Output[PopulationFit]:
+    """The fit and the ages of its WGDs. A `runaway` one gives no number of founders.
+
+    `peaks` are the ages, in Ks, of the peaks from which the WGDs were counted.
+    """
     best, ks = fit.population, fit.population.step * np.arange(1, fit.counts.size + 1)
     # Founders go as one over the birth rate, so that rate's bound would set them.
     unknown = runaway or (not fit.genes and standing(best.birth, BIRTH_RANGE) != "")
@@ -107,7 +110,12 @@ def fit_output(fit: PopulationFit, runaway: bool) -> Output[PopulationFit]:
         summary[f"wgd_{j + 1}_ks"] = Value(
             age, label, "Ks", fit.age_interval(j), searched=(ks[0], ks[-1])
         )
-    notes = []
+    notes = [
+        f"The Ks values have a peak at {peak:.2f}, but the fit puts no WGD near it, so do not "
+        "trust its ages. A young peak may need the finer “Step”."
+        for peak in peaks
+        if all(abs(wgd.age * best.step - peak) > max(best.step, peak / 2) for wgd in best.wgds)
+    ]
     if not fit.optimum.converged:
         notes.append("The fit did not converge; treat its values with care.")
     if fit.misfit > POOR_FIT:
