@@ -15,8 +15,8 @@ from scipy.special import digamma, ndtr, ndtri, stdtr
 from evoloom.core.arrays import Floats, Ints
 from evoloom.core.compiler import kernel
 from evoloom.core.errors import InputError
-from evoloom.core.parallel import parallel_map
-from evoloom.core.progress import Progress, silent
+from evoloom.core.parallel import parallel_map, within_task
+from evoloom.core.progress import Progress, portion, silent
 from evoloom.expression.shift import Replicated, ShiftDesign
 
 FEWEST_GENES = 30
@@ -70,13 +70,18 @@ class _Cells:
         self.noises = NOISES if replicated else np.zeros(1)
         self.noise_class = np.tile(np.arange(self.noises.size), len(self.between))
 
-    def contrasts(self, data: Replicated, spreads: Floats) -> _Contrasts:
+    def contrasts(
+        self, data: Replicated, spreads: Floats, progress: Progress = silent
+    ) -> _Contrasts:
         """`spreads` is (genes, species) of squares about each species' mean."""
-        parts = [
-            (rows, self._alike(data.means[rows], n, spreads[rows])) for n, rows in data.designs()
-        ]
-        order = np.argsort(np.concatenate([rows for rows, _ in parts]))
-        stacked = zip(*(columns for _, columns in parts), strict=True)
+
+        def task(design: tuple[Ints, Ints]) -> list[Floats]:
+            counts, rows = design
+            return self._alike(data.means[rows], counts, spreads[rows])
+
+        designs = [*data.designs()]
+        order = np.argsort(np.concatenate([rows for _, rows in designs]))
+        stacked = zip(*parallel_map(task, designs, progress, threads=True), strict=True)
         return _Contrasts(*(np.concatenate(column).take(order, axis=0) for column in stacked))
 
     def _alike(self, means: Floats, counts: Ints, spreads: Floats) -> list[Floats]:
@@ -298,21 +303,24 @@ def shared_shift_tests(
     data = Replicated(*columns)
     cells = _Cells(design, _relative_noise(spreads, data.counts), replicated=data.counts.max() > 1)
     sample = np.arange(0, len(values), -(-len(values) // _LEARNED_FROM))
-    learned = cells.contrasts(data[sample], spreads[sample])
+    share = sample.size / len(values)
+    learned = cells.contrasts(data[sample], spreads[sample], portion(progress, 0, share))
     prior = _Prior.learn(learned, cells.noise_class)
     offset, inflation = (predicted := _Predicted.of(learned, prior)).empirical_null()
     # A gene near the limit of detection cannot follow the others all the way.
     offsets = np.array([0, offset])
 
     def judge(genes: tuple[Replicated, Floats]) -> Floats:
-        return _Predicted.of(cells.contrasts(*genes), prior).deviates(offsets, inflation)
+        return _Predicted.of(cells.contrasts(*genes, within_task), prior).deviates(
+            offsets, inflation
+        )
 
     if sample.size == len(values):
         deviates = predicted.deviates(offsets, inflation)
     else:
         order, deviates = np.lexsort(data.counts.T), np.empty(len(values))
         tasks = ((data[order[rows]], spreads[order[rows]]) for rows in chunks)
-        found = parallel_map(judge, tasks, progress, threads=True, portable=True)
+        found = parallel_map(judge, tasks, portion(progress, share, 1), threads=True, portable=True)
         deviates[order] = np.concatenate(found)
     return SharedTests(2 * ndtr(-np.abs(deviates)), offset, inflation)
 

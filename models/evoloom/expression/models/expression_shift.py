@@ -46,13 +46,13 @@ def _size(design: ShiftDesign) -> float:
 
 
 def _fit_seconds(model: "ExpressionShift", design: ShiftDesign, all_genes: Genes) -> float:
-    genes, patterns = len(all_genes.names), all_genes.most_patterns
-    return 0.002 + (2e-4 * patterns + 1.5e-7 * genes) * _size(design)
+    genes, patterns = len(all_genes.names), all_genes.patterns
+    return 0.002 + (8e-5 * patterns + 1.5e-7 * genes) * _size(design)
 
 
 def _shared_seconds(model: "ExpressionShift", design: ShiftDesign, all_genes: Genes) -> float:
-    genes, patterns = len(all_genes.names), all_genes.most_patterns
-    per_pattern = 0.002 * (1 + _size(design) / 50) ** 1.5
+    genes, patterns = len(all_genes.names), all_genes.patterns
+    per_pattern = 7e-4 * (1 + _size(design) / 50) ** 1.7
     return 0.04 + 6e-6 * genes + 5e-8 * all_genes.values.size + per_pattern * patterns
 
 

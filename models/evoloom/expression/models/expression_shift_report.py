@@ -1,6 +1,7 @@
 """The genes of `expression-shift`, and the tables of one gene's fits and of all genes' tests."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -25,11 +26,11 @@ class Genes:
     replicated: Replicated
     true_shifted: Bools | None = None
 
-    @property
-    def most_patterns(self) -> int:
-        """An upper limit to the number of different patterns of replicates."""
+    @cached_property
+    def patterns(self) -> int:
+        """The number of different patterns of replicates, told apart by a weighted sum."""
         counts = self.replicated.counts
-        return 1 + int((counts != counts.max(axis=0)).any(axis=1).sum())
+        return np.unique(counts @ np.sin(1 + np.arange(counts.shape[1]))).size
 
 
 def observed_genes(measured: Measured, tree: Tree, tissue: str) -> tuple[Genes, list[str]]:
