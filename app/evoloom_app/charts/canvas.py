@@ -243,7 +243,8 @@ class Canvas:
         x, y = spans(scene)
         self._set(self.figure, height=round(scene.height * scene.zoom))
         self._set(self.figure.title, text=scene.title)
-        self._paint_axis(scene.x, x, self.figure.x_range, self._axes[0], scene.width)
+        beside_bar = scene.width - 70 * bool(scene.scale)
+        self._paint_axis(scene.x, x, self.figure.x_range, self._axes[0], beside_bar)
         self._paint_axis(scene.y, y, self.figure.y_range, self._axes[1], 0)
         if scene.scale:
             label, ramp, low, high = scene.scale
