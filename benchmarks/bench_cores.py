@@ -60,7 +60,7 @@ ROWS = [
     ("expression-tree", {"method": "likelihood", "bootstraps": 300}),
     ("relative-rate", {"genes": 50_000, "individuals": 20}),
     ("tissue-quartet", {"genes": 40_000, "individuals": 20}),
-    ("expression-shift", {"genes": 20_000, "species": 100, "variance": "separate"}),
+    ("expression-shift", {"species": 140, "variance": "separate"}),
     ("duplicate-fate", {"triplets": 100_000}),
     ("duplicate-fate", {"triplets": 2000, "zero_below": 0}),
     ("family-expression", {"families": 12_000}),
