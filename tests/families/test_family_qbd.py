@@ -172,3 +172,18 @@ def test_the_search_walks_to_a_rate_far_from_the_slider():
         for rate in (0.8, 0.03)
     )
     assert far["fitted_duplication_rate"] == pytest.approx(near["fitted_duplication_rate"], 0.01)
+
+
+@pytest.mark.parametrize("functions", [2, 3])
+def test_lumping_the_orders_of_functions_keeps_the_law_of_sizes(functions):
+    whole, lumped = (exact_qbd(functions, MatrixRates(), 6, lumped=way) for way in (False, True))
+    assert lumped.chain.size < whole.chain.size / (functions - 0.5)
+    np.testing.assert_allclose(lumped.sizes([0.3, 4]), whole.sizes([0.3, 4]), atol=1e-14)
+
+
+@pytest.mark.parametrize("time", [0, 0.7, 90])
+def test_many_expectations_at_once_are_the_matrix_exponential(time):
+    chain = exact_qbd(2, MatrixRates(), 5).chain
+    values = np.random.default_rng(1).random((19, chain.size))
+    expected = values @ expm(chain.generator() * time).T
+    np.testing.assert_allclose(chain.expectations(values, time), expected, rtol=1e-10)

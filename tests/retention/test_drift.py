@@ -42,3 +42,10 @@ def test_neutral_heterozygosity_falls_by_one_part_in_2n():
     table = Drift(size=10, frequency=0.5, populations=20_000).run().tables["diversity"]
     # A population's 2p(1 − p) lies between 0 and ½, so its standard deviation is at most ¼.
     assert (table["heterozygosity"] - table["neutral"]).abs().max() < 4 * 0.25 / np.sqrt(20_000)
+
+
+def test_lots_of_populations_add_up_to_the_exact_loss_of_heterozygosity():
+    fates = simulate_drift(5, 5, 60_000, np.random.default_rng(1))
+    expected = 0.5 * 0.9 ** np.arange(fates.heterozygosity.size)  # 1 − 1/2N a generation
+    np.testing.assert_allclose(fates.heterozygosity, expected, atol=0.004)
+    assert len(fates.copies) == fates.generations.max() + 1 and fates.fixed.size == 60_000

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.integrate import quad, solve_ivp
 
+from evoloom.numerics.multistart import spread_starts
 from evoloom.retention import (
     MECHANISMS,
     MixedRates,
@@ -14,6 +15,8 @@ from evoloom.retention import (
     dosage_loss,
     typical_hazard,
 )
+from evoloom.retention import _survival_kernels as laws
+from evoloom.retention.age_fit import CANDIDATES
 
 
 @pytest.mark.parametrize(
@@ -69,3 +72,18 @@ def test_mixed_rates_match_pairs_with_their_own_constant_rates():
     hazard = MixedRates(10, 0.8)
     np.testing.assert_allclose(hazard.survival(ages), alive.mean(axis=1), atol=0.003)
     np.testing.assert_allclose(hazard.rate(ages), alive @ rates / alive.sum(axis=1), rtol=0.015)
+
+
+@pytest.mark.parametrize("name", ["neofunctionalization", "dosage", "transition"])
+def test_slopes_of_survival_are_its_central_differences(name):
+    law, ages = CANDIDATES[name].law, np.linspace(0, 0.6, 30) ** 2
+
+    def rows_at(point):
+        laws._log_survival(law, 0, point, ages, rows := np.zeros((4, ages.size)))
+        return rows
+
+    for point in spread_starts(*CANDIDATES[name].box, 10):
+        laws._slopes(law, 0, point, ages, rows_at(point), found := np.empty((point.size, 30)))
+        steps = 1e-5 * np.eye(point.size)
+        expected = [(rows_at(point + s)[0] - rows_at(point - s)[0]) / 2e-5 for s in steps]
+        np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-4)

@@ -188,3 +188,11 @@ def test_no_spr_shortens_the_tree_that_parsimony_finds(seed):
     tree, changes = parsimony_search(trees.caterpillar(8), tips)
     assert changes == fitch(tree, tips)[0].sum()
     assert changes <= min(fitch(other, tips)[0].sum() for other in spr_neighbours(tree))
+
+
+def test_patterns_that_are_counted_are_those_that_are_sorted():
+    columns = np.random.default_rng(1).integers(3, size=(4, 200), dtype=np.uint8)
+    for counted, by_sorting in zip(
+        *map(site_patterns, (columns, columns.astype(np.int8))), strict=True
+    ):
+        np.testing.assert_array_equal(counted, by_sorting)

@@ -187,9 +187,8 @@ class _Problem:
         def count(groups: Ints) -> float:
             first, last = groups[0], groups[-1]
             own, work = self.used[(group >= first) & (group <= last)], self.families.workspace()
-            return kernels.expected_events(
-                own, *trees, *shape, terms, *work, counts[first : last + 1]
-            )
+            arrays = own, *trees, *shape, terms, *work, counts[first : last + 1]
+            return kernels.expected_events(*arrays)
 
         tasks = np.array_split(
             np.arange(len(counts)), min(len(self.families.pieces(3)), len(counts))

@@ -135,8 +135,12 @@ class GeneTreeSet:
         return starts, children, np.concatenate([tree.lca for tree in self.trees])
 
     @cached_property
-    def _packed(self) -> tuple[Array, Array, Array, Array]:
-        return *self.packed, np.concatenate([tree.twins for tree in self.trees])
+    def _twins(self) -> Array:
+        return np.concatenate([tree.twins for tree in self.trees])
+
+    def _nodes_of(self, piece: slice) -> tuple[Array, Array, Array, Array]:
+        starts, children, lca = self.packed
+        return starts[piece.start : piece.stop + 1], children, lca, self._twins
 
     @property
     def smallest(self) -> int:
@@ -180,7 +184,7 @@ class GeneTreeSet:
         return max(int(tree.tree.sizes().sum()) for tree in self.trees)
 
     def recursion(self, rates: Rates, barred: int = -1) -> Recursion:
-        species, (starts, *nodes), kept = self.species, self._packed, rates.kept(self.species)
+        species, kept = self.species, rates.kept(self.species)
         survives, grows = kendall(*rates.by_branch(species), species.tree.length)
         grows = np.minimum(grows, 1 - 1e-15)
         doomed, extinct = (
@@ -193,9 +197,10 @@ class GeneTreeSet:
         shape = species.tree.parent.copy(), species.children, species.level, kept
 
         def score(piece: slice) -> Workspace | None:
-            own, work = starts[piece.start : piece.stop + 1], self.workspace()
+            own, work = self._nodes_of(piece), self.workspace()
             terms = extinct, single, growth
-            duplication_loss(own, *nodes, barred, *shape, *terms, *work, scores[piece])
+            arrays = *own, barred, *shape, *terms, *work, scores[piece]
+            duplication_loss(*arrays)
             return work if piece.stop == scores.size else None
 
         work = parallel_map(score, self.pieces(), threads=True)[-1]
@@ -204,7 +209,7 @@ class GeneTreeSet:
 
     def integrate(self, rates: Rates, barred: int = -1, steps: int = STEPS) -> Floats:
         """Unconditioned log-likelihoods from the differential equations, which allow transfer."""
-        (starts, *nodes), grid = self._packed, _Grid.of(self.species, rates, steps)
+        grid = _Grid.of(self.species, rates, steps)
         extinct = grid.generating(self.species, rates, np.zeros(1))[1]
         check_limit(
             self._nodes * extinct.size,
@@ -216,10 +221,11 @@ class GeneTreeSet:
 
         def score(piece: slice) -> None:
             own, stages = (
-                starts[piece.start : piece.stop + 1],
+                self._nodes_of(piece),
                 np.zeros((self._nodes, extinct.size)),
             )
-            with_transfer(own, *nodes, *known, *grid.arrays, extinct, stages, scores[piece])
+            arrays = *own, *known, *grid.arrays, extinct, stages, scores[piece]
+            with_transfer(*arrays)
 
         megabytes = 8e-6 * self._nodes * extinct.size
         parallel_map(score, self.pieces(extinct.size / 30), threads=True, megabytes=megabytes)

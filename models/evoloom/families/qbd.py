@@ -124,7 +124,7 @@ class Qbd:
         for node, children in enumerate(species.tree.children):
             keys = [below[child][2] for child in children] or [counts[:, node]]
             patterns, which = _distinct_rows(keys)
-            vectors = np.ones((len(patterns), 1))
+            vectors: Floats = np.ones((len(patterns), 1))
             scales, time = np.zeros(len(patterns)), species.tree.length[node]
             for child, index in zip(children, patterns.T, strict=False):
                 vectors, scales = vectors * below[child][0][index], scales + below[child][1][index]

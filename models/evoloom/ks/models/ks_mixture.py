@@ -319,7 +319,11 @@ class KsMixture(KsData):
         fit = choose_mixture(fits, detection) if self.peaks is None else fits[self.peaks]
         return report.mixture_output(fit, fits, detection, duplications)
 
-    @stage(cost=lambda model, duplications: model.bootstraps * (5e-4 + 2e-8 * duplications.ks.size))
+    @stage(
+        cost=lambda model, duplications, fit: (
+            model.bootstraps * (4e-4 + 7e-5 * fit.mixture.peaks**2 + 2e-8 * duplications.ks.size)
+        )
+    )
     def intervals(
         self,
         duplications: Duplications,
