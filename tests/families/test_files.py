@@ -185,7 +185,7 @@ def test_a_misspelt_species_does_not_leave_the_few_families_without_it():
     [("(((A_1,A_2),B_1),(C_1,D_1));", "A", True), (THREE["OG2"], "A+B", False)],
 )
 def test_a_wgd_is_named_and_one_in_a_single_species_may_be_isoforms(doubled, branch, is_doubted):
-    model = Reconciliation(data=(THREE["OG1"] + doubled) * 30, tree="((A,B),(C,D));")
+    model = Reconciliation(data=(THREE["OG1"] + doubled) * 30, tree="((A,B)N1,(C,D)N2);")
     notes = " ".join(model.run().notes)
     assert f"excess of pairs: {branch} (" in notes
     assert ("isoforms" in notes) == is_doubted

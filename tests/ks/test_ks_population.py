@@ -75,6 +75,16 @@ def test_places_the_two_polyploidies_of_ash(data_file):
     assert [summary["wgd_1_ks"], summary["wgd_2_ks"]] == pytest.approx([0.25, 0.73], abs=0.06)
 
 
+def test_a_peak_that_the_fit_passes_over_is_reported(data_file):
+    # Soybean's younger WGD is at Ks 0.1 to 0.15 (Schmutz et al. 2010), in the first coarse class.
+    coarse, fine = (
+        KsPopulation(data=data_file("ks/gmax_ks.rda"), step_size=step).run() for step in (0.1, 0.05)
+    )
+    assert any("a peak at 0.11" in note for note in coarse.notes)
+    assert fine.summary["wgd_1_ks"] <= 0.15
+    assert not any("a peak at" in note for note in fine.notes)
+
+
 def test_a_file_cut_at_its_young_end_gives_the_same_history():
     mean = 300_000 * Population(wgds=(Polyploidy(12, 0.8),)).measured().sum(axis=0)[1:]
     ks = np.repeat(0.1 * np.arange(1, 51), mean.round().astype(int))

@@ -111,13 +111,11 @@ def test_without_bias_confidence_counts_the_mirror_image():
 
 
 def test_the_bootstrap_finds_a_real_bias_and_no_convergence():
-    summary = (
-        PolyploidLoss(
-            bias=0.4, fixation=0.4, branch=0.8, size=400, genomes=3, ladder=True, bootstraps=9
-        )
-        .run()
-        .summary
-    )
+    result = PolyploidLoss(
+        bias=0.4, fixation=0.4, branch=0.8, size=400, genomes=3, ladder=True, bootstraps=9
+    ).run()
+    summary = result.summary
+    assert [result.details[p].status for p in ("p_bias", "p_convergence")] == ["at most", ""]
     assert summary["p_bias"] == summary["p_fixation"] == 0.1 < summary["p_convergence"]
 
 

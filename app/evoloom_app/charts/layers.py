@@ -88,6 +88,7 @@ class Points(_Series):
     low: str = ""
     high: str = ""
     horizontal: bool = False  # the error bars run along x
+    dodge: bool = False  # series stand side by side at each name of the x axis
     text: str = ""
     tip: str = ""
     key: str = ""
@@ -96,8 +97,11 @@ class Points(_Series):
     alpha: float = 0.9
 
     def __call__(self, scene: Scene, result: Result) -> None:
-        for rows, style in self.series(scene, result):
+        series = list(self.series(scene, result))
+        for number, (rows, style) in enumerate(series):
             x, y = rows[self.x], rows[self.y]
+            if self.dodge:
+                x = scene.x.place(x) + 0.5 * ((number + 0.5) / len(series) - 0.5)
             if self.low in rows and self.high in rows:
                 low, high = rows[self.low], rows[self.high]
                 ends = (low, y, high, y) if self.horizontal else (x, low, x, high)
@@ -231,6 +235,7 @@ class Diagonal:
     """The line y = x."""
 
     label: str = ""
+    color: Color = "muted"
 
     def __call__(self, scene: Scene, result: Result) -> None:
-        scene.guide(label=self.label)
+        scene.guide(label=self.label, color=self.color)

@@ -136,7 +136,7 @@ class TreeDrawing:
         ends, x = layout.ends[rows], self.origin + self.per_unit * layout.farthest[rows]
         if not scene.theme.printed:
             whole = [layout.names[row] for row in rows]
-            scene.points(self.x[ends], rows, color="ink", size=2, tip=whole, value=np.inf)
+            scene.points(self.x[ends], rows, size=2, alpha=0, tip=whole, value=np.inf)
         found, free = np.isin(rows, layout.found), np.ones(rows.size, bool)
         written, apart = np.zeros(rows.size, bool), math.ceil(self.font / window.pitch - 0.05)
         for place in np.argsort(~found, kind="stable").tolist():

@@ -13,12 +13,13 @@ from evoloom.core.result import Columns
 SUMMARY = "all numbers"
 _SUPERSCRIPT = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _CAPITALS = "AIC AUROC BIC CDROM CLOUD dN dS ID Ka Ks mRNAs NG86 NJ OU pN pS RF SD SE TPM WGD WGDs"
+_NUMBERED = "chromosome end gene place start"
 _COUNTS = ("dn", "ds", "pn", "ps")
 _SPELLINGS = {
     **{word.lower(): word for word in _CAPITALS.split()},
     **{"alpha": "α", "beta": "β", "gamma": "γ", "delta": "Δ", "kappa": "κ", "mu": "μ", "pi": "π"},
     **{"sigma": "σ", "tau": "τ", "omega": "ω", "chi2": "χ²", "log2": "log₂", "log10": "log₁₀"},
-    **{"gene1": "gene 1", "gene2": "gene 2"},
+    **{f"{word}{n}": f"{word} {n}" for word in _NUMBERED.split() for n in (1, 2, 3)},
 }
 
 
@@ -55,8 +56,8 @@ def heading(name: str, beside: Collection[str] = ()) -> str:
     words = [_SPELLINGS.get(word, word) for word in name.replace("chi_squared", "chi2").split("_")]
     # One or two letters are a symbol, whose case matters, unless they are a common word.
     is_word = len(words[0]) > 2 or words[0] in ("at", "by", "in", "is", "no", "on")
-    if is_word and words[0][0].isascii() and words[0].islower():
-        words[0] = words[0].capitalize()
+    if is_word and words[0][0].isascii() and words[0].split(" ")[0].islower():
+        words[0] = words[0][0].upper() + words[0][1:]
     return " ".join(words)
 
 

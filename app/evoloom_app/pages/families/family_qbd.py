@@ -28,11 +28,15 @@ def law(title: str, column: str, *layers: Points) -> Plot:
     )
 
 
-def density(result: Result) -> str:
+def history_caption(result: Result) -> str:
     value = result.summary.get("history_log_density")
     if value is None:
         return ""
-    return f"With its dates, this history has a log density of {value:.2f}.".replace("-", "−")
+    return (
+        "Each species' copies are in brackets. Each + is a gene gained on the branch that ends "
+        "there, and each − one lost. "
+        f"With its dates, this history has a log density of {value:.2f}."
+    ).replace("-", "−")
 
 
 at_time = law(
@@ -40,9 +44,7 @@ at_time = law(
     "at_time",
     Points("simulated_sizes", "size", "at_time", label="Simulated", color="ink", size=6),
 )
-history = TreeChart(
-    "One family: (copies), gains + and losses −", "species", nodes="first_family", height=400
-)
+history = TreeChart("One family on the species tree", "species", nodes="first_family", height=400)
 profile = Plot(
     "Likelihood of the copy numbers",
     Line("rate_profile", "duplication_rate", "log_likelihood"),
@@ -59,7 +61,7 @@ PAGE = Page(
         law("Stationary size", "stationary"),
         course("No gene lost yet", "no_loss_yet", Axis("Probability", limits=(0, 1.02))),
     ),
-    Tab("On a species tree", history, profile, caption=density, table="families"),
+    Tab("On a species tree", history, profile, caption=history_caption, table="families"),
     numbers=[
         "exact_stationary_mean",
         "fitted_stationary_mean",

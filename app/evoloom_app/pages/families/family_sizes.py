@@ -47,6 +47,15 @@ def error_rates(scene: Scene, result: Result) -> None:
         scene.points(table[kind], rows, label="" if shared else label, color=color, size=9)
 
 
+def rate_unit(result: Result) -> str:
+    rate = result.details.get("gains_per_gene")
+    return rate.unit.capitalize() if rate else ""
+
+
+def length_unit(result: Result) -> str:
+    return "million years" if "million years" in rate_unit(result) else ""
+
+
 def family_title(result: Result) -> str:
     return f"Genes of family {result.summary.get('family_name', '')}"
 
@@ -55,12 +64,14 @@ gains = TreeChart(
     "Genes gained (+) and lost (−)",
     "species",
     nodes="changes",
+    unit=length_unit,
     label="log₂ of gains over losses",
     diverging=True,
     click="clade",
+    height=500,
     wide=True,
 )
-one_family = TreeChart(family_title, "species", nodes="one_family")
+one_family = TreeChart(family_title, "species", nodes="one_family", unit=length_unit)
 tests = Plot(
     "Each family's rate and evidence",
     evidence,
@@ -88,25 +99,29 @@ PAGE = Page(
         one_family,
         table="fastest",
         click="family",
-        caption="Click a family, in the chart or the table, to draw its likeliest sizes.",
+        caption="Click a family, in the chart or the table, to draw its likeliest sizes. A "
+        "species' own count follows in brackets where the fit takes it for an error of annotation.",
     ),
     Tab(
         "Branches",
         Plot(
             "Turnover on each branch",
             per_gene,
-            x=Axis("Per gene and unit of length", limits=(0, None)),
+            x=Axis(rate_unit, limits=(0, None)),
             y=Axis(),
         ),
         TreeChart(
             "Fast families that grew (↑) and shrank (↓)",
             "species",
             nodes="fast_changes",
+            unit=length_unit,
             click="wgd",
+            height=500,
         ),
         table="branches",
-        caption="A branch with few events is drawn towards the fitted rates. Click one in the tree "
-        "to try a whole-genome duplication there.",
+        caption="Two names stand for the branch to their last common ancestor. A branch with few "
+        "events is drawn towards the fitted rates. Click one in the tree to try a whole-genome "
+        "duplication there.",
     ),
     Tab("Rates and errors", law, errors, table="rates", caption="Bars are 95% intervals."),
     numbers=[

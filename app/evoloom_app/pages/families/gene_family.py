@@ -76,7 +76,13 @@ PAGE = Page(
         sizes,
         caption="Families reach the stationary law only after every gene is down to one function.",
     ),
-    Tab("Balance", splits, balance),
+    Tab(
+        "Balance",
+        splits,
+        balance,
+        caption="β is 0 for a tree that grew by births alone, and higher when its clades split "
+        "more evenly. Lines are 95% intervals.",
+    ),
     Tab("Timing", timing, absent="Timing needs families of three genes or more."),
     numbers=["load", "mean_size", "stationary_mean", "beta", "gamma"],
 )

@@ -10,6 +10,10 @@ from evoloom_app.pages.families.nested_tree import NestedTree
 
 def estimate(scene: Scene, result: Result) -> None:
     birth, death = result.details["fitted_birth"], result.details["fitted_death"]
+    if birth.interval and death.interval:
+        (left, right), (low, high), x, y = birth.interval, death.interval, birth.value, death.value
+        ends = [left, x], [y, low], [right, x], [y, high]
+        scene.segments(*ends, label="95% intervals", color="ink", width=1.5)
     if birth.value and death.value:
         scene.points(birth.value, death.value, label="Estimate", color="ink", size=13)
     if birth.truth and death.truth:
@@ -32,9 +36,11 @@ def excesses(scene: Scene, result: Result) -> None:
     scene.segments(
         table["excess_low"][best], names, table["excess_high"][best], names, color="muted"
     )
-    for found, label, color in ((True, "WGD", 3), (False, "None", 0)):
+    for found, label, color, size in ((True, "WGD", 3, 17), (False, "No WGD", "muted", 8)):
         rows = best[table["wgd"][best] == found]
-        scene.points(table["excess"][rows], table["clade"][rows], label=label, color=color, size=11)
+        scene.points(
+            table["excess"][rows], table["clade"][rows], label=label, color=color, size=size
+        )
     scene.guide(x=MISFIT_EXCESS, label="Margin")
 
 
@@ -49,7 +55,9 @@ def copies(scene: Scene, result: Result) -> None:
     scene.x.place([*map(str, sizes[:-1]), f"{MOST_COPIES}+"])
     scene.boxes(sizes - 1.4, sizes - 0.6, 0, counts, label="Seen", value=counts)
     most = counts[1] - table["excess"][row] * counts.sum()
-    scene.segments(0.5, most, 1.5, most, label="Most without a WGD", color="alert", width=3)
+    scene.segments(
+        0.5, most, 1.5, most, label="Most expected without a WGD", color="alert", width=3
+    )
 
 
 def rates_on_branches(name: str) -> Callable[[Scene, Result], None]:
@@ -81,20 +89,24 @@ surface = HeatMap(
     "death",
     "log_likelihood_change",
     label="Log-likelihood below the best",
-    limits=(-12, 0),
+    limits=(None, 0),
     x_axis=Axis("Duplication rate, λ"),
     y_axis=Axis("Loss rate, μ"),
     layers=[estimate],
 )
 posterior = TreeChart(
-    "Parsimony (S, D) and the posterior",
+    "Speciation (S) or duplication (D)?",
     "genes",
     nodes="nodes",
     label="Chance that it is no speciation",
     height=400,
 )
 hazards = Plot(
-    "One dated history under each hazard", densities, x=Axis("Log density"), y=Axis(), wide=True
+    "One dated history under each hazard",
+    densities,
+    x=Axis("Log density (higher fits better)"),
+    y=Axis(),
+    wide=True,
 )
 
 on_branches = TreeChart(
@@ -143,15 +155,17 @@ PAGE = Page(
         "Branches",
         on_branches,
         table="branch_events",
-        caption="All the families together. The downloads have each family's events on each "
-        "branch, and the reconciled trees as NHX and recPhyloXML.",
+        caption="All the families together. A+C is the branch to the last common ancestor of A and "
+        "C. The downloads have each family's events on each branch, and the reconciled trees as "
+        "NHX and recPhyloXML.",
     ),
     Tab(
         "WGD scan",
         scan,
         pairs,
         table="wgd_scan",
-        caption="A WGD turns more genes into exactly two than single-gene duplication can. The "
+        caption="A WGD turns more genes into exactly two than single-gene duplication can. Chance "
+        "also lifts a bar past the red line, so the excess must be clearly beyond the margin. The "
         "scan is made for whole genomes: under a thousand families, it misses most WGDs.",
         absent="The scan needs at least 30 families on a branch.",
     ),
@@ -169,7 +183,8 @@ PAGE = Page(
         NestedTree("A sampled history", "sample"),
         posterior,
         caption="Press play for other histories, drawn in proportion to their probability at "
-        "the estimated rates.",
+        "the estimated rates. In the gene tree, letters are the fewest events and colours are "
+        "the chances over all histories.",
         absent=UNDATED,
     ),
     Tab(
@@ -177,8 +192,11 @@ PAGE = Page(
         surface,
         table="families",
         click="family",
-        caption="The overall rates take every family to be as old as the stem. Where many are "
-        "younger, as in a whole genome, they come out higher than the rates by branch.",
+        caption="The intervals allow for families that differ, so they can be wider than the "
+        "colours suggest. "
+        "The overall rates take every family to be as old as the stem. Where many are "
+        "younger, as in a whole genome, they come out higher than the rates by branch. Click a "
+        "family in the table to draw it on the other tabs.",
     ),
     Tab(
         "Hazards",

@@ -5,6 +5,7 @@ KS = Axis("Ks (synonymous substitutions per site)", limits=(0, None))
 LOG_KS = Axis("Ks (log scale)", log=True)
 PER_LOG_KS = Axis("Duplications per unit ln Ks", limits=(0, None))
 COMPONENTS = Axis("Lognormal components")
+WIDTHS: dict[str, int | str] = {"Narrow": 0, "Broad": "muted"}
 
 
 def peak_labels(scene: Scene, result: Result) -> None:
@@ -13,15 +14,28 @@ def peak_labels(scene: Scene, result: Result) -> None:
     for number, mode in enumerate(result.columns["wgds"]["mode"], 1):
         near = abs(bars["left"] - mode) < 0.15 * mode + bars["right"] - bars["left"]
         top = max(total["per_ks"][abs(total["ks"] - mode).argmin()], bars["per_ks"][near].max())
-        scene.text(
-            mode,
-            top,
-            f"{result.summary[f'wgd_{number}_ks']:.2f}",
-            size=15,
-            baseline="bottom",
-            dy=-4,
-        )
+        age = result.summary[f"wgd_{number}_ks"]
+        # It starts beside the age, where a simulation's line of truth will not strike it.
+        scene.text(age, top, f"{age:.2f}", size=15, align="left", baseline="bottom", dx=6, dy=-2)
         scene.points(mode, 1.08 * top, size=0, alpha=0)  # leaves room for the label
+
+
+def components(scene: Scene, result: Result) -> None:
+    """Sized by weight, since a component that fits only noise can stay in place like a WGD."""
+    table = result.columns["positions"]
+    for kind, color in WIDTHS.items():
+        own = table["kind"] == kind
+        x, y, weight = (table[name][own] for name in ("peaks", "mode", "weight"))
+        size = 4 + 28 * weight**0.5
+        scene.points(x, y, label=kind, color=color, size=size, tip="Weight", value=weight)
+
+
+def dating(result: Result) -> str:
+    wanted = "Give a synonymous rate for ages in years. "
+    return (
+        f"{'' if result.parameters['synonymous_rates'] else wanted}Ortholog Ks can place a "
+        "speciation beside the WGDs. Each peak's gene pairs are under Tables."
+    )
 
 
 def evidence(result: Result) -> str:
@@ -76,10 +90,8 @@ bic = Plot(
     click="peaks",
 )
 positions = Plot(
-    "Real peaks stay in place",
-    Points(
-        "positions", "peaks", "mode", by="kind", size=12, colors={"Narrow": 0, "Broad": "muted"}
-    ),
+    "Components, sized by their weight",
+    components,
     Rule(y="wgds.mode", label="WGD"),
     x=COMPONENTS,
     y=Axis("Mode (Ks)", limits=(0, None)),
@@ -131,12 +143,7 @@ PAGE = Page(
         table="sizes",
         caption=evidence,
     ),
-    Tab(
-        "Dates",
-        table="wgds",
-        caption="Give a synonymous rate for ages in years, and ortholog modes to "
-        "place a speciation. Each peak's gene pairs are under Tables.",
-    ),
+    Tab("Dates", table="wgds", caption=dating),
     Tab(
         "As in wgd",
         gaussian,

@@ -27,16 +27,27 @@ genome = Plot(
 )
 classes = Plot(
     "Decay by class of gene",
-    Points("classes", "gene_class", "decay", by="source", low="low", high="high", size=11),
+    Points("classes", "gene_class", "decay", by="source", low="low", high="high", dodge=True),
     x=Axis(),
     y=Axis("Decay exponent, α"),
     wide=True,
 )
 
 PAGE = Page(
-    Tab("Sources", ages, measured),
+    Tab(
+        "Sources",
+        ages,
+        measured,
+        caption="Both charts hold the same duplicates, on different scales. Error in Ks spreads "
+        "each WGD's one age into a hump, and the older it is, the wider.",
+    ),
     Tab("Fit", fitted),
-    Tab("Gene classes", classes, table="classes"),
+    Tab(
+        "Gene classes",
+        classes,
+        table="classes",
+        caption="The higher its exponent, the faster a class loses its duplicates.",
+    ),
     Tab("Genome size", genome),
     numbers=[
         "true_genes",

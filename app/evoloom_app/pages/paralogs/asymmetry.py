@@ -49,13 +49,20 @@ def best_fit(scene: Scene, result: Result) -> None:
 
 PAGE = Page(
     Tab(
-        "Branches", branches("ka", "Protein change"), branches("ks", "Silent change"), table="tests"
+        "Branches",
+        branches("ka", "Protein change"),
+        branches("ks", "Silent change"),
+        table="tests",
+        caption="The first and second sequences are the paralogs, and the third is the outgroup. "
+        "Each is measured from the point where the paralogs parted.",
     ),
     Tab(
         "Trees",
         TreeChart("Scaled by Ka", "ka_tree", unit="Ka", height=300),
         TreeChart("Scaled by Ks", "ks_tree", unit="Ks", height=300),
         table="branches",
+        caption="Three sequences cannot place a root, so the outgroup's branch is drawn in two "
+        "halves. Each tree has its own scale.",
     ),
     Tab(
         "Surface",
@@ -69,7 +76,7 @@ PAGE = Page(
             limits=(-12, 0),
             x_axis=Axis("Ka of the first"),
             y_axis=Axis("Ka of the second"),
-            layers=[Diagonal(label="Equal Ka"), best_fit],
+            layers=[Diagonal(label="Equal Ka", color="alert"), best_fit],
         ),
         caption="The other five parameters stay at their estimates. The test asks how far "
         "below the best fit the diagonal lies.",
@@ -78,8 +85,8 @@ PAGE = Page(
         "Power",
         Plot(
             "How long must a gene be?",
-            Line("true_power", "codons", "power", by="null"),
-            Line("power", "codons", "power", by="null"),
+            Line("true_power", "codons", "power", by="null", label="Null: {}"),
+            Line("power", "codons", "power", by="null", label="Null: {}"),
             Rule(x="codons_used", label="This gene"),
             x=Axis("Codons", log=True, tight=True),
             y=Axis("Chance of rejecting at 5%", limits=(0, 1)),

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 
 from evoloom import Result
-from evoloom.numerics.profiles import DROP_95
-from evoloom_app.charts import Axis, Line, Onward, Page, Plot, Points, Rule, Scene, Tab, TreeChart
+from evoloom_app.charts import Axis, Line, Onward, Page, Plot, Points, Scene, Tab, TreeChart
+from evoloom_app.pages.profile_curve import profile_plot
 
 SHOWN_SITES = 60
 
@@ -43,14 +43,7 @@ PAGE = Page(
     ),
     Tab(
         "Fit",
-        Plot(
-            "Profile of τ",
-            Line("profile", "tau", "fall"),
-            Points("profile", "tau", "fall"),
-            Rule(y=-DROP_95, label="95% limit"),
-            x=Axis("Conversion rate τ"),
-            y=Axis("Log-likelihood below the best", limits=(-8, 0.3)),
-        ),
+        profile_plot("Profile of τ", "profile", "tau", "Conversion rate τ", power=0.5),
         TreeChart(
             "Share of changes due to conversion",
             "estimate",

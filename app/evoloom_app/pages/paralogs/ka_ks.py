@@ -40,13 +40,14 @@ PAGE = Page(
         "Mutations",
         AlignmentView("Changes in a stretch of a gene", "true_mutations", False, wide=True),
         caption="Each amino acid stands over the middle of its codon. Silent changes leave it as "
-        "it is, and replacements change it. The numbers above come from a whole gene.",
+        "it is, and replacements change it. The rows give each codon's first change, its second "
+        "and so on. The numbers above come from a whole gene.",
     ),
     Tab(
         "Saturation",
         saturation,
         caption="Lines are expectations; each small mark is one simulated pair. Saturated "
-        "pairs have no mark.",
+        "pairs, and estimates above 5, have no mark.",
     ),
     Tab("Pairs", selection, table="pairs", caption="The table's CSV opens on the Ks peaks page."),
     Tab(

@@ -29,7 +29,8 @@ def mosaic(scene: Scene, result: Result) -> None:
         # A box that is too thin for its count has it just beside, over the other box.
         middle = np.where(thin, split + (-0.04 if effect else 0.04), middle)
         ink = scene.readable_on(np.where(thin, scene.rgba(effect), scene.rgba(1 - effect)))
-        words = [f"{count:,} {name.lower()}" for count in counts[:, effect]]
+        arrows = np.where(thin & (counts[:, effect] > 0), " ↑" if effect else " ↓", "")
+        words = [f"{n:,} {name.lower()}{a}" for n, a in zip(counts[:, effect], arrows, strict=True)]
         scene.text((left + right) / 2, middle, words, color=ink, size=16)
     scene.text((left + right) / 2, 1.05, ["Fixed", "Polymorphic"], size=15)
     scene.guide(y=neutral, label="Expected if neutral", color="ink")
@@ -70,6 +71,8 @@ PAGE = Page(
             x=Axis(hidden=True, tight=True),
             y=Axis("Share of changes", limits=(0, 1.1), tight=True),
         ),
+        caption="Areas follow the counts. If every change were neutral, both columns would divide "
+        "at the dashed line.",
     ),
     Tab(
         "Alleles",
@@ -97,6 +100,8 @@ PAGE = Page(
             y=Axis("Fisher's p", log=True, flipped=True),
         ),
         table="genes",
+        caption="With a table of several genes' counts, each is tested alone and drawn here. Above "
+        "0 the direction of selection points to adaptation, and below it to harmful variants.",
     ),
     numbers=["p", "alpha", "direction_of_selection", "pn_ps", "shared_polymorphisms"],
 )

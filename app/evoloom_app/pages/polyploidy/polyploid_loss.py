@@ -6,17 +6,15 @@ from evoloom_app.charts import (
     Area,
     Axis,
     Bars,
-    Line,
     NetworkChart,
     Page,
     Plot,
-    Points,
-    Rule,
     Scene,
     Tab,
     TreeChart,
 )
 from evoloom_app.charts.layers import groups
+from evoloom_app.pages.profile_curve import profile_plot
 
 
 def fates(scene: Scene, result: Result) -> None:
@@ -128,6 +126,8 @@ PAGE = Page(
             x=Axis("Share of pillars", limits=(0, 1)),
             y=Axis(),
         ),
+        caption="A pillar is one gene of the ancestor, with all its copies in every genome. The "
+        "numbers in the legend are subgenomes: the sets of chromosomes that the parents gave.",
     ),
     Tab(
         "Pillars",
@@ -175,7 +175,7 @@ PAGE = Page(
             "States, with thicker arrows for faster moves",
             "states",
             "moves",
-            height=300,
+            height=360,
             signs=("", ""),
         ),
         table="rates",
@@ -188,15 +188,10 @@ PAGE = Page(
             x=Axis("AIC above the best"),
             y=Axis(),
         ),
-        Plot(
-            "Profile of the bias",
-            Line("bias_profile", "bias", "fall"),
-            Points("bias_profile", "bias", "fall"),
-            Rule(y=-1.92, label="95% limit"),
-            x=Axis("Fractionation bias ε"),
-            y=Axis("Log-likelihood below the best"),
-        ),
+        profile_plot("Profile of the bias", "bias_profile", "bias", "Fractionation bias ε"),
         table="tests",
+        caption="The best model has no bar. Each p comes from simulations of its null model, so "
+        "it cannot fall below one over their number plus one.",
         absent="Switch on “Test nested models” to fill this tab.",
     ),
     numbers=[

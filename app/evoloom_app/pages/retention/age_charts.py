@@ -8,6 +8,7 @@ from evoloom_app.charts import Axis, Line, Plot, Points, Rule, Scene
 AGE = Axis("Age of the pair (Ks)", limits=(0, None))
 COLORS = {label: number for number, label in enumerate(MECHANISMS.values())}
 HAZARD = "Rate of loss (per Ks)"
+UNFIXED = "A curve that stays under the line is a parameter that these ages do not fix."
 
 ages = Plot(
     "Ages of living pairs",

@@ -14,7 +14,7 @@ ratios = HeatMap(
     diverging=True,
     x_axis=Axis("Between the WGDs (Ks)"),
     y_axis=Axis("Since the second (Ks)"),
-    layers=[Points("setting", "between", "since", color="ink", size=13)],
+    layers=[Points("setting", "between", "since", label="These ages", color="ink", size=13)],
     coordinates=True,
     click=lambda cell: {"since": round(cell[0], 3), "between": round(cell[1], 3)},
 )

@@ -3,7 +3,15 @@ from evoloom.retention import MECHANISMS
 from evoloom_app.charts import Axis, Bars, Line, Page, Plot, Rule, Scene, Tab
 from evoloom_app.charts.layers import groups
 from evoloom_app.charts.plot import Layer
-from evoloom_app.pages.retention.age_charts import AGE, COLORS, HAZARD, ages, profiles
+from evoloom_app.pages.retention.age_charts import AGE, COLORS, HAZARD, UNFIXED, ages, profiles
+
+SYMBOLS = {
+    "Shape": "The shape is c.",
+    "Time scale": "The time scale is b to the power −1/c.",
+    "Floor": "The floor is the lasting hazard d.",
+    "Excess": "The excess is the extra hazard at birth, f.",
+    "Early rate": "The early rate is the dosage hazard at Ks 0.02.",
+}
 
 
 def mechanisms(column: str) -> Layer:
@@ -26,6 +34,12 @@ def mechanisms(column: str) -> Layer:
             scene.y.limits = (0, max(35.0, min(1.1 * own.max(), 110)))
 
     return draw
+
+
+def symbols(result: Result) -> str:
+    """How to read the profiles, and what those that are drawn are among the sliders."""
+    drawn = result.columns.get("estimates", {}).get("parameter", ())
+    return " ".join([UNFIXED, *(SYMBOLS[name] for name in drawn if name in SYMBOLS)])
 
 
 survival = Plot(
@@ -58,7 +72,13 @@ fitted_hazard = Plot(
 )
 
 PAGE = Page(
-    Tab("Mechanisms", survival, hazard),
+    Tab(
+        "Mechanisms",
+        survival,
+        hazard,
+        caption="The thick line is the chosen mechanism. A mechanism has the same colour in both "
+        "charts, and the higher its risk, the faster its pairs disappear.",
+    ),
     Tab(
         "Ages and fit",
         ages,
@@ -72,9 +92,7 @@ PAGE = Page(
         "Profiles",
         profiles("Profile likelihoods: {profiled}"),
         table="estimates",
-        caption="A curve that stays under the line is a parameter that these ages do not "
-        "fix. The time scale is b to the power −1/c; the early rate is the dosage "
-        "hazard at Ks 0.02.",
+        caption=symbols,
     ),
     numbers=[
         "mechanism",

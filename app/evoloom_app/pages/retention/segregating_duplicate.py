@@ -16,7 +16,7 @@ power = Plot(
     Line("power", "copy_selection", "power"),
     Points("power", "copy_selection", "power", size=6),
     Rule(y=0.05, label="5%"),
-    Rule(x="copy_selection", dash="dotted"),
+    Rule(x="copy_selection", label="This copy", dash="dotted"),
     x=Axis("Selection on the copy"),
     y=Axis("Chance of rejecting drift", limits=(0, 1.02)),
 )

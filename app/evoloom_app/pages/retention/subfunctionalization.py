@@ -1,6 +1,6 @@
 from evoloom import Result
 from evoloom_app.charts import Area, Axis, HeatMap, Line, Page, Plot, Points, Rule, Scene, Tab
-from evoloom_app.pages.retention.age_charts import AGE, ages, profiles
+from evoloom_app.pages.retention.age_charts import AGE, UNFIXED, ages, profiles
 from evoloom_app.pages.retention.cells import draw_cells
 
 REGIONS = Axis("Regulatory regions, z")
@@ -41,7 +41,7 @@ bound = Plot(
     "Coding losses break the simple formula",
     Line("by_regions", "regions", "bound", label="1 − 0.5ᶻ⁻¹"),
     Line("by_regions", "regions", "exact", label="At these rates"),
-    Rule(x="regions"),
+    Rule(x="regions", label="This gene"),
     x=REGIONS,
     y=Axis("Subfunctionalized", limits=(0, 1.02)),
 )
@@ -55,7 +55,7 @@ chances = HeatMap(
     limits=(0, 1),
     x_axis=REGIONS,
     y_axis=Axis("Regulatory ÷ coding rate", log=True),
-    layers=[Points("setting", "regions", "ratio", color="alert", size=13)],
+    layers=[Points("setting", "regions", "ratio", label="This gene", color="alert", size=13)],
 )
 
 PAGE = Page(
@@ -80,7 +80,12 @@ PAGE = Page(
         caption="The fit takes births as steady. More of them lately would bend the ages just as "
         "subfunctionalization does.",
     ),
-    Tab("Profiles", profiles("Profile likelihoods"), table="estimates"),
+    Tab(
+        "Profiles",
+        profiles("Profile likelihoods"),
+        table="estimates",
+        caption=f"{UNFIXED} Ripples come from the number of regions, which moves in steps.",
+    ),
     numbers=[
         "p_subfunctionalization",
         "simulated_subfunctionalization",

@@ -301,7 +301,8 @@ PAGE = Page(
             ),
         },
         caption="Each region kept some of the ancestor's genes, and together they give the "
-        "outgroup's order. That shows a polyploidy even where no gene is left in two copies.",
+        "outgroup's order. That shows a polyploidy even where no gene is left in two copies. "
+        "The red line marks the genes that are drawn above; click a dot to move it.",
         absent=outgroup_wanted,
     ),
     Tab("Evidence", scores, depths, table="blocks", click="block", caption=verdict),

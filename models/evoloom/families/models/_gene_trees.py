@@ -130,8 +130,8 @@ class GeneTreeInput(Model):
         genes, notes = data.sample_of_genes(), []
         if none_given and data.species_tree is not None:
             notes.append(
-                "The species tree is OrthoFinder's, whose lengths are substitutions per site, so "
-                "rates are per substitution. Give a dated tree to have them per unit of time."
+                "The species tree is OrthoFinder's. Unless it was run with a dated one, rates are "
+                "per substitution: give a dated tree to have them per unit of time."
             )
         elif none_given and _fits_example(genes, gene_map):
             notes.append("No species tree was given, so the example is used.")

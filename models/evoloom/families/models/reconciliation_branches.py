@@ -73,7 +73,7 @@ def events_output(named: Named, events: BranchEvents, scan: WgdScan) -> Output[N
 
 
 def _wgd_notes(scan: WgdScan) -> list[str]:
-    labels, found = scan.species.labels, np.flatnonzero(scan.found)
+    labels, found = scan.species.clades, np.flatnonzero(scan.found)
     calls = ", ".join(f"{labels[branch]} ({scan.excess[branch]:.0%})" for branch in found)
     notes = [f"Branches with a WGD's excess of pairs: {calls}."] if calls else []
     if tips := ", ".join(labels[branch] for branch in found[found < scan.species.tree.n_tips]):

@@ -199,8 +199,7 @@ class PolyploidLoss(LossSettings):
         seconds, remedy = sample.seconds(120 * self.bootstraps), "Use fewer replicates, or 0."
         check_limit(seconds, MAX_SECONDS, "Seconds for the bootstrap", remedy)
         likelihood = LossLikelihood(sample.tracks)
-        return report.tests_output(
-            bootstrap_tests(
-                likelihood, nested, self.bootstraps, rng, self.independent_losses, progress
-            )
+        found = bootstrap_tests(
+            likelihood, nested, self.bootstraps, rng, self.independent_losses, progress
         )
+        return report.tests_output(found, self.bootstraps)

@@ -36,7 +36,7 @@ def fate_tables(history: History) -> dict[str, Table]:
             "time": np.tile(times, used.size),
             "chance": chances[:, used].T.ravel(),
         },
-        "states": {"name": names, "x": across, "y": level},
+        "states": {"name": names, "x": across, "y": np.unique(level, return_inverse=True)[1]},
         "moves": {
             "source": names[source],
             "target": names[target],
@@ -147,7 +147,11 @@ def estimate_output(
                 interval=(limits[0][index], limits[1][index]) if limits else None,
                 searched=(history.lower[index], history.upper[index]) if limits else None,
             )
-    rates: Table = {"parameter": history.names, "value": history.point[:count]}
+    rates: Table = {
+        "parameter": history.names,
+        "meaning": [*map(label, history.names)],
+        "value": history.point[:count],
+    }
     if limits:
         rates |= {"low": limits[0][:count], "high": limits[1][:count]}
     tables = {"rates": rates, "branches": branch_table(history, pillars), **fate_tables(history)}
@@ -180,8 +184,15 @@ def ladder_table(fits: Mapping[str, LossFit]) -> Table:
     }
 
 
-def tests_output(tests: list[TermTest]) -> Output[None]:
+def tests_output(tests: list[TermTest], replicates: int) -> Output[None]:
+    """A p that no replicate reached is only a limit."""
+    least = 1 / (replicates + 1)
     return Output(
-        summary={f"p_{t.term.replace(' ', '_')}": Value(t.p, f"p for {t.term}") for t in tests},
+        summary={
+            f"p_{t.term.replace(' ', '_')}": Value(
+                t.p, f"p for {t.term}", status="at most" if t.p <= least else ""
+            )
+            for t in tests
+        },
         tables={"tests": dict(zip(TermTest._fields, zip(*tests, strict=True), strict=True))},
     )

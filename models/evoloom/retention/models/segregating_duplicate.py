@@ -91,21 +91,23 @@ class SegregatingDuplicate(Model):
     )
     sample = p.optional(
         "Genomes sampled",
-        none="as the frequencies suggest",
+        none="automatic",
         soft=(2, 500),
         bounds=(1, MAX_SAMPLE),
         whole=True,
-        doc="Haplotypes behind each frequency, unless a column `sample` says.",
+        doc="Haplotypes behind each frequency, unless a column `sample` says. Left empty, it is "
+        "what the frequencies suggest.",
         **_OF_THE_DATA,
     )
     diversity = p.optional(
         "Synonymous diversity",
-        none="as the model implies",
+        none="automatic",
         soft=(0.001, 0.1),
         bounds=(1e-4, 1),
         log=True,
         symbol="π",
-        doc="The mean dS between two alleles in the population. It sets the pace of drift.",
+        doc="The mean dS between two alleles in the population. It sets the pace of drift. "
+        "Left empty, it is what the model implies.",
         **_OF_THE_DATA,
     )
     population = p.integer(
