@@ -11,7 +11,7 @@ from scipy.special import gammaln, xlogy
 from evoloom.core.arrays import Floats
 from evoloom.core.compiler import kernel
 from evoloom.core.errors import InputError
-from evoloom.core.progress import Progress, silent
+from evoloom.core.progress import Progress, portion, silent
 from evoloom.numerics.multistart import maximize, spread_starts
 from evoloom.numerics.optimum import Optimum
 from evoloom.numerics.profiles import DROP_95, likelihood_interval, profile
@@ -335,7 +335,8 @@ def fit_population(
 
     ages: list[int] = []
     for done in range(len(added)):
-        progress(done / len(added))
+        report = portion(progress, done / len(added), (done + 1) / len(added))
+        report(0)
         free = [age for age in range(1, counts.size + 1) if age not in ages]
         trials = np.array([[*fit.optimum.point, decay] for decay in (0.5, 1, 1.5, 2.5)])
         scores = np.array(
@@ -350,9 +351,9 @@ def fit_population(
             for spot in sorted(spots)
         ]
         fit = max(fits, key=_score)
-        fit = _move_wgds(fit, placed, explore=False)
+        fit = _move_wgds(fit, placed, False, report)
         fit = max(fit, fit_rates(counts, fit.population, genes=genes), key=_score)
-        fit = _move_wgds(fit, placed, explore=done == len(added) - 1)
+        fit = _move_wgds(fit, placed, done == len(added) - 1, report)
         ages = [wgd.age for wgd in fit.population.wgds]
     return replace(_youngest_first(fit), rivals=tuple(map(_youngest_first, fit.rivals)))
 
@@ -362,13 +363,14 @@ def _score(fit: PopulationFit) -> float:
 
 
 def _move_wgds(
-    fit: PopulationFit, placed: Callable[[list[int]], Population], explore: bool
+    fit: PopulationFit, placed: Callable[[list[int]], Population], explore: bool, progress: Progress
 ) -> PopulationFit:
     """Move WGDs a class at a time until none gains and, to `explore`, until none is plausible."""
     count, counts = len(fit.population.wgds), fit.counts
     shifts = np.vstack([np.eye(count, dtype=int), -np.eye(count, dtype=int)])
     tried, left = {tuple(wgd.age for wgd in fit.population.wgds): fit}, set[tuple[int, ...]]()
     while True:
+        progress(0.5)
         best = max(tried.values(), key=_score)
         lowest = _score(best) - DROP_95 * best.dispersion
         plausible = {ages: one for ages, one in tried.items() if _score(one) > lowest}

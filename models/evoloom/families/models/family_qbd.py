@@ -202,7 +202,7 @@ class FamilyQbd(Model):
 
     @stage(
         when=lambda model: model.functions <= 3,
-        cost=lambda model: 0.002 + model._exact_seconds(model.time, 20),
+        cost=lambda model: 0.002 + 1.6 * model._exact_seconds(model.time, 20),
         label="exact chain",
     )
     def exact(self) -> Output[Qbd]:

@@ -304,13 +304,13 @@ class GenomeHistory(Mechanisms, _Events):
 
     @stage(
         stream=6,
-        cost=lambda model, paranome: 0.03 + 3e-6 * len(paranome.pairs),
+        cost=lambda model, paranome: 0.06 + 3e-6 * len(paranome.pairs),
         label="Ks peaks",
     )
     def peaks(self, paranome: Paranome, rng: np.random.Generator) -> Output[Peaks | None]:
         return report.ks_peaks(paranome, self._wgd_ages(), rng)
 
-    @stage(cost=0.05, when=lambda model, peaks: peaks is not None, label="Ks mixture")
+    @stage(cost=0.2, when=lambda model, peaks: peaks is not None, label="Ks mixture")
     def mixture(self, peaks: Peaks) -> Output[None]:
         return report.ks_curves(peaks)
 

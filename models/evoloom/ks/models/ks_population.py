@@ -223,7 +223,7 @@ class KsPopulation(KsData):
         counts = simulate_counts(history, self.founders, self.max_ks, rng)
         return Output(_Counts(counts), tables={"counts": report.count_table(counts, history.step)})
 
-    @stage(cost=1.0, when=lambda model, counts: counts is not None)
+    @stage(cost=1.3, when=lambda model, counts: counts is not None)
     def fit(self, counts: _Counts, progress: Progress) -> Output[PopulationFit]:
         wgds, genes = self.simulated_wgds, self.genes if self.has_data else None
         peaks: list[float] = []
@@ -234,7 +234,7 @@ class KsPopulation(KsData):
         fit = fit_population(counts.by_age, self._added(wgds), self.step_size, progress, genes)
         return report.fit_output(fit, self.has_data and fit.is_runaway, peaks)
 
-    @stage(cost=1.0, when=lambda model, fit: fit is not None)
+    @stage(cost=1.5, when=lambda model, fit: fit is not None)
     def intervals(self, fit: PopulationFit, progress: Progress) -> Output[None]:
         return Output(summary=report.rate_summary(fit, self.has_data and fit.is_runaway, progress))
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from evoloom.core.arrays import Floats
+from evoloom.core.parallel import parallel_map
 from evoloom.core.progress import Progress
 from evoloom.core.result import Output, Playback, Step, Value, standing
 from evoloom.ks.gene_classes import FEWEST_IN_CLASS, MOST_CLASSES, ClassDecay
@@ -134,12 +135,13 @@ def fit_output(fit: PopulationFit, runaway: bool, peaks: list[float]) -> Output[
 def rate_summary(fit: PopulationFit, runaway: bool, progress: Progress) -> dict[str, Value]:
     """Each rate with its profile interval. A `runaway` fit gives no birth rate."""
     rates, summary = _rates(fit.population), {}
+    known = [k for k, name in enumerate(rates) if not (runaway and name == "fitted_birth_rate")]
+    intervals = dict(zip(known, parallel_map(fit.interval, known, progress), strict=True))
     for index, (name, (value, label, searched)) in enumerate(rates.items()):
-        progress(index / len(rates))
-        if runaway and name == "fitted_birth_rate":
+        if index not in intervals:
             summary[name] = Value(None, label, searched=searched, status="undetermined")
         else:
-            summary[name] = Value(value, label, "", fit.interval(index), searched=searched)
+            summary[name] = Value(value, label, "", intervals[index], searched=searched)
     return summary
 
 

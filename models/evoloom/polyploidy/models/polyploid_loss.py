@@ -132,7 +132,12 @@ class PolyploidLoss(LossSettings):
             self.field(rate).label if rate in self.fields() else rate.replace("_", " ").capitalize()
         )
 
-    @stage(cost=lambda model, sample: sample.seconds(45 if model.fit else 0.4), label="fitting")
+    @stage(
+        cost=lambda model, sample: sample.seconds(
+            max(45, 7.5 * len(sample.tracks.genomes)) if model.fit else 0.4
+        ),
+        label="fitting",
+    )
     def estimate(self, sample: Sample, progress: Progress) -> Output[History]:
         likelihood, start = LossLikelihood(sample.tracks), sample.history
         if not self.fit:
