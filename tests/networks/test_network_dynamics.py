@@ -16,6 +16,12 @@ def test_five_gene_steady_state():
     ]
 
 
+def test_a_gene_that_slows_synthesis_and_decay_alike_is_drawn_as_a_repressor():
+    # In Hlavacek and Savageau's system G3's orders in G2 are g = h = −1.
+    edges = NetworkDynamics().run().tables["edges"].set_index(["source", "target"])
+    assert edges.loc[("G2", "G3"), "weight"] == -1
+
+
 def test_two_gene_eigenvalues():
     # By hand, the Jacobian at (1, 1) is [[3, −7.5], [7.5, −6]], with roots −1.5 ± 6i.
     summary = NetworkDynamics(system="two-gene").run().summary

@@ -19,6 +19,21 @@ def test_dream4(data_file):
     assert sum(summary["average_precision"] for summary in summaries) >= sum(ridge)
 
 
+def test_likely_edges_are_drawn_apart_from_the_called_ones():
+    tables = NetworkInference(resamples=0).run().tables
+    edges, drawn = tables["edges"], tables["candidates"]
+    doubtful = edges[edges["likely"] & ~edges["called"]]
+    grey = drawn[drawn["group"] == "Likely, not confirmed"]
+    assert len(doubtful) > 0 and len(drawn) - len(grey) == edges["called"].sum()
+    assert {*grey["source"] + grey["target"]} == {*doubtful["regulator"] + doubtful["target"]}
+
+
+def test_a_true_edge_has_one_sign_in_both_drawings():
+    tables = NetworkInference(resamples=0, confirm=False).run().tables
+    both = tables["true_network"].merge(tables["true_outcome"], on=["source", "target"])
+    assert len(both) == len(tables["true_network"]) and (both.weight_x == both.weight_y).all()
+
+
 def test_true_edges_are_the_stable_ones():
     edges = NetworkInference(system="recurrent", noise=0.02).run().tables["edges"]
     assert edges["stability"][edges["true_edge"]].min() > 0.8

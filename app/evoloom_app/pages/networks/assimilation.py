@@ -44,7 +44,7 @@ phenotypes = HeatMap(
     **ON_OFF,
 )
 access = Plot(
-    "Phenotypes that one mutation also gives",
+    "Also reached by a mutation",
     Bars("access", "phenotypes", "percent", low="low", high="high", horizontal=True),
     x=Axis("Found among 100 mutants (%)", limits=(0, 100)),
     y=Axis(),

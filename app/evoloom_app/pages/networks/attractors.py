@@ -74,7 +74,8 @@ PAGE = Page(
         raster("The original network", "original_expression", played=True),
         raster("With your changes", "expression", played=True),
         knockouts,
-        caption="A knockout after which expression never settles is drawn at the full distance.",
+        caption="The two developments are the same until you knock out a gene or change a weight. "
+        "A knockout after which expression never settles is drawn at the full distance.",
     ),
     numbers=["path_length", "period", "basin", "attractors", "change"],
     onward=[

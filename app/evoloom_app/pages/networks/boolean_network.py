@@ -1,4 +1,16 @@
-from evoloom_app.charts import Axis, Bars, Diagonal, Line, NetworkChart, Page, Plot, Points, Tab
+from evoloom import Result
+from evoloom_app.charts import (
+    Axis,
+    Bars,
+    Diagonal,
+    Line,
+    NetworkChart,
+    Page,
+    Plot,
+    Points,
+    Rule,
+    Tab,
+)
 from evoloom_app.pages.networks.shared import (
     ON_OFF,
     attractor_states,
@@ -27,9 +39,19 @@ course = Plot(
 )
 
 
-def knockouts(title: str, column: str, y: Axis) -> Plot:
+def about_damage(result: Result) -> str:
+    text = (
+        "Two random states that differ in a few genes are updated synchronously. Where the map "
+        "starts above the diagonal, small differences grow: the network is chaotic."
+    )
+    if "annealed" not in result.columns["damage"]:
+        return text
+    return f"{text} The theory averages over such networks, and one small one can be far from it."
+
+
+def knockouts(title: str, column: str, x: Axis, *rules: Rule) -> Plot:
     bars = Bars("knockouts", "gene", column, key="gene", horizontal=True)
-    return Plot(title, bars, x=y, y=Axis("Gene knocked out"), click="knockouts")
+    return Plot(title, bars, *rules, x=x, y=Axis("Gene knocked out"), click="knockouts")
 
 
 PAGE = Page(
@@ -45,19 +67,23 @@ PAGE = Page(
         "State graph",
         state_graph(wide=True, height=560),
         caption="Each line is one synchronous update, from a state to its successor nearer the "
-        "centre. The six largest basins are drawn.",
+        "centre. At most six basins are drawn, the largest.",
         absent="The state graph is drawn for up to 11 free genes, updated together.",
     ),
     Tab(
         "Damage",
         damage,
         course,
-        caption="Two random states that differ in a few genes are updated synchronously. Where the "
-        "map starts above the diagonal, small differences grow: the network is chaotic.",
+        caption=about_damage,
     ),
     Tab(
         "Knock-outs",
-        knockouts("Attractors left (click to knock out)", "attractors", Axis("Attractors")),
+        knockouts(
+            "Attractors left (click to knock out)",
+            "attractors",
+            Axis("Attractors"),
+            Rule(x="attractors", label="As it is now", color="ink"),
+        ),
         knockouts("Starts that come to rest", "steady", Axis("Share (%)", limits=(0, 100))),
         absent="To knock out each gene of this network, raise “Scan knock-outs up to” under More.",
     ),

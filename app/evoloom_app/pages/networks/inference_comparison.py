@@ -18,6 +18,8 @@ from evoloom_app.charts import (
 )
 from evoloom_app.pages.networks.network_inference import fit
 
+BASELINES = {"Random search": "muted", "Lagged ridge": "ink"}
+
 
 def ranked(title: str, column: str, label: str, low: str = "", high: str = "") -> Plot:
     def bars(scene: Scene, result: Result) -> None:
@@ -42,12 +44,10 @@ def trend(title: str, table: str, x: str, y: str, label: str, log: bool = False)
             y,
             by="method",
             width=2,
-            colors={"Random search": "muted"},
+            colors=BASELINES,
             optional=y == "seconds",
         ),
-        Points(
-            table, x, y, by="method", colors={"Random search": "muted"}, optional=y == "seconds"
-        ),
+        Points(table, x, y, by="method", colors=BASELINES, optional=y == "seconds"),
         x=Axis("Noise (%)" if x == "noise" else "Genes"),
         y=Axis(label, log=log),
         height=460,
@@ -68,6 +68,7 @@ PAGE = Page(
         fit,
         NetworkChart("The network to find", "genes", "true_network"),
         table="scorecard",
+        caption="The bars of wiring judge how a method ranks the edges, and the table its calls.",
     ),
     Tab(
         "Noise",
@@ -102,7 +103,8 @@ PAGE = Page(
             "Average precision",
         ),
         trend("Time for larger networks", "by_size", "genes", "seconds", "Seconds", log=True),
-        caption="The searches share one budget. Least squares stops when it has converged.",
+        caption="The searches have the same budget. Least squares is not held to it, and "
+        "stops when it has converged.",
     ),
     numbers=["best_method", "best_average_precision", "middle_noise", "true_edges"],
     onward=[

@@ -14,14 +14,14 @@ risk = Plot(
         label="Changed in any way",
     ),
     Line("risk", "duplicated", "unstable", label="Never settle"),
-    Rule(x="duplicated"),
+    Rule(x="duplicated", label="Shown below"),
     x=Axis("Genes duplicated"),
     y=Axis("Share of networks", limits=(0, 1)),
     click="duplicated",
 )
 signs = Plot(
     "Why: inputs that change sign",
-    Line("theory", "fraction", "sign_changes", label="Dense theory", color=2),
+    Line("theory", "fraction", "sign_changes", label="Theory, if large and dense", color=2),
     Points("risk", "fraction", "sign_changes", label="At a random state", color=2),
     Points("risk", "fraction", "sign_changes_at_phenotype", label="At the phenotype", color=0),
     x=Axis("Fraction of genes duplicated, φ"),

@@ -1,4 +1,5 @@
 from evoloom_app.charts import Axis, HeatMap, Line, NetworkChart, Page, Plot, Points, Rule, Tab
+from evoloom_app.pages.networks.shared import about_terms
 
 STABILITY: dict[str, int | str] = {"Stable": "ink", "Unstable": "alert", "Neutral": "muted"}
 
@@ -35,7 +36,7 @@ parameters = HeatMap(
 )
 
 PAGE = Page(
-    Tab("Dynamics", course, portrait, parameters),
+    Tab("Dynamics", course, portrait, parameters, caption=about_terms),
     Tab(
         "Steady states",
         NetworkChart(
@@ -49,7 +50,7 @@ PAGE = Page(
             y=Axis("Imaginary part: angular frequency"),
         ),
         caption="A steady state is stable if all of its eigenvalues lie left of the line. Pairs "
-        "off the horizontal axis make the approach oscillate.",
+        "off the horizontal axis make the approach oscillate. Self-regulation is not drawn.",
         table="steady_states",
     ),
     numbers=["steady_states", "stable_states", "growth_rate", "period"],

@@ -78,11 +78,11 @@ def verdict(result: Result) -> str:
     found = result.details["sexual_epistasis"]
     sign = "negative" if found.value < 0 else "positive"
     return (
-        f"Robustness rose from {result.summary['founders_improved']} of "
+        f"Robustness rose in the descendants of {result.summary['founders_improved']} of "
         f"{result.parameters['founders']} founders. With sex, epistasis ends "
         f"{sign if abs(found.value) > 2 * found.se else 'indistinguishable from zero'} "
         f"({found.value:.2f} ± {found.se:.2f}). Bands are two standard errors over founders."
-    )
+    ).replace("-", "−")
 
 
 PAGE = Page(
@@ -126,7 +126,13 @@ PAGE = Page(
     Tab(
         "Many founders",
         replicated("Robustness", "replicates", "robustness", "Mutants with the same phenotype"),
-        replicated("Directional epistasis", "epistasis", "epistasis", "1 − b", Rule(y=0)),
+        replicated(
+            "Directional epistasis",
+            "epistasis",
+            "epistasis",
+            "1 − b (below 0: later mutations hurt more)",
+            Rule(y=0),
+        ),
         replicated("Time to settle", "replicates", "path_length", "Path length (steps)"),
         replicated("Viability", "replicates", "viability", "Mutants still stable"),
         caption=verdict,

@@ -2,6 +2,7 @@ import numpy as np
 
 from evoloom import Result
 from evoloom import parameters as p
+from evoloom.networks.models.network_inference_report import UNCONFIRMED
 from evoloom_app.charts import (
     Axis,
     HeatMap,
@@ -13,9 +14,12 @@ from evoloom_app.charts import (
     Scene,
     Tab,
 )
+from evoloom_app.pages.networks.shared import about_terms
 
 GENES_SHOWN = 5
 EDGES_SHOWN = 20
+CANDIDATES: dict[str, int | str] = {"Activates": 0, "Represses": 1, UNCONFIRMED: "muted"}
+OUTCOMES: dict[str, int | str] = {"Correct": 0, "False": "alert", "Missed": "muted"}
 
 
 def curves(scene: Scene, result: Result) -> None:
@@ -45,6 +49,12 @@ def stability(scene: Scene, result: Result) -> None:
         scene.points(share[rows], at[rows], label=label, color=color, size=10, tip=names[rows])
 
 
+def about_signs(result: Result) -> str:
+    if "true_network" in result.columns or "true_outcome" not in result.columns:
+        return ""
+    return "The known network has no signs, so arrows and bars are inferred, and may be wrong."
+
+
 def parameters(title: str, table: str) -> HeatMap:
     return HeatMap(
         title,
@@ -70,10 +80,11 @@ fit = Plot(
 PAGE = Page(
     Tab(
         "Network",
-        NetworkChart("Inferred", "genes", "network"),
-        NetworkChart("Against the truth", "genes", "true_outcome"),
+        NetworkChart("Inferred", "genes", "candidates", colors=CANDIDATES),
+        NetworkChart("Against the truth", "genes", "true_outcome", colors=OUTCOMES),
         fit,
         NetworkChart("Truth", "genes", "true_network"),
+        caption=about_signs,
     ),
     Tab(
         "Edges",
@@ -97,8 +108,9 @@ PAGE = Page(
             y_axis=Axis("Target"),
             height=480,
         ),
-        caption="Each resample leaves out a fifth of the data. True edges, where known, are "
-        "outlined. A stable edge can still be an indirect one.",
+        caption="Each resample leaves out a fifth of the data. A likely edge that is not "
+        "confirmed is put at 0, whatever its score. True edges, where known, are outlined. A "
+        "stable edge can still be an indirect one.",
         table="edges",
     ),
     Tab(
@@ -141,6 +153,11 @@ PAGE = Page(
         "first point, which is much harder. A close fit does not establish the wiring.",
         table="rules",
     ),
-    Tab("Parameters", parameters("Fitted", "parameters"), parameters("True", "true_parameters")),
+    Tab(
+        "Parameters",
+        parameters("Fitted", "parameters"),
+        parameters("True", "true_parameters"),
+        caption=about_terms,
+    ),
     numbers=["method", "edges_called", "average_precision", "ridge_average_precision", "error"],
 )

@@ -63,7 +63,8 @@ PAGE = Page(
         history,
         levels,
         caption="With little noise, the best genotypes are perfect but some of their mutant "
-        "offspring fail badly. With strong noise that tail goes, and the points cross the line.",
+        "offspring fail badly. With strong noise that tail goes, and the points cross the line. "
+        "The numbers above are means over the late generations.",
     ),
     Tab(
         "Across noise levels",

@@ -49,6 +49,22 @@ def matrix(title: str, table: str, label: str = "Weight", **options: Any) -> Hea
     )
 
 
+TERMS = {
+    "α": "α and β are its rates of synthesis and decay, and g and h are each regulator's order in "
+    "them.",
+    "τ": "w is each regulator's weight, b the bias and τ the time constant.",
+    "b": "a is each regulator's effect, and b a constant input.",
+}
+
+
+def about_terms(result: Result) -> str:
+    """What the letters under a chart of parameters stand for."""
+    tables = (result.columns.get(name, {}) for name in ("parameters", "true_parameters"))
+    terms = [table["term"] for table in tables if table]
+    families = (next(about for key, about in TERMS.items() if key in own) for own in terms)
+    return " ".join(["Each row is one gene's equation.", *dict.fromkeys(families)])
+
+
 def _round_basins(scene: Scene, result: Result) -> None:
     """One unit is as long across as up."""
     moves, aspect = result.columns["transitions"], scene.width / (scene.height - 50)

@@ -98,7 +98,9 @@ class Equations:
     def wiring(self) -> Floats:
         """[target, regulator]: the size of the largest link, with the sign of the net effect."""
         blocks = np.split(self.links, self.links.shape[1] // self.genes, axis=1)
-        return np.abs(blocks).max(0) * np.where(blocks[0] - sum(blocks[1:]) < 0, -1, 1)
+        net = blocks[0] - sum(blocks[1:])
+        # Equal orders in synthesis and decay cancel. The effect on synthesis then gives the sign.
+        return np.abs(blocks).max(0) * np.where(np.where(net == 0, blocks[0], net) < 0, -1, 1)
 
     @property
     def logged(self) -> slice:

@@ -14,6 +14,7 @@ from evoloom.networks.inference.simulate import Experiment
 from evoloom.networks.models._tables import arrows, long_table
 
 MAX_MAPPED_GENES = 60
+UNCONFIRMED = "Likely, not confirmed"
 
 
 def show_experiment(trial: Experiment, simulated: bool) -> Output[Experiment]:
@@ -40,6 +41,7 @@ def show_inference(
     tables = {
         "edges": _edges(experiment, found),
         "network": arrows(data.genes, found.signs * found.scores, found.called),
+        "candidates": _candidates(data.genes, found),
         "fitted": long_table(data.with_values(found.fitted)),
         **found.tables,
     }
@@ -65,6 +67,12 @@ def show_inference(
         notes=_cautions(data, found, name, family),
         gaps={"fitted.value": "The fitted equations blow up before this time."},
     )
+
+
+def _candidates(genes: tuple[str, ...], found: Inferred) -> dict[str, Any]:
+    shown = found.called if found.likely is None else found.called | found.likely
+    kinds = np.select([~found.called, found.signs < 0], [UNCONFIRMED, "Represses"], "Activates")
+    return arrows(genes, found.signs * found.scores, shown, kinds)
 
 
 def _edges(experiment: Experiment, found: Inferred) -> dict[str, Any]:
@@ -117,7 +125,8 @@ def _against_truth(experiment: Experiment, found: Inferred, label: str) -> Outpu
     }
     if not true[pairs].all():
         summary["auroc"] = Value(area_under_roc(found.scores, wiring), "Area under ROC")
-    signs = np.where(true & (experiment.equations is not None), np.sign(wiring), found.signs)
+    signed = experiment.equations is not None or (wiring < 0).any()  # a list of edges is not
+    signs = np.where(true & signed, np.sign(wiring), found.signs)
     return Output(
         summary=summary,
         tables={
