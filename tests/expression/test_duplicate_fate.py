@@ -223,6 +223,13 @@ def gene_lists():
     }
 
 
+def test_a_fate_that_never_occurs_has_no_row_of_percentages(cloud):
+    result = DuplicateFate(data=cloud("DuplicateData"), single_copy=cloud("SingleData")).run()
+    rows = result.tables["agreement_cdrom"].groupby("fate").percent.sum()
+    assert set(rows.index) == set(result.tables["fates"].fate) and len(rows) < 5
+    np.testing.assert_allclose(rows, 100, atol=2.5)  # five cells, each rounded
+
+
 def test_results_keep_the_users_names(gene_lists):
     result = DuplicateFate(**gene_lists, gene="B7").run()
     fates = result.tables["fates"]

@@ -168,7 +168,7 @@ def read_species_tree(source: Any) -> Tree:
     phylo = trees[chosen]
     tell("R object", chosen)
     if others := [name for name in trees if name != chosen]:
-        leave_out(f"The tree used is {chosen}, and not {listed(others)}.")
+        leave_out(f"The tree used is {chosen}. The same file also holds {listed(others)}.")
     above, below = np.asarray(phylo["edge"], int).T - 1
     parent, length = np.full(below.size + 1, -1), np.full(below.size + 1, np.nan)
     parent[below], length[below] = above, phylo.get("edge.length", np.nan)

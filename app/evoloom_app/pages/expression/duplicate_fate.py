@@ -14,6 +14,15 @@ def distance_of(copy: int) -> Axis:
     return Axis(label)
 
 
+def about_classifiers(result: Result) -> str:
+    text = (
+        "Marginal likelihood and CLOUD's network assume CLOUD's model, and suffer where it fails."
+    )
+    if result.parameters["classifier"] == "network":
+        return text
+    return f"{text} Choose the network as the classifier to add it here. It trains only once."
+
+
 def confusion(title: str, table: str, rows: str) -> HeatMap:
     return HeatMap(
         title,
@@ -47,7 +56,7 @@ plane = Plot(
         size=7,
         alpha=0.7,
     ),
-    Rule(x="cutoff", color="ink"),
+    Rule(x="cutoff", label="Cutoff", color="ink"),
     Rule(y="cutoff", color="ink"),
     x=distance_of(0),
     y=distance_of(1),
@@ -78,7 +87,7 @@ history = Plot(
         colors={"Before duplication": "muted"},
         width=1.5,
     ),
-    x=Axis("Time since the split from the outgroup"),
+    x=Axis("Time since the split from the outgroup, as a share of its age"),
     y=Axis("Expression (log₁₀)"),
     wide=True,
     height=320,
@@ -86,7 +95,7 @@ history = Plot(
 by_cutoff = Plot(
     "The cutoff decides the answer",
     Line("by_cutoff", "cutoff", "duplicates", by="fate", colors=BY_FATE),
-    Rule(x="cutoff", color="ink"),
+    Rule(x="cutoff", label="In use", color="ink"),
     x=Axis("Cutoff"),
     y=Axis("Duplicates"),
 )
@@ -134,7 +143,7 @@ PAGE = Page(
             if name != "network"  # which runs only when it is the chosen one
         ),
         by_age,
-        caption="Choose CLOUD's network as the classifier to add it here. It trains only once.",
+        caption=about_classifiers,
     ),
     Tab("CDROM's cutoff", by_cutoff, single_copy, absent="Add single-copy genes, or set a cutoff."),
     numbers=[

@@ -1,25 +1,30 @@
 from evoloom.core.result import Result
 from evoloom_app.charts import Axis, Bars, Line, Page, Plot, Points, Rule, Scene, Tab, TreeChart
+from evoloom_app.charts.tree_layout import tree_rows
 
 
 def downwards(scene: Scene, result: Result) -> None:
     """List the species from the top, as the tree beside them does."""
-    scene.y.names.update(
-        {
-            name: row
-            for row, name in enumerate(
-                dict.fromkeys(result.columns["replicates"]["species"].tolist())
-            )
-        }
-    )
+    species = result.trees["species"]
+    rows = tree_rows(species)[: species.n_tips]
+    scene.y.names |= {species.tip_names[tip]: row for row, tip in enumerate(rows.argsort())}
     scene.y.flipped = True
+
+
+def gene(result: Result) -> str:
+    """A table of one gene need not name it."""
+    return "The gene" if result.chosen["gene"] == "gene" else str(result.chosen["gene"])
+
+
+def level(result: Result) -> str:
+    return "as given" if result.parameters["scale"] == "logged" else "log scale"
 
 
 tree = TreeChart(
     "The shift (click a branch to place it)", "species", nodes="regimes", click="shifted"
 )
 replicates = Plot(
-    lambda result: f"{result.chosen['gene']} in each species",
+    lambda result: f"{gene(result)} in each species",
     downwards,
     Points(
         "replicates",
@@ -37,7 +42,7 @@ replicates = Plot(
         marker="diamond",
         size=12,
     ),
-    x=Axis("Expression"),
+    x=Axis(lambda result: f"Expression ({level(result)})"),
     y=Axis(),
     height=420,
 )
@@ -56,18 +61,18 @@ volcano = Plot(
     Points(
         "this_gene", "displacement", "evidence", label="This gene", color=1, size=13, tip="gene"
     ),
-    x=Axis("Change in the shifted species"),
+    x=Axis(lambda result: f"Change in the shifted species ({level(result)})"),
     y=Axis("Evidence, −log₁₀ p"),
     click="gene",
 )
 p_values = Plot(
-    "Shifts make a peak at the left",
+    "Shifts, if any, make a peak at the left",
     Bars("p_values", ("left", "right"), "genes"),
     x=Axis("p-value of the shift"),
     y=Axis("Genes"),
 )
 profile = Plot(
-    lambda result: f"{result.chosen['gene']}: profile likelihood of the pull",
+    lambda result: f"{gene(result)}: profile likelihood of the pull",
     Line("profile", "pull", "log_likelihood", by="model"),
     Rule(y="brownian.log_likelihood", label="Brownian motion"),
     x=Axis("Pull α (per unit of branch length)", log=True),

@@ -1,3 +1,4 @@
+from evoloom import Result
 from evoloom_app.charts import (
     Axis,
     Diagonal,
@@ -10,9 +11,20 @@ from evoloom_app.charts import (
     Tab,
     TreeChart,
 )
+from evoloom_app.pages.expression.shared import split_time
+
+
+def about_pi(result: Result) -> str:
+    if "decay" not in result.columns:
+        return "π is assumed here. Distant pairs depend on it most."
+    return "The correlation falls towards a plateau, which noise puts a little below π."
+
 
 trees = TreeChart(
-    "The expression tree, with bootstrap support",
+    lambda result: (
+        "The expression tree"
+        + (", with bootstrap support" if result.parameters["bootstraps"] else "")
+    ),
     "estimate",
     facing="scaled_species",
     headings=("Species tree", "Expression tree"),
@@ -21,7 +33,7 @@ trees = TreeChart(
 matrix = HeatMap("Distances", "matrix", "b", "a", "distance", label="Distance", annotate=True)
 accuracy = Plot(
     "Estimates against the truth",
-    Diagonal(),
+    Diagonal(label="Truth"),
     Points("distances", "true_distance", "distance"),
     x=Axis("True distance 2βt"),
     y=Axis("Estimated distance"),
@@ -33,7 +45,7 @@ decay = Plot(
     Points(
         "correlations", "split_time", "correlation", label="Pairs of species", color=0, tip="pair"
     ),
-    x=Axis("Split time"),
+    x=Axis(split_time),
     y=Axis("Correlation over genes"),
 )
 sensitivity = Plot(
@@ -73,7 +85,13 @@ lengths = Plot(
 PAGE = Page(
     Tab("Tree", trees),
     Tab("Distances", matrix, accuracy, table="distances"),
-    Tab("Estimating π", decay, sensitivity, estimators),
+    Tab(
+        "Estimating π",
+        decay,
+        sensitivity,
+        estimators,
+        caption=about_pi,
+    ),
     Tab(
         "Which tree?",
         lengths,

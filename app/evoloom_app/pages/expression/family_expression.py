@@ -17,7 +17,7 @@ divergence = Plot(
     Line("divergence", "age", "mean", by="pairs", colors=PAIRS),
     Points("divergence", "age", "mean", by="pairs", colors=PAIRS, low="low", high="high"),
     Rule(y=0),
-    x=Axis("Time since they parted"),
+    x=Axis("Time since they parted (the species tree's units)"),
     y=Axis("Mean difference in log₂ expression"),
     height=420,
 )
@@ -62,7 +62,14 @@ PAGE = Page(
         caption="The pairs only illustrate the rate. Its test also allows for fast families, noisy "
         "genes and the branches that pairs share.",
     ),
-    Tab("Shifted copies", volcano, family_tree(), table="copies", click="family"),
+    Tab(
+        "Shifted copies",
+        volcano,
+        family_tree(),
+        table="copies",
+        click="family",
+        caption="A number on the tree is a shifted copy's change in log₂ expression.",
+    ),
     Tab("Sum of the copies", sums, folds, table="families", click="family"),
     numbers=["rate_ratio", "p_value", "shifted_copies", "background_ratio", "sum_fold"],
 )

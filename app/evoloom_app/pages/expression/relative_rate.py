@@ -20,7 +20,7 @@ individuals = Plot(
         legend=False,
     ),
     x=Axis(),
-    y=Axis("1 − r"),
+    y=Axis("1 − correlation over genes"),
 )
 halves = Plot(
     "Halves of one species",
@@ -34,7 +34,7 @@ null = Plot(
     "Z over genes, when rates and noise are equal",
     Bars("null", ("left", "right"), "density", by="test", stack=False, alpha=0.55),
     Line("normal", "z", "density", label="Standard normal", color="ink", dash="solid"),
-    x=Axis("Z"),
+    x=Axis("Z (the end bars hold all beyond them)"),
     y=Axis("Density"),
 )
 rejections = Plot(
@@ -61,7 +61,7 @@ PAGE = Page(
         table="rejections",
         caption="Tests over genes tell even halves of one species apart; a species with four "
         "individuals shows it. Where A and B are swapped in random genes, so that nothing else "
-        "differs, only the published variance is wrong.",
+        "differs, only the published variance is wrong: it can reject far too often, or never.",
     ),
     numbers=["z", "p_value", "difference", "faster", "z_genes"],
 )

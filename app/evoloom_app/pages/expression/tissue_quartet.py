@@ -2,6 +2,7 @@ import numpy as np
 
 from evoloom.core.result import Result
 from evoloom_app.charts import Axis, Line, Page, Plot, Points, Rule, Scene, Tab
+from evoloom_app.pages.expression.shared import split_time
 
 
 def to_scale(scene: Scene, result: Result) -> None:
@@ -21,7 +22,7 @@ def partners(scene: Scene, result: Result) -> None:
     Points("partners", x, "length", by="split", low="low", high="high", key="species", size=10)(
         scene, result
     )
-    scene.x.label = "Split time" if dated else ""
+    scene.x.label = split_time(result) if dated else ""
 
 
 box = Plot(
@@ -37,7 +38,7 @@ others = Plot(
     Rule(y=0),
     partners,
     x=Axis(),
-    y=Axis("Length"),
+    y=Axis("Side of the box (expression distance)"),
     click="second",
 )
 
@@ -46,7 +47,8 @@ PAGE = Page(
         "Quartet",
         box,
         others,
-        caption="A wide box means that samples group by tissue, and a tall one by species.",
+        caption="A wide box means that samples group by tissue, and a tall one by species. "
+        "A species with one sample of a tissue has no interval.",
         absent="The distances are saturated. Lower the assumed π.",
     ),
     numbers=["development", "evolution", "grouping", "p_value"],

@@ -111,8 +111,8 @@ PAGE = Page(
         events,
         table="gene_trees",
         click="family",
-        caption="Losses hide duplications, and errors in a gene tree invent them. Click a row to "
-        "see that family.",
+        caption="Losses hide duplications, and errors in a gene tree invent them. The table counts "
+        "those that left living genes on both sides. Click a row to see that family.",
     ),
     Tab(
         "Polyploid loss",

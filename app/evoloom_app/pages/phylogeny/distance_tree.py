@@ -13,6 +13,7 @@ from evoloom_app.charts import (
     Tab,
     TreeChart,
 )
+from evoloom_app.charts.scene import Limits
 from evoloom_app.pages.alignment_view import AlignmentView
 
 CRITERIA = {
@@ -30,6 +31,13 @@ def method(result: Result) -> str:
 
 def unit(result: Result) -> str:
     return PER_SITE if "sites" in result.details else ""
+
+
+def measured(quantity: str, limits: Limits = (None, None)) -> Axis:
+    def label(result: Result) -> str:
+        return f"{quantity} ({unit(result)})" if unit(result) else quantity
+
+    return Axis(label, limits=limits)
 
 
 def rooting(result: Result) -> str:
@@ -91,15 +99,15 @@ PAGE = Page(
             "How well the tree fits",
             Diagonal(),
             Points("distances", "on_tree", "distance", size=6, alpha=0.6),
-            x=Axis("Path on the estimated tree"),
-            y=Axis("Distance"),
+            x=measured("Path on the estimated tree"),
+            y=measured("Distance"),
         ),
         Plot(
             "Noise grows with distance",
             Diagonal(),
             Points("distances", "true_distance", "distance", size=6, alpha=0.6),
-            x=Axis("Path on the true tree"),
-            y=Axis("Distance"),
+            x=measured("Path on the true tree"),
+            y=measured("Distance"),
         ),
         absent="Pairs are listed for up to 300 taxa.",
     ),
@@ -119,7 +127,7 @@ PAGE = Page(
                 marker="x",
             ),
             x=Axis("Join"),
-            y=Axis("Height", limits=(0, None)),
+            y=measured("Height", (0, None)),
         ),
         Plot(
             "Fit of each join",
@@ -131,7 +139,7 @@ PAGE = Page(
                 color="muted",
                 dash="dashed",
             ),
-            Points("join_fit", "join", "ratio", label="Given the whole tree"),
+            Points("join_fit", "join", "ratio", label="Given the whole tree", size=14),
             Points("join_fit", "join", "while_building", label="While building"),
             x=Axis("Join"),
             y=Axis("χ² per degree of freedom", limits=(0, None)),

@@ -55,7 +55,7 @@ PAGE = Page(
     ),
     Tab(
         "Search",
-        TreeChart("The tree at this step", "visited", nodes="moved"),
+        TreeChart("The tree at this step", "visited", nodes="moved", unit=PER_SITE),
         Plot(
             "The climb",
             Line("trace", "step", "log_likelihood", color="muted", width=1.5),
@@ -137,6 +137,7 @@ PAGE = Page(
             "parsimony",
             facing="likeliest",
             headings=("Likelihood", "Parsimony"),
+            unit=PER_SITE,
             wide=True,
         ),
         caption=parsimony,

@@ -1,8 +1,9 @@
+from evoloom.phylogeny.models._shared import PER_SITE
 from evoloom_app.charts import Axis, Bars, HeatMap, Line, Page, Plot, Points, Rule, Tab, TreeChart
 from evoloom_app.charts.scene import Label
 from evoloom_app.pages.alignment_view import AlignmentView
 
-TIME = "Time (substitutions per site)"
+TIME = f"Time ({PER_SITE})"
 
 
 def matrix(title: Label, table: str, value: str, diverging: bool = False) -> HeatMap:
@@ -32,7 +33,7 @@ PAGE = Page(
         Plot(
             lambda result: f"A site that starts as {result.parameters['start']}",
             Line("chances", "time", "chance", by="base", label="Is {}"),
-            Rule(x="time"),
+            Rule(x="time", label="Time t"),
             x=Axis(TIME),
             y=Axis("Probability", limits=(0, 1)),
         ),
@@ -74,7 +75,7 @@ PAGE = Page(
                 color="ink",
             ),
             x=Axis(TIME),
-            y=Axis("Distance", limits=(0, None)),
+            y=Axis(f"Distance ({PER_SITE})", limits=(0, None)),
         ),
         caption="Curves follow the model that you set. Points from an alignment are pairs of "
         "sequences.",
@@ -84,7 +85,7 @@ PAGE = Page(
         Plot(
             "The price of correcting",
             Line("saturation", "time", "se", by="formula"),
-            Points("distances", "distance", "se", size=6, alpha=0.6),
+            Points("distances", "distance", "se", label="Pairs of sequences", size=6, alpha=0.6),
             x=Axis(TIME),
             y=Axis("Standard error of the distance", log=True, toggle=True),
             wide=True,
@@ -92,7 +93,7 @@ PAGE = Page(
     ),
     Tab(
         "Pruning",
-        TreeChart("One site on a tree", "pruned", nodes="nodes"),
+        TreeChart("One site on a tree", "pruned", nodes="nodes", unit=PER_SITE),
         HeatMap(
             "Chance of the bases below a node, given its own",
             "partials",

@@ -4,6 +4,7 @@ from typing import Any
 import numpy as np
 
 from evoloom import Result
+from evoloom import parameters as p
 from evoloom.core.arrays import Floats
 from evoloom.phylogeny.models._shared import PER_SITE
 from evoloom.phylogeny.models.tandem_history_report import BLOCK, DOUBTFUL, ELSEWHERE, SINGLE
@@ -40,6 +41,7 @@ def draw_history(prefix: str, scene: Scene, result: Result) -> None:
         t["time"].max() for name, t in result.columns.items() if name.endswith("duplications")
     )
     oldest = max(oldest, result.summary.get("age", 0.0), 1e-9)
+    oldest *= scene.view.get("ages", 100) / 100
     names, places = array["gene"].tolist(), array["place"]
     below = name_genes(scene, places, names)
     scene.y.limits = (-1.06 * oldest * below / (scene.height - 110 - below), 1.06 * oldest)
@@ -86,6 +88,16 @@ PAGE = Page(
         history("What happened", "true_"),
         history("What block joins find", ""),
         caption=legend,
+        views={
+            "ages": p.integer(
+                100,
+                "Ages shown",
+                bounds=(1, 100),
+                soft=(1, 100),
+                unit="% of the oldest",
+                doc="Lower it to spread out young duplications that an old one crowds together.",
+            )
+        },
     ),
     Tab(
         "Tree",

@@ -96,12 +96,12 @@ def _confusion(rows: Ints, columns: Ints, fates: tuple[str, ...]) -> dict[str, A
     """The percentage of each fate in `rows` that `columns` gives to each fate."""
     counts = np.zeros((len(fates) + 1, len(fates) + 1))
     np.add.at(counts, (rows, columns), 1)
-    percent = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    cells = percent[:-1, :-1].ravel().round()
+    seen = np.flatnonzero(counts[:-1].any(axis=1))  # a fate that never occurs has no percentages
+    percent = 100 * counts[seen] / counts[seen].sum(axis=1, keepdims=True)
     return {
-        "fate": np.repeat(fates, len(fates)),
-        "called": np.tile(fates, len(fates)),
-        "percent": cells,
+        "fate": np.array(fates)[seen].repeat(len(fates)),
+        "called": np.tile(fates, seen.size),
+        "percent": percent[:, :-1].ravel().round(),
     }
 
 
