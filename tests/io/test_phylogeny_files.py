@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evoloom.core.errors import InputError
+from evoloom.core.reading import UnusedInput
 from evoloom.io.alignments import parse_sequences, read_alignment, read_sequences
 from evoloom.io.distances import read_alignment_or_distances, read_distances
 from evoloom.io.trees import read_tree, read_trees
@@ -126,6 +127,13 @@ def test_data_in_memory():
 def test_published_alignments_open(file, shape, data_file):
     alignment = read_alignment_or_distances(data_file(f"phylogeny/alignments/{file}"))
     assert (alignment.characters.shape, alignment.is_dna) == (shape, True)
+
+
+def test_notes_after_pamls_end_of_file_are_no_data_set(saved):
+    path = saved("3 4\na  ACGT\nb  ACGA\nc  ACTT\n\n// end of file\n\n2 4\nOther options\n")
+    with pytest.warns(UnusedInput) as said:
+        assert read_alignment(path).characters.shape == (3, 4)
+    assert ["What follows PAML's" in str(warning.message) for warning in said] == [True]
 
 
 def test_imgt_alleles_are_named(data_file):

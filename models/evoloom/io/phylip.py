@@ -15,6 +15,7 @@ from evoloom.io.sequence_records import (
 )
 
 _HEADER = re.compile(r"[ \t]*(\d{1,9})[ \t]+(\d{1,12})((?:[ \t]+[A-Za-z][ \tA-Za-z]*)?)[ \t]*")
+_END = re.compile(r"(?i)\n//[ \t]*end of file")
 # A name is the first word, the first ten characters, or all up to two spaces.
 _NAMES = [*map(re.compile, (r"\s*(\S+)(.*)", r"(.{1,10})(.*)", r"\s*(.+?)(?:  |\t|$)(.*)"))]
 Reading = tuple[Records, int]  # and how many lines they took
@@ -34,6 +35,9 @@ def is_phylip(text: str) -> bool:
 
 def parse_phylip(text: str, name: str) -> list[DataSet]:
     """Each data set of the file. After the first, one that cannot be read is reported."""
+    text, *notes = _END.split(text, maxsplit=1)
+    if notes and notes[0].strip():
+        leave_out(f"What follows PAML's “// end of file” in {name} is not used.")
     lines = [line for line in text.split("\n") if line.strip() not in ("", ">")]
     starts = [at for at in range(len(lines)) if _starts_data_set(lines[at : at + 3])] or [0]
     found, faults = [], []
