@@ -79,7 +79,7 @@ WHEN_LARGE = {
     "assimilation": {"founders": 2},
     "noise-robustness": {"replicates": 2, "generations": 20},
     "oscillator-design": {"genes": 40},
-    "inference-comparison": {"series": 60, "runs": 2, "budget": 500},
+    "inference-comparison": {"series": 60, "runs": 2, "budget": 500, "noise_levels": "0.05"},
     "genome-history": {"families": 45_000},
 }
 

@@ -22,7 +22,6 @@ from evoloom.networks.inference.series import (
 
 CARRY_OVERS = (-0.3, 0.0, 0.2, 0.4, 0.6)  # of measurement error into the next step's residual
 MAX_TERMS = 32
-CHAIN = 20  # subsamples that follow one another in one chain
 _TERMS_AT_ONCE = 20_000  # updates between reports of progress
 
 
@@ -40,6 +39,11 @@ class Prior:
 def sweep_count(genes: int) -> int:
     """Fewer for many genes, where each sweep is dear and averages over more terms."""
     return min(max(18_000 // genes, 240), 900)
+
+
+def _chain_length(genes: int) -> int:
+    """The subsamples that follow one another in one chain: few where each is dear."""
+    return 20 if genes <= 30 else 5
 
 
 @kernel
@@ -331,7 +335,10 @@ def average_models(
         signs[gene] = np.where(slopes < 0, -1, 1)
     fitted = fitted * spread(even) + even.mean(0)
     fitted = np.where(power < 1, np.maximum(fitted, 0), fitted) ** (1 / power)
-    resample, tasks = partial(sampler.resample, state), seeded_lots(resamples, CHAIN, rng)
+    resample, tasks = (
+        partial(sampler.resample, state),
+        seeded_lots(resamples, _chain_length(genes), rng),
+    )
     chains = parallel_map(
         resample, tasks, portion(progress, share, 0.95), threads=True, portable=True
     )
