@@ -152,7 +152,7 @@ def test_a_bootstrap_gives_the_same_tree_on_any_cores_and_on_a_cluster(capsys):
     with LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **local) as cluster:
         there = f"--scheduler {cluster.scheduler_address}"
         assert printed(f"{run} {there}") == alone
-        assert "no work for a cluster" in printed(f"run drift {there}").err
+        assert "no work for a cluster" in printed(f"run expression-cost {there}").err
     assert main(["run", "drift", "--jobs", "0"]) == 2
 
 
