@@ -38,6 +38,7 @@ from evoloom_app.cli import main
 from evoloom_app.export.elements import overlay
 from evoloom_app.export.report import report_html
 from evoloom_app.pages import GIVEN, page_of
+from evoloom_app.pages.profile_curve import profile_plot
 from tests.app.client import Client
 
 RISKY = "a $x$ {b} <i>&"
@@ -242,3 +243,21 @@ def test_a_restyled_tree_misleads_nobody(result):
     scene = figures(tree, rename={"typo": "x"}).scene(0)
     texts = [t for m in scene.marks if m.kind == "text" for t in np.atleast_1d(m.columns["text"])]
     assert "No tip matches “typo”" in texts and "0.5 " in texts  # a sixth of the depth is 0.6
+
+
+def marks_of(chart, table):
+    result = Result.merge("toy", {}, [Output(tables={"table": table})])
+    return chart.scene(result, THEMES["light"], {}, 500).marks
+
+
+def test_a_normal_profile_is_joined_as_its_parabola():
+    table = {"rate": [1.0, 4, 5, 9], "fall": [-8.0, -0.5, 0, -8]}  # mean 5, standard error 1
+    curve = marks_of(profile_plot("Profile", "table", "rate", "Rate"), table)[0].columns
+    assert curve["ys"][0] == pytest.approx(-((curve["xs"][0] - 5) ** 2) / 2)
+
+
+def test_dodged_points_stand_either_side_of_their_name():
+    table = {"name": ["a", "a"], "y": [1.0, 1], "series": ["p", "q"]}
+    chart = Plot("Dots", Points("table", "name", "y", by="series", dodge=True), x=Axis(), y=Axis())
+    left, right = (marks.columns["x"][0] for marks in marks_of(chart, table))
+    assert 0 < right == -left < 0.5

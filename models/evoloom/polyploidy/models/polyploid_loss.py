@@ -128,9 +128,9 @@ class PolyploidLoss(LossSettings):
     def _label(self, rate: str) -> str:
         if self.loss_model is not None:
             return rate
-        return (
-            self.field(rate).label if rate in self.fields() else rate.replace("_", " ").capitalize()
-        )
+        if rate in self.fields():
+            return self.field(rate).label
+        return rate.replace("to_single", "from two copies to only").replace("_", " ").capitalize()
 
     @stage(
         cost=lambda model, sample: sample.seconds(
