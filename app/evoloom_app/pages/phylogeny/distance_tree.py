@@ -18,7 +18,7 @@ from evoloom_app.pages.alignment_view import AlignmentView
 
 CRITERIA = {
     "nj": "Distance less both ends' remoteness: lowest joins",
-    "moment": "Margin over the nearest rivals: above 0 wins",
+    "moment": "Margin over the nearest rivals: the closest pair is tried first, and needs above 0",
     "moment-chi2": "χ² of each join: lowest joins",
     "moment-star": "Star score, by the algebraic inverse: lowest joins",
 }
@@ -125,6 +125,7 @@ PAGE = Page(
                 label="Half the true distance",
                 color="ink",
                 marker="x",
+                size=14,
             ),
             x=Axis("Join"),
             y=measured("Height", (0, None)),
