@@ -357,6 +357,8 @@ def within_species_statistics(
     ----------
     values, outgroup : (genes, individuals) array
         Log expression of the species and of an outgroup.
+    progress : callable, optional
+        Called with the share of the splits that is done.
 
     Returns
     -------
