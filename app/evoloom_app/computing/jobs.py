@@ -67,7 +67,8 @@ class Job:
         self.output: Output[Any] | None = None
         self.error: InputError | None = None
         self.worker: Worker | None = None
-        self.turn, self._departures, self._ousted = 0, 0, False
+        self.since = self.turn = 0.0
+        self._departures, self._ousted = 0, False
         self.in_view = False  # until someone is looking at what it gives, it lets others pass
         self._reported = self._began = time.monotonic()
         self._cpu_before = 0.0
@@ -215,21 +216,25 @@ class Lane:
         in_view: bool = True,
         kind: Hashable = None,
         cached: bool = True,
+        since: float | None = None,
     ) -> Job:
-        """`last_seconds(kind)` will say how long it took."""
+        """`last_seconds(kind)` will say how long it took. Its page has waited `since` then."""
         with _lock:
             if key not in _jobs:
                 if self is LONG and len(self.waiting) >= limits.QUEUED_JOBS:
                     raise Setback("The server's queue is full. Please try again in a minute.")
                 _jobs[key] = Job(key, task, self, owner, kind, cached)
+                _jobs[key].since = since or time.monotonic()
                 self.add(_jobs[key])
             _jobs[key].listeners.append(listener)
             _jobs[key].in_view |= in_view
             return _jobs[key]
 
     def add(self, job: Job) -> None:
-        # Everyone's first job comes before anyone's second.
-        job.lane, job.turn = self, sum(other.owner == job.owner for other in self.waiting)
+        # Everyone's first long job comes before anyone's second. Quick ones serve a page at a time,
+        # since pages that took turns would all end as late as the last.
+        earlier = sum(other.owner == job.owner for other in self.waiting)
+        job.lane, job.turn = self, earlier if self is LONG else job.since
         insort(self.waiting, job, key=lambda queued: queued.turn)
         self._arrival.notify()
         self._staff()

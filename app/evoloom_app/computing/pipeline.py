@@ -70,6 +70,7 @@ class Pipeline:
         self._allowed: set[str] = set()  # keys
         self._granted: set[str] = set()  # stages whose keys are allowed at the next advance
         self._typed = ""
+        self._since = 0.0  # when the wait for what is in view began
         self._offers: dict[str, set[str]] = {}  # the names in each stage's last output
         self._usual_offers = _usual_offers.setdefault(model, {})
         self._parts: list[Any] = []  # the values and outputs behind `_result`
@@ -149,6 +150,8 @@ class Pipeline:
             self._done, self._shelved = self._shelved.get() | self._done, None
         stages = self.model.stages()
         unseen = set() if on_screen is None else self._unseen(on_screen)
+        if not any(job.in_view for job in self._jobs.values()) or not resting:
+            self._since = time.monotonic()
         self._typed = _beyond_sliders(self.model, values)
         if not resting:
             jobs.note_drag(id(self))
@@ -291,7 +294,7 @@ class Pipeline:
                 return output
         in_view |= lane is jobs.LONG  # Run was pressed for it
         self._jobs[name] = lane.submit(
-            key, task, self._owner, self._wake, in_view, self._kind(name)
+            key, task, self._owner, self._wake, in_view, self._kind(name), since=self._since
         )
         return None
 

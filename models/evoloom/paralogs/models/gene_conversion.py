@@ -191,12 +191,18 @@ class GeneConversion(Model):
 
     @stage(cost=_fit_seconds, label="profile of τ")
     def profile(
-        self, sample: ParalogFamily, fit: ConversionFit, doubt: bool, progress: Progress
-    ) -> Output[None]:
+        self, sample: ParalogFamily, fit: ConversionFit, progress: Progress
+    ) -> Output[tuple[float, float]]:
         taus, scores = profile_tau(ConversionLikelihood(sample), fit, progress)
-        low, high = likelihood_interval(np.sqrt(taus), scores)
+        table = {"tau": taus, "log_likelihood": scores, "fall": scores - scores.max()}
+        return Output(likelihood_interval(np.sqrt(taus), scores), tables={"profile": table})
+
+    @stage(cost=1e-4, label="interval of τ")
+    def interval(
+        self, fit: ConversionFit, profile: tuple[float, float], doubt: bool
+    ) -> Output[None]:
+        low, high = profile
         tau = (
             tau_value(fit, (0, high**2), "possibly") if doubt else tau_value(fit, (low**2, high**2))
         )
-        table = {"tau": taus, "log_likelihood": scores, "fall": scores - scores.max()}
-        return Output(summary={"tau": tau}, tables={"profile": table})
+        return Output(summary={"tau": tau})
