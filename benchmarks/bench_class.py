@@ -71,7 +71,7 @@ async def hold(server, query, slider, values, prediction=""):
     )
 
 
-async def first_sight(port, query, has_numbers, count=CLASS):
+async def first_sight(port, query, has_numbers):
     """The median of the seconds from asking for a page to its first number, or else chart."""
 
     async def one():
@@ -80,7 +80,7 @@ async def first_sight(port, query, has_numbers, count=CLASS):
         await client.until(lambda: client.shown[part][items])
         return time.perf_counter() - start, client
 
-    times, clients = zip(*await asyncio.gather(*(one() for _ in range(count))), strict=True)
+    times, clients = zip(*await asyncio.gather(*(one() for _ in range(CLASS))), strict=True)
     for client in clients:
         client.close()
     return np.median(times)
@@ -95,7 +95,8 @@ async def mystery(server, lesson, number):
         {"page": step.page, "tab": step.tab.text if step.tab else ""} | settings
     )
     secret = f"?lesson={lesson.name}:{number}"
-    await first_sight(server[0], secret, has_numbers, 6)  # each process loads the page's code
+    for client in await asyncio.gather(*(seated(server[0], secret, "") for _ in range(8))):
+        client.close()  # each process has now loaded the page's code
     without, within = [await first_sight(server[0], q, has_numbers) for q in (plain, secret)]
     print(
         f"{lesson.name}:{number}, a mystery: first {'number' if has_numbers else 'chart'} after "

@@ -2,6 +2,7 @@
 
 import base64
 import os
+import queue
 import threading
 import weakref
 from functools import partial
@@ -157,3 +158,13 @@ def test_a_class_shares_a_result_that_is_too_large_for_the_cache():
     assert cache.get("key") is large
     del large
     assert cache.get("key") is None
+
+
+def test_the_page_that_has_waited_longest_is_served_first():
+    lane, free, order = jobs.Lane(1, processes=False), threading.Event(), queue.Queue()
+    lane.submit("busy", lambda progress: Output(free.wait()), "other", lambda: None, since=1)
+    for since in 4, 2, 3:
+        task = partial(lambda since, progress: Output(order.put(since)), since)
+        lane.submit(str(since), task, str(since), lambda: None, since=since)
+    free.set()
+    assert [order.get(timeout=30) for _ in range(3)] == [2, 3, 4]
