@@ -150,7 +150,8 @@ class Job:
         task = self.task.get()
         if self.worker:
             output = self.worker.run(task, self.progress)
-            note_seconds(self._kind, self.worker.seconds)
+            if self.lane is not PREPARE:  # where the time went on compiling
+                note_seconds(self._kind, self.worker.seconds)
         else:
             with without_compiling(), using(jobs=1):
                 output = task(self.progress)

@@ -70,7 +70,8 @@ class Pipeline:
         self._allowed: set[str] = set()  # keys
         self._granted: set[str] = set()  # stages whose keys are allowed at the next advance
         self._typed = ""
-        self._since = 0.0  # when the wait for what is in view began
+        self._values: Mapping[str, Any] = {}
+        self._since = 0.0  # when they last changed
         self._offers: dict[str, set[str]] = {}  # the names in each stage's last output
         self._usual_offers = _usual_offers.setdefault(model, {})
         self._parts: list[Any] = []  # the values and outputs behind `_result`
@@ -150,8 +151,8 @@ class Pipeline:
             self._done, self._shelved = self._shelved.get() | self._done, None
         stages = self.model.stages()
         unseen = set() if on_screen is None else self._unseen(on_screen)
-        if not any(job.in_view for job in self._jobs.values()) or not resting:
-            self._since = time.monotonic()
+        if any(value is not self._values.get(name) for name, value in values.items()):
+            self._values, self._since = values, time.monotonic()
         self._typed = _beyond_sliders(self.model, values)
         if not resting:
             jobs.note_drag(id(self))
