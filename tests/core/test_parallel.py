@@ -1,10 +1,20 @@
+import pickle
 import threading
 import time
 
 import numpy as np
 import pytest
 
-from evoloom.core.parallel import MEGABYTES, lots, parallel_map, seeded_lots, using, within_task
+from evoloom.core.parallel import (
+    MEGABYTES,
+    Dealt,
+    Parcel,
+    lots,
+    parallel_map,
+    seeded_lots,
+    using,
+    within_task,
+)
 
 on_any_cores = pytest.mark.parametrize("jobs", [1, 2])
 
@@ -12,6 +22,23 @@ on_any_cores = pytest.mark.parametrize("jobs", [1, 2])
 def test_lots_cover_every_item_once():
     assert lots(5, 2.9) == [range(2), range(2, 4), range(4, 5)]
     assert lots(2, 0.1) == [range(1), range(1, 2)] and lots(0, 3) == []
+
+
+@on_any_cores
+def test_dealt_tasks_are_made_in_order_and_not_before_they_are_wanted(jobs):
+    rng, made = np.random.default_rng(1), []
+    tasks = Dealt((made.append(n) or rng.random() for n in range(50)), 50)
+    assert tasks[1] and made == [0, 1]
+    with using(jobs=jobs):
+        found = parallel_map(float, tasks, threads=True)
+    assert found == np.random.default_rng(1).random(50).tolist()
+
+
+def test_a_parcel_arrives_with_its_arrays_as_they_were():
+    table = np.arange(6.0).reshape(2, 3)
+    sent = [table, table.T, table[:, 1], table[:0], table > 2, table.astype(">i2"), np.array(["a"])]
+    for one, other in zip(sent, pickle.loads(pickle.dumps(Parcel(sent))), strict=True):
+        assert np.array_equal(one, other) and one.dtype == other.dtype and other.flags.writeable
 
 
 def test_threads_begin_together():

@@ -1,6 +1,7 @@
 """Independent tasks shared among cores or a cluster, with the same numbers wherever they run."""
 
 import os
+import pickle
 import sys
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -9,11 +10,15 @@ from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
+from io import BytesIO
+from itertools import islice
 from queue import Empty, SimpleQueue
+from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
 
+from evoloom.core.arrays import Array
 from evoloom.core.errors import InputError
 from evoloom.core.progress import Progress, silent
 
@@ -37,6 +42,41 @@ class Workers:
 _workers: ContextVar[Workers | None] = ContextVar("workers", default=None)
 # Who hears of the running task, and then of each task that it is part of.
 _listeners: ContextVar[tuple[Progress, ...]] = ContextVar("listeners", default=())
+
+
+class Dealt(Sequence[T]):
+    """Tasks that must be made in order, as from one generator: `count` of them, from `source`.
+
+    Each is made when it is first wanted, so that the making runs beside the earlier tasks.
+    """
+
+    def __init__(self, source: Iterable[T], count: int) -> None:
+        self._source, self._count, self._made, self._lock = iter(source), count, list[T](), Lock()
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: Any) -> Any:
+        index = range(self._count)[index]
+        with self._lock:
+            self._made.extend(islice(self._source, max(index + 1 - len(self._made), 0)))
+        return self._made[index]
+
+
+class Parcel(list[T]):
+    """A list of things with many small arrays, which take NumPy and joblib long to pickle."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        pickler = pickle.Pickler(packed := BytesIO(), 5)
+        pickler.dispatch_table = {np.ndarray: _as_bytes}
+        pickler.dump(list(self))
+        return pickle.loads, (packed.getvalue(),)
+
+
+def _as_bytes(array: Array) -> Any:
+    if array.dtype.kind not in "biuf" or not array.flags.c_contiguous:
+        return array.__reduce__()
+    return np.ndarray, (array.shape, array.dtype.str, bytearray(array.tobytes()))
 
 
 @contextmanager
@@ -124,7 +164,7 @@ def as_completed(
     workers = _workers.get() or Workers()
     if items and workers.scheduler and (portable or not threads):
         workers.sent.append(len(items))
-        yield from _on_cluster(function, items, workers.scheduler, lost)
+        yield from _on_cluster(function, list(items), workers.scheduler, lost)
         return
     jobs = (workers.jobs or _cores()) if threads or workers.processes else 1
     jobs = min(jobs, max(int(MEGABYTES / (megabytes + 1)), 1))
@@ -143,7 +183,7 @@ def as_completed(
             workers.shared.append(len(items) - done)
             batch = "auto" if len(items) > 100 * jobs else 1  # batches end unevenly
             pool = joblib.Parallel(jobs, "loky", "generator_unordered", batch_size=batch)
-            rest = enumerate(items[done:], done)
+            rest = islice(enumerate(items), done, None)
             yield from pool(joblib.delayed(_in_worker)(function, *task) for task in rest)
             return
         yield run(function, done, item, under_way)
@@ -169,7 +209,8 @@ def parallel_map(
         One task. If it can take long, have it report to `within_task`, where it can be stopped.
     items : iterable
         Some tens of them, each worth a millisecond or more (see `lots`). Give each random task a
-        generator or seed of its own, and do not let their number depend on the cores.
+        generator or seed of its own, and do not let their number depend on the cores. If they
+        take long to make, see `Dealt`.
     progress : callable, optional
         Called in this thread, after each task and during those that report.
     threads, portable : bool
@@ -207,7 +248,8 @@ def in_turn(
     **options: Any,
 ) -> Iterator[R]:
     """As `parallel_map`, but each result comes when its turn does, and need not be kept."""
-    tasks, waiting, given = list(items), dict[int, R](), 0
+    tasks = items if isinstance(items, Dealt) else list(items)
+    waiting, given = dict[int, R](), 0
 
     def report(fraction: float, message: str = "", partial: Any = None) -> None:
         done, count = given + len(waiting), len(tasks)
@@ -233,8 +275,8 @@ def map_in_lots(
     function: Callable[[T], R], items: Sequence[T], size: float, progress: Progress = silent
 ) -> list[R]:
     """As `parallel_map` with processes, for items so cheap that it takes `size` to make a task."""
-    tasks = (items[lot.start : lot.stop] for lot in lots(len(items), size))
-    found = parallel_map(lambda some: [*map(function, some)], tasks, progress)
+    tasks = (Parcel(items[lot.start : lot.stop]) for lot in lots(len(items), size))
+    found = parallel_map(lambda some: Parcel(map(function, some)), tasks, progress)
     return [result for results in found for result in results]
 
 

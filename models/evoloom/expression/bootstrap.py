@@ -186,7 +186,7 @@ def reweighted_correlations(scores: Floats, weights: Floats, centred: bool = Tru
 def reweighted_distances(distances: ExpressionDistances, weights: Floats) -> Floats:
     """(replicates, species, species). π and h stay at the values that all the genes gave."""
     if distances.ranks:
-        stack = np.array([1 - np.atleast_2d(_rank_correlations(distances, w)) for w in weights])
+        stack = 1 - _rank_correlations(distances, weights)
     elif distances.correlations:
         centred = distances.method != "cosine"
         r = reweighted_correlations(distances.correlations.scores, weights, centred)
@@ -204,10 +204,14 @@ def reweighted_distances(distances: ExpressionDistances, weights: Floats) -> Flo
 
 def _rank_correlations(distances: ExpressionDistances, weights: Floats) -> Floats:
     assert distances.ranks
-    centred = distances.ranks.midranks(weights.astype(float)) - distances.genes / 2
-    moments = (centred * weights) @ centred.T
-    spread = np.sqrt(np.maximum(moments.diagonal(), 1e-30))
-    return moments / np.outer(spread, spread)
+    moments = np.empty((len(weights), distances.species, distances.species))
+    for replicate, row in enumerate(weights.astype(float)):
+        within_task(replicate / len(weights))
+        centred = distances.ranks.midranks(row)
+        centred -= distances.genes / 2
+        moments[replicate] = np.dot(centred * row, centred.T)  # `@` keeps the GIL for few species
+    spread = np.sqrt(np.maximum(moments.diagonal(axis1=1, axis2=2), 1e-30))
+    return moments / (spread[:, :, None] * spread[:, None, :])
 
 
 def bootstrap_tree(
@@ -258,7 +262,8 @@ def bootstrap_tree(
         return count_joined_splits(reweighted_distances(drawn, weights))
 
     tree, counts = neighbor_joining(distances.matrix, names), Counter[int]()
-    apart = distances.ranks or (distances.correlations and distances.species > BATCH)
+    few = replicates < _SMALL_BATCH * BATCH
+    apart = (distances.ranks and few) or (distances.correlations and distances.species > BATCH)
     sizes = distances.genes, replicates, _SMALL_BATCH if apart else BATCH
     for found in (variation or Variation()).resampled(splits, *sizes, rng, progress):
         counts.update(found)

@@ -1,6 +1,6 @@
 """What follows from a fitted mixture: intervals, tests, members, dates and rate adjustment."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any, TypeVar
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from evoloom.core.arrays import Array, Floats
 from evoloom.core.errors import InputError
-from evoloom.core.parallel import lots, map_in_lots, parallel_map, within_task
+from evoloom.core.parallel import Dealt, lots, map_in_lots, parallel_map, within_task
 from evoloom.core.progress import Progress, portion, silent
 from evoloom.ks.detection import Detection
 from evoloom.ks.histogram import Histogram
@@ -84,11 +84,11 @@ def measure_refits(
 ) -> list[T]:
     """As `bootstrap_mixture`, but each refit is measured where it is made."""
     bins, family = fit.histogram, duplications.pairs.family
-    tasks: list[Any]
+    tasks: Sequence[Any]
     if family is None:  # drawing whole bins costs nothing for each value
         draws = max(round(bins.total / dispersion), 1)
-        sizes = map(len, lots(replicates, _REFITS_A_TASK))
-        tasks = [rng.multinomial(draws, bins.counts / bins.total, size) for size in sizes]
+        shares, chances = lots(replicates, _REFITS_A_TASK), bins.counts / bins.total
+        tasks = Dealt((rng.multinomial(draws, chances, len(lot)) for lot in shares), len(shares))
 
         def samples(task: Any) -> Iterable[Floats]:
             return [counts * (bins.total / draws) for counts in task]

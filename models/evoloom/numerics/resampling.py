@@ -1,16 +1,17 @@
 """The nonparametric bootstrap as weights, so that no data are copied."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 
 import numpy as np
 
 from evoloom.core.arrays import Array, Floats, Ints
-from evoloom.core.parallel import lots
+from evoloom.core.compiler import kernel
+from evoloom.core.parallel import Dealt, lots
 from evoloom.core.progress import Progress, silent
 
-_AT_ONCE = 30_000  # draws, which then stay in the processor's cache
+_AT_ONCE = 100_000  # draws, which then stay in the processor's cache
 _MOST_TASKS = 200
 
 
@@ -30,17 +31,23 @@ def bootstrap_weights(
     size = counts if isinstance(counts, int) else len(counts)
     for done in range(0, replicates, batch):
         progress(done / replicates, f"replicate {done + 1:,} of {replicates:,}")
-        weights, at = np.empty((min(batch, replicates - done), size)), 0
+        weights, at = np.zeros((min(batch, replicates - done), size)), 0
         for drawn in _draws(items.size, len(weights), rng):
-            cells = items[drawn] + size * np.arange(len(drawn))[:, None]
-            tally = np.bincount(cells.ravel(), minlength=size * len(drawn))
-            weights[at : at + len(drawn)], at = tally.reshape(-1, size), at + len(drawn)
+            _tally(drawn, items, weights[at:])
+            at += len(drawn)
         yield weights
 
 
-def _draws(items: int, replicates: int, rng: np.random.Generator) -> Iterator[Ints]:
+@kernel
+def _tally(drawn: Array, items: Ints, weights: Floats) -> None:
+    for row in range(len(drawn)):
+        for draw in range(drawn.shape[1]):
+            weights[row, np.uint64(items[drawn[row, draw]])] += 1
+
+
+def _draws(items: int, replicates: int, rng: np.random.Generator) -> Iterator[Array]:
     for lot in lots(replicates, _AT_ONCE / max(items, 1)):
-        yield rng.integers(items, size=(len(lot), items))
+        yield rng.integers(items, size=(len(lot), items), dtype=np.uint32)
 
 
 def bootstrap_lots(
@@ -49,20 +56,24 @@ def bootstrap_lots(
     rng: np.random.Generator,
     batch: int = 1,
     then: Callable[[int, np.random.Generator], object] | None = None,
-) -> list[tuple[int, np.random.Generator]]:
+) -> Sequence[tuple[int, np.random.Generator]]:
     """A bootstrap as tasks: each one's replicates, and its generator for `bootstrap_weights`.
 
     Together they draw just what one loop over `rng` would, and no weights wait in memory.
     `then(replicates, rng)` repeats whatever else that loop draws after each batch.
+    Leave `rng` alone until the last task has been taken.
     """
-    tasks = []
-    for lot in lots(replicates, batch * -(-replicates // (batch * _MOST_TASKS))):
-        tasks.append((len(lot), deepcopy(rng)))
+
+    def task(lot: range) -> tuple[int, np.random.Generator]:
+        own = deepcopy(rng)
         for part in lots(len(lot), batch):
             deque(_draws(items, len(part), rng), 0)
             if then:
                 then(len(part), rng)
-    return tasks
+        return len(lot), own
+
+    shares = lots(replicates, batch * -(-replicates // (batch * _MOST_TASKS)))
+    return Dealt(map(task, shares), len(shares))
 
 
 def bootstrap_p(observed: float, simulated: Floats) -> float:

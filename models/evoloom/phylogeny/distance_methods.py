@@ -33,6 +33,7 @@ METHODS = {
 MOMENT_RULES = {"moment": "margin", "moment-chi2": "chi-squared", "moment-star": "star"}
 LEAST_SQUARES = ("ols", "wls", "gls")
 MAX_SEARCHED_TAXA = {"nni": 200, "spr": 50}
+_LIGHT_BATCHES = 4
 _MANY_TAXA = 150  # with which the moment method spends its time in kernels
 
 
@@ -119,8 +120,11 @@ class DistanceMethod:
             method = replace(method, sites=1 / law.scale, curvature=law.curvature)
         batch = 1_000_000 // (n * n * 4 + source.patterns.size * source.n_states)
         batch = int(np.clip(batch, 1, 1 if self.name in LEAST_SQUARES else 100))
+        # Light batches go several at once, or Python's share keeps threads waiting. Rivals are
+        # drawn between batches, so theirs cannot.
+        light = source.classes_sites(n * (n - 1) // 2, batch) and not source.correction.rivals
         for found in in_turn(
-            partial(method._resampled_splits, source, batch),
+            partial(method._resampled_splits, source, batch * (_LIGHT_BATCHES if light else 1)),
             bootstrap_lots(int(source.counts.sum()), replicates, rng, batch, source.drawn_rivals),
             progress,
             threads=self.name in joining.METHODS or (self.name == "moment" and n > _MANY_TAXA),

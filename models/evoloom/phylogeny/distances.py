@@ -154,16 +154,19 @@ class PairwiseDistances:
         chances, rivals = zip(*self.correction.rivals, strict=True)
         return [rivals[k] for k in rng.choice(len(rivals), replicates, p=chances)]
 
+    def classes_sites(self, pairs: int, replicates: int) -> bool:
+        """With few taxa it is quicker to class each pair's sites once, for all the replicates."""
+        return not self._by_pair and pairs * len(self.counts) <= 2000 * replicates
+
     def _pair_tally(
         self, first: Ints, second: Ints, weights: Array, encoded: Callable[[], Floats]
     ) -> Floats:
         if self._by_pair:
             return np.array([self._counted(first, second, row) for row in weights])
-        if len(first) * len(self.counts) > 2000 * len(weights):
+        if not self.classes_sites(len(first), len(weights)):
             low = first[0]  # the pairs come row by row, from above the diagonal
             block = self._tally(encoded()[low : first[-1] + 1], encoded()[low:], weights)
             return block[:, first - low, second - low]
-        # With few taxa it is quicker to class each pair's sites once, for all the replicates.
         size, columns = self.n_states + 1, self.patterns.T.astype(np.int64)
         classed = self._classes.take(columns[:, first] * size + columns[:, second], axis=0)
         return (weights @ classed.reshape(len(columns), -1)).reshape(len(weights), len(first), -1)

@@ -300,8 +300,13 @@ class Tree:
     def __hash__(self) -> int:
         return hash(self._key())
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.parent, self.length, self.names, self.support, self.rooted)
+    def __getstate__(self) -> dict[str, Any]:
+        return {field: getattr(self, field) for field in (*self.__dataclass_fields__, "n_tips")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)  # the shape is already checked
+        for field in _DTYPES:
+            state[field].setflags(write=False)
 
     def __panel__(self) -> Any:
         """What `pn.panel` shows. Only Panel calls this, so the app is not imported before."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from evoloom.core.arrays import Floats
 from evoloom.core.errors import check_limit
-from evoloom.core.parallel import lots, parallel_map
+from evoloom.core.parallel import Parcel, lots, parallel_map
 from evoloom.core.progress import Progress, silent
 from evoloom.expression.copies.forest import (
     MAX_NODES,
@@ -75,12 +75,12 @@ def simulate_forest(
     check_limit(nodes, MAX_NODES, "Nodes in all gene trees", "Simulate fewer families.")
     species = species_tree(tree, 1e-9 * height)
     histories = families_with_trees(species, Rates(birth / height, loss / height), families, rng)
-    tasks = ({n + 1: histories[n] for n in lot} for lot in lots(families, TREES_IN_LOT))
+    tasks = (Parcel((n + 1, histories[n]) for n in lot) for lot in lots(families, TREES_IN_LOT))
     return joined(parallel_map(partial(_observed, species), tasks, progress))
 
 
-def _observed(species: SpeciesTree, histories: dict[int, GeneHistory]) -> GeneForest | None:
-    trees = ((f"OG{n}", found) for n, h in histories.items() if (found := h.observed()))
+def _observed(species: SpeciesTree, histories: list[tuple[int, GeneHistory]]) -> GeneForest | None:
+    trees = ((f"OG{n}", found) for n, h in histories if (found := h.observed()))
     return laid_out(trees, species)
 
 
