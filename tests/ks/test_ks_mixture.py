@@ -188,6 +188,14 @@ def test_the_pairs_of_a_peak_are_those_that_it_made():
     assert from_the_peak.mean() == pytest.approx(members["probability"].mean(), abs=0.03)
 
 
+def test_a_peak_that_is_lower_than_its_background_says_why_it_lists_no_pairs():
+    ks = simulate_ks(50_000, [Peak(0.5, 0.25, 0.07)], rng=np.random.default_rng(1))
+    low = KsMixture(data=ks, bootstraps=0).run(within=1)
+    assert low.tables["pairs_of_wgd_1"].empty
+    assert any("pairs for “WGD 1” is empty" in note for note in low.notes)
+    assert not any("is empty" in note for note in KsMixture(bootstraps=0).run(within=1).notes)
+
+
 def test_bad_input_is_refused_by_name():
     with pytest.raises(InputError, match="negative length"):
         adjusted_divergence(0.2, 0.5, 1.0)

@@ -192,9 +192,13 @@ def mixture_output(
         "positions": positions(fits),
     }
     for k in np.flatnonzero(fit.sigmas <= BROADEST_PEAK).tolist():
-        tables[f"pairs_of_{names[k].lower().replace(' ', '_')}"] = peak_members(
-            fit, duplications, k
-        )
+        members = peak_members(fit, duplications, k)
+        tables[f"pairs_of_{names[k].lower().replace(' ', '_')}"] = members
+        if not members["row"].size:
+            notes.append(
+                f"The list of pairs for “{names[k]}” is empty: going by Ks alone, no pair is more "
+                "likely than not to come from this peak."
+            )
     return Output(
         Fit(fit, detection, names), summary, tables, notes=notes, chosen={"peaks": fit.peaks}
     )
