@@ -177,6 +177,15 @@ def test_a_legend_leaves_room_for_the_names_beside_it():
     assert short == 3 > long
 
 
+def test_a_legend_that_is_wider_than_its_chart_takes_two_rows():
+    # In Chromium, with DejaVu Sans, this row is over 950 pixels wide, and starts 90 from the left.
+    labels = ["Pinned run", "Observed", "Background", "WGD 1", "WGD 2", "Component 3"]
+    labels += ["Fitted mixture", "In collinear blocks"]
+    scene = bar_scene([*"abc"], [1, 2, 4])
+    scene.width = 1010
+    assert columns_for(labels, scene) < len(labels)
+
+
 def test_a_layout_prints_as_lettered_panels_of_the_width_they_were_laid_out_for(result, tmp_path):
     save_figure(figures(result, width_mm=85)["Bars"] + hv.Curve([1, 2]), tmp_path / "a.svg")
     svg = (tmp_path / "a.svg").read_bytes()

@@ -330,7 +330,7 @@ def columns_for(labels: list[str], scene: Scene) -> int:
     """Of a Bokeh legend, which starts to the right of any names on the vertical axis."""
     names = 13 * max(map(text_width, shortened([*scene.y.names], 28)), default=0)
     room = scene.width - max(90, 30 + names)
-    return legend_columns([44 + 6.6 * len(label) for label in labels], room)
+    return legend_columns([46 + 13 * text_width(label) for label in labels], room)
 
 
 def tick_formatter(axis: Axis) -> Any:

@@ -1,5 +1,6 @@
 """What a student types as an answer, and what they are told about it."""
 
+import re
 from typing import Any
 
 from evoloom import InputError, Result
@@ -12,6 +13,8 @@ from evoloom_app.workbench.readout import number_text
 
 MAX_WRITTEN = 5000  # characters
 _NUMBER = NumberField(label="Your answer", soft=(0, 1))
+# A comma that cannot be one between thousands: it follows a lone 0, or no three digits follow it.
+_DECIMAL_COMMA = re.compile(r"(?<=\b0),|,(?!\d{3}(?!\d))")
 
 
 def _in_per_cent(step: Step, result: Result) -> bool:
@@ -24,7 +27,7 @@ def _in_per_cent(step: Step, result: Result) -> bool:
 
 
 def _number(text: str, in_per_cent: bool) -> float:
-    above, slash, below = text.removesuffix("%").partition("/")
+    above, slash, below = _DECIMAL_COMMA.sub(".", text).removesuffix("%").partition("/")
     try:
         number = _NUMBER.parse(above) / (_NUMBER.parse(below) if slash else 1)
         if text.endswith("%"):
