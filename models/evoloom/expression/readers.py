@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from evoloom.expression.columns import GENE, LENGTH, is_annotation
 from evoloom.expression.samples import Samples, listed
 from evoloom.expression.sources import read_expression_tables
 from evoloom.io import binary_tables, files
+from evoloom.io.r_trees import r_trees
 from evoloom.io.table_layout import MISSING
 from evoloom.io.tables import Table, read_table
 from evoloom.io.trees import read_tree
@@ -158,18 +159,14 @@ def _marked(table: Table, column: int) -> list[bool]:
 def read_species_tree(source: Any) -> Tree:
     """Newick or NEXUS, or an R file's first dated `phylo` object."""
     is_text = type(source) is str and source.lstrip().startswith(("(", "["))
-    objects = {} if is_text else _r_objects(source)
-    if not objects:
+    if is_text or not (
+        files.is_file(source) and binary_tables.is_r_data(raw := files.read_bytes(source))
+    ):
         return read_tree(source)
-    trees = {k: v for k, v in objects.items() if isinstance(v, Mapping) and "tip.label" in v}
-    if not trees:
-        raise InputError(f"{files.source_name(source)} holds no tree. Save one as Newick.")
-    chosen = next((name for name in trees if "time" in name), next(iter(trees)))
-    phylo = trees[chosen]
-    tell("R object", chosen)
-    if others := [name for name in trees if name != chosen]:
-        leave_out(f"The tree used is {chosen}. The same file also holds {listed(others)}.")
-    above, below = np.asarray(phylo["edge"], int).T - 1
-    parent, length = np.full(below.size + 1, -1), np.full(below.size + 1, np.nan)
-    parent[below], length[below] = above, phylo.get("edge.length", np.nan)
-    return read_tree(Tree.from_parents(parent, length, list(phylo["tip.label"])))
+    trees = r_trees(raw, name := files.source_name(source))
+    titles = [title or f"tree {number} of {name}" for number, (title, _) in enumerate(trees, 1)]
+    chosen = next((at for at, (title, _) in enumerate(trees) if "time" in title), 0)
+    tell("R object", used := titles.pop(chosen))
+    if titles:
+        leave_out(f"The tree used is {used}. The same file also holds {listed(titles)}.")
+    return read_tree(trees[chosen][1])

@@ -87,5 +87,5 @@ def r_objects(raw: bytes, name: str) -> dict[str, Any]:
     except InputError:
         raise
     except Exception as error:  # the parser has no error type of its own
-        raise InputError(f"{name} cannot be read as R data. Save it as CSV.") from error
+        raise InputError(f"{name} cannot be read as R data. Save it as plain text.") from error
     return {name: objects} if single else {str(key): value for key, value in objects.items()}

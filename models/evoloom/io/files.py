@@ -167,6 +167,11 @@ def decode(raw: bytes, name: str) -> str:
     unscored: dict[str, Any] = {"threshold": math.inf, "steps": 1, "chunk_size": 1}
     match = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], **unscored).best()
     text = "\0" if match is None else str(match)
+    if "\0" in text and name.lower().endswith((".rda", ".rds", ".rdata")):
+        raise InputError(
+            f"{name} is R data, from which only tables and trees are read. Write it from R as "
+            "text, such as FASTA for sequences."
+        )
     if "\0" in text:
         raise InputError(f"{name} is not a text file. Save it as plain text (UTF-8).")
     if not text.strip():

@@ -1,4 +1,4 @@
-"""Trees from Newick and NEXUS: one file, or a folder or zip of them."""
+"""Trees from Newick, NEXUS and R: one file, or a folder or zip of them."""
 
 import re
 from collections import Counter
@@ -10,6 +10,8 @@ from typing import Any
 from evoloom.core.errors import InputError
 from evoloom.core.reading import accounting, leave_out
 from evoloom.io import files, nexus
+from evoloom.io.binary_tables import is_r_data
+from evoloom.io.r_trees import r_trees
 from evoloom.io.sequence_formats import sequence_format
 from evoloom.trees import Tree
 from evoloom.trees.newick import next_newick
@@ -38,7 +40,7 @@ def read_tree(source: Any) -> Tree:
 
 
 def read_trees(source: Any, most: int | None = None) -> list[Tree]:
-    """Every tree in a Newick or NEXUS file, or in Newick text; or only the first `most`."""
+    """Every tree in a Newick, NEXUS or R file, or in Newick text; or only the first `most`."""
     trees = []
     for _, tree in islice(_found_in(source), most):
         if isinstance(tree, InputError):
@@ -115,7 +117,10 @@ def _found_in(source: Any) -> Iterator[Found]:
         return
     typed = type(source) is str and re.fullmatch(r"(?s)\s*(\[.*?\]\s*)?\(.*[);\d]\s*", source)
     name = "The text" if typed else files.source_name(source)
-    text, count = source if typed else files.read_text(source), 0
+    if not typed and is_r_data(raw := files.read_bytes(source)):
+        yield from r_trees(raw, name)
+        return
+    text, count = source if typed else files.decode(raw, name), 0
     for title, tree in (_nexus_trees if nexus.is_nexus(text) else _newick_trees)(text, name):
         count += 1
         yield title, InputError(f"{name}: {tree}") if isinstance(tree, InputError) else tree
