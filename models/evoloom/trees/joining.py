@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evoloom.core.arrays import Floats, Ints
+from evoloom.core.arrays import Array, Bools, Floats, Ints
 from evoloom.core.compiler import kernel
 from evoloom.core.errors import InputError, check_limit
 from evoloom.core.frames import is_frame
@@ -177,15 +177,33 @@ def count_joined_splits(matrices: ArrayLike, method: str = "nj") -> Counter[int]
     lengths = np.zeros((replicates, 2 * tips - 1))
     values[:, -1, :2] = values[:, -1, :2].sum(1, keepdims=True)  # the base's two branches are one
     lengths[rows[:, None, None], pairs] = values[..., :2]
-    sides = np.zeros((replicates, 2 * tips - 1), np.int64 if tips < 63 else object)
-    sides[:, :tips] = [1 << tip for tip in range(tips)]
-    for step in range(tips - 1):
-        sides[:, tips + step] = sides[rows, pairs[:, step, 0]] | sides[rows, pairs[:, step, 1]]
-    sides = np.where(sides & 1, sides ^ ((1 << tips) - 1), sides)
-    sides = np.sort(np.where(np.abs(lengths) > noise[:, None], sides, 0)[:, tips:-1])
-    sides[:, 1:][sides[:, 1:] == sides[:, :-1]] = 0  # the base's split would count twice
-    counts = Counter(sides.ravel().tolist())
-    return Counter({side: n for side, n in counts.items() if 2 <= side.bit_count() <= tips - 2})
+    width = (tips + 7) // 8
+    bits = np.zeros((replicates, 2 * tips - 1, width), np.uint8)
+    _fill_sides(pairs, np.abs(lengths) > noise[:, None], bits)
+    sides = np.sort(bits.view(f"S{width}")[:, tips:-1, 0])
+    sides[:, 1:][sides[:, 1:] == sides[:, :-1]] = b""  # the base's split would count twice
+    counts = Counter(sides.view(f"V{width}").ravel().tolist())
+    found = ((int.from_bytes(side, "big"), n) for side, n in counts.items())
+    return Counter({side: n for side, n in found if 2 <= side.bit_count() <= tips - 2})
+
+
+@kernel
+def _fill_sides(pairs: Ints, counted: Bools, bits: Array) -> None:
+    """Above each `counted` join, the tips on the side without tip 0, as a big-endian number."""
+    tips, width = pairs.shape[1] + 1, bits.shape[2]
+    for replicate in range(len(bits)):
+        own = bits[replicate]
+        for tip in range(tips):
+            own[tip, width - 1 - tip // 8] = 1 << tip % 8
+        for step in range(tips - 1):
+            first, second = pairs[replicate, step, 0], pairs[replicate, step, 1]
+            for byte in range(width):
+                own[tips + step, byte] = own[first, byte] | own[second, byte]
+        for node in range(tips, 2 * tips - 2):
+            flipped = own[node, width - 1] & 1
+            for byte in range(width):
+                side = own[node, byte] ^ (own[-1, byte] * flipped)
+                own[node, byte] = side * counted[replicate, node]
 
 
 def checked_distances(
