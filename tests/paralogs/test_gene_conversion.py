@@ -174,7 +174,8 @@ def test_fits_reach_the_authors(pair, yeast):
 @pytest.mark.slow
 @pytest.mark.parametrize("tau", [0, 1.4])
 def test_intervals_and_the_boundary_test_are_calibrated(tau):
-    runs = [GeneConversion(tau=tau, seed=seed).run() for seed in range(400)]
+    test = "site-classes" if tau else "as-published"  # the one whose null is the simulator's
+    runs = [GeneConversion(tau=tau, seed=seed, test=test).run() for seed in range(400)]
     if tau:
         missed = np.mean(
             [not r.details["tau"].interval[0] <= tau <= r.details["tau"].interval[1] for r in runs]
@@ -183,6 +184,16 @@ def test_intervals_and_the_boundary_test_are_calibrated(tau):
         missed = np.mean([r.summary["p"] < 0.05 for r in runs])
     print(tau, missed)
     assert missed == pytest.approx(0.05, abs=0.033)  # three standard errors
+
+
+@pytest.mark.slow
+def test_the_site_classes_hold_their_level_where_sites_are_alike():
+    """Their null is wider than the simulator's, so they reject it less often than they may."""
+    rejected = np.mean(
+        [GeneConversion(tau=0, seed=s).run().summary["p"] < 0.05 for s in range(400)]
+    )
+    print(rejected)
+    assert rejected <= 0.05
 
 
 def test_the_outgroup_is_not_named_after_either_paralog():
