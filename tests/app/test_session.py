@@ -170,3 +170,9 @@ def test_a_result_can_be_cached_and_sent_to_a_worker_while_another_visitor_reads
         assert worker.run(task, silent).value == {"first": 3, "second": 2}
     finally:
         worker.close()
+
+
+def test_a_tab_offers_the_view_settings_of_the_charts_that_it_draws():
+    client = Client(page="family-qbd", tab="On a species tree")
+    tab = client.session.tab
+    assert client.control("view.find") and "find" not in tab.views_for(tab.charts[1:])

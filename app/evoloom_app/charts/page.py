@@ -37,6 +37,12 @@ class Tab:
         for chart in charts:
             self.views |= {name: f for name, f in chart.views().items() if name not in self.views}
 
+    def views_for(self, charts: Sequence[Chart]) -> dict[str, Field]:
+        """Its view settings, less those that only its other charts bring."""
+        of_any = {name for chart in self.charts for name in chart.views()}
+        of_these = {name for chart in charts for name in chart.views()}
+        return {n: f for n, f in self.views.items() if n in of_these or n not in of_any}
+
     def default_view(self) -> dict[str, Any]:
         return {name: field.default for name, field in self.views.items()}
 

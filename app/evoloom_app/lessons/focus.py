@@ -60,7 +60,5 @@ def trimmed(tab: Tab, charts: list[Chart] | None, captioned: bool) -> Tab:
     part.caption = ""
     if charts is not None:
         part.charts, part.table = tuple(dict.fromkeys(charts)), ""
-        of_any = {name for chart in tab.charts for name in chart.views()}
-        of_these = {name for chart in charts for name in chart.views()}
-        part.views = {n: f for n, f in tab.views.items() if n in of_these or n not in of_any}
+        part.views = tab.views_for(charts)
     return part

@@ -26,7 +26,7 @@ class Board:
     def __init__(self, theme: Theme, on_click: Callable[[Click, Any], None]) -> None:
         self.width = 1000  # 0 while a browser has yet to say
         self.presented: tuple[int, int] | None = None  # the one chart to show, and its height
-        self.count = 0  # the charts that have something to show
+        self.charts: list[Chart] = []  # that have something to show; a pinned copy is one more
         self._theme, self._on_click = theme, on_click
         self._canvases: dict[Slot, Canvas] = {}
         self.shown: list[Canvas] = []
@@ -51,7 +51,8 @@ class Board:
                 slots.append((chart, False))
                 if pinned and not chart.overlays and chart.has_content(pinned, view):
                     slots.append((chart, True))
-        self.shown, self.current, self._drawn, self.count = [], [], [], len(slots)
+        self.charts = [chart for chart, _ in slots]
+        self.shown, self.current, self._drawn = [], [], []
         zoom, height = 1.0, None
         if self.presented and slots:
             slots = [slots[self.presented[0] % len(slots)]]

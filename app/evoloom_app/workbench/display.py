@@ -143,7 +143,7 @@ class Display:
             {"title": c.scene.title, "summary": speech.summary(c.scene), "clicks": bool(c.on_click)}
             for c in self.board.current
         ]
-        return {"spoken": spoken, "count": self.board.count}
+        return {"spoken": spoken, "count": len(self.board.charts)}
 
     def _paint(
         self, result: Result, pinned: Result | None, view: Mapping[str, Any], keep: bool
@@ -227,9 +227,8 @@ class Display:
             (n, place | {"locked": True} if n in locked else place) for n, place in described
         ]
         needed = {name for canvas in self.board.current for name in canvas.scene.needs}
-        described += [
-            (VIEW + n, {"advanced": False} if n in needed else {}) for n in state.tab.views
-        ]
+        views = state.tab.views_for(self.board.charts)
+        described += [(VIEW + n, {"advanced": False} if n in needed else {}) for n in views]
         settings = state.settings
         return {
             "controls": [

@@ -215,7 +215,8 @@ def growing_mixtures(
     if histogram.total < FEWEST_PAIRS:
         raise InputError(
             f"Only {histogram.total:.0f} duplications have a Ks from {histogram.edges[0]:g} to "
-            f"{histogram.edges[-1]:g}; a fit needs {FEWEST_PAIRS}. Widen the window or add data."
+            f"{histogram.edges[-1]:g}; a fit needs {FEWEST_PAIRS}. "
+            "Raise “Largest Ks”, lower “Smallest Ks”, or add data."
         )
     if exponentials:
         first = _background(exponentials) + np.array([-1, 0, 1])[:, None, None] * [0, 1.0, 0]

@@ -134,7 +134,7 @@ def simulate_ks(
             kept = np.append(kept, ks[(ks >= window[0]) & (ks <= window[1])])
             if kept.size >= count:
                 return kept[:count]
-        raise InputError("Almost no simulated Ks falls inside the window. Widen the window.")
+        raise InputError("Almost no simulated Ks falls inside the window. Raise “Largest Ks”.")
 
     def background(age: Floats) -> Floats:
         return -rate * age if power is None else -power * np.log(age + _POWER_LAW_ONSET)

@@ -102,7 +102,7 @@ def gather_ages(
     if amounts.sum() < FEWEST_AGES:
         raise InputError(
             f"Only {amounts.sum():.0f} duplications have an age from {low:g} to {high:g}; a fit "
-            f"needs {FEWEST_AGES}. Widen the window or add data."
+            f"needs {FEWEST_AGES}. Raise “Oldest age to fit”, or add data."
         )
     grid = np.linspace(np.sqrt(low), np.sqrt(high), _NODES) ** 2
     place = np.interp(ages[inside], grid, np.arange(_NODES))

@@ -95,7 +95,6 @@ PAGE = Page(
                 bounds=(1, 100),
                 soft=(1, 100),
                 unit="% of the oldest",
-                advanced=True,
                 doc="Lower it to spread out young duplications that an old one crowds together.",
             )
         },
