@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,6 +39,9 @@ def _integrate(targets: Ints, sources: Ints, step: float, levels: Floats) -> Non
             for i in range(genes):
                 slopes[i] = 1 / (1 + REPRESSION * loads[i]) - trial[i]
                 levels[now, i] += weight * slopes[i]
+        if now % 32 == 0 and np.array_equal(levels[now], levels[now - 1]):  # at rest for good
+            levels[now + 1 :] = levels[now].copy()
+            return
 
 
 def repression_course(
@@ -190,11 +194,15 @@ def anneal_oscillator(
     cells = np.flatnonzero(~np.eye(genes, dtype=bool))
     check_limit(links, cells.size - 1, f"Links among {genes} genes", "Use fewer, or add genes.")
 
+    @lru_cache(4096)  # a search that is stuck proposes the same few networks again and again
+    def measured(wiring: bytes) -> tuple[float, float] | None:
+        represses = np.frombuffer(wiring, bool).reshape(genes, genes)
+        return measure_period(repression_course(represses, start, run_length(period))[:, 0])
+
     def assess(move: int) -> Design | None:
         represses = np.zeros((genes, genes), bool)
         represses.flat[cells[:links]] = True
-        found = measure_period(repression_course(represses, start, run_length(period))[:, 0])
-        if found is None:
+        if (found := measured(represses.tobytes())) is None:
             return None
         return Design(
             move, represses, *found, (found[0] / period - 1) ** 2 + found[1] / found[0] ** 2

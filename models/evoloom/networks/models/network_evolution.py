@@ -21,6 +21,7 @@ from evoloom.networks.models.network_evolution_report import (
     MODES,
     development_raster,
     show_adaptation,
+    show_epistasis,
     show_lineage,
     show_replicates,
     show_sex,
@@ -28,11 +29,17 @@ from evoloom.networks.models.network_evolution_report import (
 )
 from evoloom.networks.population import (
     LifeCycle,
+    Population,
     clones,
     generation_seconds,
 )
 
 MAX_SECONDS = 900
+
+
+def _mutated(group: Population, founder: Founder, rng: np.random.Generator) -> list[Floats]:
+    """Several mutation series, whose spread gives a standard error."""
+    return [assays.mutation_series(group, founder.environment, rng, 1000) for _ in range(5)]
 
 
 class NetworkEvolution(Model):
@@ -194,22 +201,32 @@ class NetworkEvolution(Model):
         evolved = evolution.samples[-1].weights
         return show_structure(founder, evolved, assays.shuffled(evolved, rng))
 
+    @stage(cost=0.03, stream=(0, 3))
+    def epistasis(
+        self, founder: Founder, evolution: Lineage, rng: np.random.Generator
+    ) -> Output[list[Floats]]:
+        return show_epistasis(_mutated(evolution.last, founder, rng))
+
     @stage(
         cost=lambda model, founder: 0.05 + model.seconds(founder, model.generations),
         label="sex against no sex",
         stream=controls.BY_REPLICATE,
     )
     def sex(
-        self, founder: Founder, evolution: Lineage, rngs: Generators, progress: Progress
+        self,
+        founder: Founder,
+        evolution: Lineage,
+        epistasis: list[Floats],
+        rngs: Generators,
+        progress: Progress,
     ) -> Output[None]:
-        rng, other = rngs(0, 3), self.finished(founder, not self.sexual, rngs(0, 1), progress)
+        rng, other = rngs(0, 6), self.finished(founder, not self.sexual, rngs(0, 1), progress)
         both = {sexual: evolution if sexual == self.sexual else other for sexual in MODES}
-        groups = {MODES[s]: run.last for s, run in both.items()} | {"Founder": evolution.samples[0]}
         batches = {
-            name: [assays.mutation_series(group, founder.environment, rng, 1000) for _ in range(5)]
-            for name, group in groups.items()
+            MODES[sexual]: epistasis if run is evolution else _mutated(run.last, founder, rng)
+            for sexual, run in both.items()
         }
-        return show_sex(both, batches, self.sexual)
+        return show_sex(both, batches | {"Founder": _mutated(evolution.samples[0], founder, rng)})
 
     @stage(
         cost=lambda model, founder: 2 * model.seconds(founder, model.shift_generations),

@@ -93,15 +93,18 @@ def show_structure(founder: Founder, evolved: Floats, shuffled: Floats) -> Outpu
     )
 
 
-def show_sex(
-    both: dict[bool, Lineage], batches: dict[str, list[Floats]], sexual: bool
-) -> Output[None]:
+def show_epistasis(batch: list[Floats]) -> Output[list[Floats]]:
+    each = np.array([*map(assays.directional_epistasis, batch)])
+    epistasis = assays.directional_epistasis(np.mean(batch, axis=0))
+    return Output(
+        batch, summary={"epistasis": Value(epistasis, "Epistasis, 1 − b", se=standard_error(each))}
+    )
+
+
+def show_sex(both: dict[bool, Lineage], batches: dict[str, list[Floats]]) -> Output[None]:
     """`batches` holds several mutation series for each mode and for the founder."""
     series = {name: np.mean(batch, axis=0) for name, batch in batches.items()}
-    each = np.array([*map(assays.directional_epistasis, batches[MODES[sexual]])])
-    epistasis = assays.directional_epistasis(series[MODES[sexual]])
     return Output(
-        summary={"epistasis": Value(epistasis, "Epistasis, 1 − b", se=standard_error(each))},
         tables={
             "modes": stack(
                 {"mode": MODES[s], "generation": run.generations, **run.by_trait}
