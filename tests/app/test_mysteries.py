@@ -13,6 +13,7 @@ from evoloom import QUICK, catalog
 from evoloom.core import fields
 from evoloom.core.progress import silent
 from evoloom_app.cli import main
+from evoloom_app.computing.tasks import CACHE
 from evoloom_app.lessons.commands import check
 from evoloom_app.lessons.reading import library, read_lesson
 from evoloom_app.lessons.sight import measured_outputs, only, outputs_of
@@ -149,6 +150,16 @@ def test_a_mystery_that_names_nothing_has_its_tab_and_no_more():
     client.do("tab", title="Tables").do("browse", table="envelope").do("save_table")
     assert "ou_low" not in json.dumps(client.received) and "download" not in client.shown
     assert client.do("answer").shown["downloads"]["files"]
+
+
+def test_a_mystery_computes_only_what_it_shows_until_it_ends():
+    lesson, number = MYSTERIES["silent-and-replacement:4"]
+    CACHE.clear()
+    whole = Client(page="ka-ks").session.snapshot.result.columns.keys()
+    client = Client(lesson=lesson, number=number)
+    assert [n["name"] for n in client.status["numbers"]]
+    assert client.session.snapshot.result.columns.keys() < whole
+    assert client.do("answer").session.snapshot.result.columns.keys() >= whole
 
 
 LESSON = """# Mine

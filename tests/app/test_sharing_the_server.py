@@ -4,21 +4,24 @@ import base64
 import os
 import queue
 import threading
+import time
 import weakref
 from functools import partial
 
 import numpy as np
+import psutil
 import pytest
 
 from evoloom import Output
 from evoloom.io.writers import csv_text
 from evoloom_app import limits
-from evoloom_app.computing import jobs, shelf
+from evoloom_app.computing import jobs, pool, shelf
 from evoloom_app.computing.holdings import Holdings
-from evoloom_app.computing.tasks import CACHE, SharedCache
+from evoloom_app.computing.pipeline import Pipeline
+from evoloom_app.computing.tasks import CACHE, SharedCache, run_stage
 from evoloom_app.workbench import deliveries, session, tables
 from tests.app.client import Client
-from tests.toy import CALLS
+from tests.toy import CALLS, Boaster
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +31,7 @@ def empty_cache():
 
 @pytest.mark.parametrize(("tab", "order"), [("Shown", "shown hidden"), ("Hidden", "hidden shown")])
 def test_what_is_in_view_is_computed_first(tab, order, monkeypatch):
-    client, lane, free = Client(page="Boaster"), jobs.Lane(1, processes=False), threading.Event()
+    client, lane, free = Client(page="Boaster"), jobs.Lane(1), threading.Event()
     monkeypatch.setattr(jobs, "THREADS", lane)
     lane.submit("busy", lambda progress: Output(free.wait()), "other", lambda: None)
     CALLS.clear()
@@ -71,7 +74,7 @@ def test_forty_presses_of_run_get_places_and_an_estimate(tmp_path):
 
 def test_a_thread_that_cannot_be_stopped_is_replaced(monkeypatch):
     monkeypatch.setattr(jobs, "OVERRUN", 0.05)
-    lane, free, done = jobs.Lane(1, False, brisk=True), threading.Event(), threading.Event()
+    lane, free, done = jobs.Lane(1, brisk=True), threading.Event(), threading.Event()
     stuck = lane.submit("stuck", lambda progress: Output(free.wait()), "a", lambda: None)
     lane.submit("next", lambda progress: Output(), "b", done.set)
     assert done.wait(30) and not stuck.output
@@ -86,7 +89,7 @@ def test_a_stage_that_was_seen_to_overrun_leaves_the_server(monkeypatch):
 
 
 def test_an_endless_upload_makes_way_for_another_and_can_be_cancelled(monkeypatch):
-    monkeypatch.setattr(jobs, "APART", jobs.Lane(1, processes=True, brisk=True))
+    monkeypatch.setattr(jobs, "APART", jobs.Lane(1, pool.YIELDING, brisk=True))
     monkeypatch.setattr(jobs, "OVERRUN", 1)
     first, second = Client("a"), Client("b")
     chunk = base64.b64encode(b"1 endless").decode()
@@ -161,10 +164,42 @@ def test_a_class_shares_a_result_that_is_too_large_for_the_cache():
 
 
 def test_the_page_that_has_waited_longest_is_served_first():
-    lane, free, order = jobs.Lane(1, processes=False), threading.Event(), queue.Queue()
+    lane, free, order = jobs.Lane(1), threading.Event(), queue.Queue()
     lane.submit("busy", lambda progress: Output(free.wait()), "other", lambda: None, since=1)
     for since in 4, 2, 3:
         task = partial(lambda since, progress: Output(order.put(since)), since)
         lane.submit(str(since), task, str(since), lambda: None, since=since)
     free.set()
     assert [order.get(timeout=30) for _ in range(3)] == [2, 3, 4]
+
+
+def test_results_that_nobody_will_read_are_not_computed():
+    def stages_run(seed, only):
+        woken = threading.Event()
+        pipeline, values = Pipeline(Boaster, "a", woken.set), Boaster(seed=seed).values()
+        CALLS.clear()
+        while not pipeline.advance(values, only, only=only).complete:
+            assert woken.wait(30)
+            woken.clear()
+        return sorted(CALLS)
+
+    assert stages_run(1, set()) == ["hidden", "shown"]
+    assert stages_run(2, {"pid"}) == ["shown"]
+    assert stages_run(3, {"pid", "from who knows where"}) == ["hidden", "shown"]
+
+
+def test_lanes_share_their_idle_workers_until_these_are_worn(monkeypatch):
+    workers, pids = pool.Pool(yields=True), []
+    monkeypatch.setattr(pool, "MOST_MODELS", 2)
+    monkeypatch.setattr(pool, "LEAST_SECONDS", 0)
+    for model in "abac":
+        done, task = threading.Event(), partial(run_stage, Boaster, "shown", Boaster().values(), {})
+        job = jobs.Lane(1, workers).submit(model, task, "a", done.set, kind=(model,), cached=False)
+        assert done.wait(120)
+        pids.append(job.output.summary["pid"].value)
+        while not workers._idle:  # its lane tells the listener first
+            time.sleep(0.01)
+    assert pids[0] == pids[1] == pids[2] != pids[3] and not psutil.pid_exists(pids[0])
+    monkeypatch.setattr(pool, "IDLE_SECONDS", 0)
+    workers.prune()
+    assert not psutil.pid_exists(pids[3])

@@ -15,18 +15,19 @@ from evoloom import QUICK, InputError, Output, using
 from evoloom.core.compiler import NotCompiled, without_compiling
 from evoloom.core.errors import Setback
 from evoloom_app import limits
+from evoloom_app.computing.pool import IDLE_SECONDS, URGENT, YIELDING, Pool
 from evoloom_app.computing.shelf import Shelvable
 from evoloom_app.computing.tasks import CACHE, Task
 from evoloom_app.computing.worker import Worker
 
 Listener = Callable[[], None]
-IDLE_SECONDS = 60  # an idle worker gives its memory back after this long
+Kind = tuple[Hashable, ...]  # what work is known by; its model, if it has one, comes first
 OVERRUN = 2 * QUICK  # CPU seconds, after which work that was to be quick must make way
 STUCK_THREADS = 4  # that a lane replaces, when they overrun and cannot be stopped
 
 _lock = threading.RLock()
 _jobs: dict[str, "Job"] = {}
-_seconds: LRUCache[Hashable, float] = LRUCache(10_000)  # of CPU, that a kind of work last took
+_seconds: LRUCache[Kind, float] = LRUCache(10_000)  # of CPU, that a kind of work last took
 _dragging: TTLCache[int, None] = TTLCache(1000, ttl=5)  # the pages with a slider in use
 
 
@@ -56,7 +57,7 @@ def explain(error: Exception) -> InputError:
 
 class Job:
     def __init__(
-        self, key: str, task: Task, lane: "Lane", owner: str, kind: Hashable, cached: bool
+        self, key: str, task: Task, lane: "Lane", owner: str, kind: Kind, cached: bool
     ) -> None:
         self.key, self.lane, self.owner = key, lane, owner
         self._kind, self._cached = kind, cached
@@ -158,8 +159,9 @@ class Job:
             note_seconds(self._kind, time.thread_time() - self._cpu_before)
         return output
 
-    def begin(self, worker: Worker | None) -> None:
-        self.worker, self._began, self._cpu_before = worker, time.monotonic(), time.thread_time()
+    def begin(self, pool: Pool | None) -> None:
+        self.worker = pool.take(self._kind[:1]) if pool else None
+        self._began, self._cpu_before = time.monotonic(), time.thread_time()
 
     def run(self) -> tuple["Lane", str] | None:
         """If it has to start again elsewhere: the lane, and what to say meanwhile."""
@@ -194,14 +196,14 @@ class Job:
 
 
 class Lane:
-    """A queue that a few threads serve, each by itself or through its own worker process.
+    """A queue that a few threads serve, each by itself or through a worker from `pool`.
 
     In a `brisk` lane, a job that overruns loses its place as soon as someone is kept waiting.
     """
 
-    def __init__(self, threads: int, processes: bool, brisk: bool = False) -> None:
+    def __init__(self, threads: int, pool: Pool | None = None, brisk: bool = False) -> None:
         self.waiting: list[Job] = []
-        self.size, self.processes, self._brisk = threads, processes, brisk
+        self.size, self._pool, self._brisk = threads, pool, brisk
         self.recent: deque[float] = deque(maxlen=10)  # the seconds that its last jobs took
         self._running: set[Job] = set()
         self._stuck: set[Job] = set()  # still running, in threads that have been replaced
@@ -215,7 +217,7 @@ class Lane:
         owner: str,
         listener: Listener,
         in_view: bool = True,
-        kind: Hashable = None,
+        kind: Kind = (),
         cached: bool = True,
         since: float | None = None,
     ) -> Job:
@@ -273,7 +275,7 @@ class Lane:
         for job in list(self.waiting) if self is LONG else ():
             job.notify()
 
-    def _next(self, worker: Worker | None) -> Job | None:
+    def _next(self) -> Job | None:
         with _lock:
             self._idle += 1
             self._arrival.wait_for(lambda: self.waiting, IDLE_SECONDS)
@@ -284,12 +286,11 @@ class Lane:
             job = next((job for job in self.waiting if job.in_view), self.waiting[0])
             self.waiting.remove(job)
             self._running.add(job)
-            job.begin((worker or Worker(yields=self is not PREPARE)) if self.processes else None)
+            job.begin(self._pool)
             return job
 
     def _serve(self) -> None:
-        worker = None
-        while job := self._next(worker):
+        while job := self._next():
             worker = job.worker
             if self is LONG:
                 job.notify()
@@ -302,27 +303,26 @@ class Lane:
             del job  # or its output would stay while this thread waits
             if is_replaced:
                 return
-            if worker and not worker.alive:
-                worker.close()
-                worker = None
-        if worker:
-            worker.close()
+            if self._pool and worker:
+                self._pool.give_back(worker)
+        if self._pool:
+            self._pool.prune()
 
 
-THREADS = Lane(2, processes=False, brisk=True)
-PREPARE = Lane(3, processes=True)  # compiling and the reading of large files, which hold the GIL
-FILES = Lane(4, processes=False, brisk=True)  # fetching and writing, which wait for hosts and disks
-APART = Lane(3, processes=True, brisk=True)  # work whose cost nobody knows
-CROWDED = Lane(limits.WORKERS, processes=True, brisk=True)
-LONG = Lane(limits.WORKERS, processes=True)
+THREADS = Lane(2, brisk=True)
+PREPARE = Lane(3, URGENT)  # compiling and the reading of large files, which hold the GIL
+FILES = Lane(4, brisk=True)  # fetching and writing, which wait for hosts and disks
+APART = Lane(3, YIELDING, brisk=True)  # work whose cost nobody knows
+CROWDED = Lane(limits.WORKERS, YIELDING, brisk=True)
+LONG = Lane(limits.WORKERS, YIELDING)
 
 
-def note_seconds(kind: Hashable, seconds: float) -> None:
+def note_seconds(kind: Kind, seconds: float) -> None:
     with _lock:
         _seconds[kind] = seconds
 
 
-def last_seconds(kind: Hashable, unknown: float) -> float:
+def last_seconds(kind: Kind, unknown: float) -> float:
     with _lock:
         return _seconds.get(kind, unknown)
 

@@ -1,7 +1,7 @@
 """One page's way through its model's stages."""
 
 import time
-from collections.abc import Collection, Hashable, Mapping, Set
+from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
@@ -14,7 +14,7 @@ from evoloom.core.fields import NumberField
 from evoloom.core.progress import silent
 from evoloom.core.sources import Upload
 from evoloom_app.computing import jobs
-from evoloom_app.computing.jobs import Job, Lane, Listener
+from evoloom_app.computing.jobs import Job, Kind, Lane, Listener
 from evoloom_app.computing.shelf import Shelvable
 from evoloom_app.computing.tasks import CACHE, Task, digest, identify, read_data, run_stage
 
@@ -144,13 +144,21 @@ class Pipeline:
             self._jobs[name].in_view = True
 
     def advance(
-        self, values: Mapping[str, Any], on_screen: Set[str] | None = None, resting: bool = True
+        self,
+        values: Mapping[str, Any],
+        on_screen: Set[str] | None = None,
+        resting: bool = True,
+        only: Set[str] = frozenset(),
     ) -> Snapshot:
-        """Stages that give nothing `on_screen` wait for a drag to end, and then for spare time."""
+        """Stages that give nothing `on_screen` wait for a drag to end, and then for spare time.
+
+        If `only` some results will ever be read, stages that are known not to give them are spared.
+        """
         if self._shelved:
             self._done, self._shelved = self._shelved.get() | self._done, None
         stages = self.model.stages()
-        unseen = set() if on_screen is None else self._unseen(on_screen)
+        unseen = set() if on_screen is None else self._unseen(only or on_screen)
+        spared = self._spared(only)
         if any(value is not self._values.get(name) for name, value in values.items()):
             self._values, self._since = values, time.monotonic()
         self._typed = _beyond_sliders(self.model, values)
@@ -174,6 +182,8 @@ class Pipeline:
                 self._collect(name)
                 found = self._done.get(key) or CACHE.get(key)
                 is_due = resting or name not in unseen
+                if found is None and name in spared:
+                    continue
                 if found is None and is_due and all(need in outputs for need in needs):
                     found = self._start(name, key, values, outputs, resting, name not in unseen)
             except Exception as error:
@@ -196,6 +206,8 @@ class Pipeline:
                 if job and job.partial and job.key == key:
                     shown.append(job.partial)
         self._done, self._granted = done, set()
+        if not spared <= self._spared(only):  # at these values a stage gave less than usual
+            return self.advance(values, on_screen, resting, only)
         return Snapshot(self._merged(values, shown), next(iter(errors), None), waiting, held)
 
     def _merged(self, values: Mapping[str, Any], outputs: list[Output[Any]]) -> Result:
@@ -214,6 +226,12 @@ class Pipeline:
         offers, wanted = self._usual_offers | self._offers, on_screen | {STEPS}
         seen = (name for name in self.model.stages() if wanted & offers.get(name, wanted))
         return self.model.stages().keys() - self.model.with_needs(seen)
+
+    def _spared(self, only: Set[str]) -> set[str]:
+        """None, unless the other stages are known to give every one of these results."""
+        unseen, offers = self._unseen(only), self._usual_offers | self._offers
+        given = {name for stage in offers.keys() - unseen for name in offers[stage]}
+        return unseen - self._jobs.keys() if only and only <= given else set()
 
     def _needs(self, name: str) -> tuple[str, ...]:
         stage = self.model.stages().get(name)
@@ -299,7 +317,7 @@ class Pipeline:
         )
         return None
 
-    def _kind(self, name: str) -> Hashable:
+    def _kind(self, name: str) -> Kind:
         """What a stage's time is remembered by: the model, the data and any typed numbers."""
         data = [self._keys.get(field) for field in self.model.data_fields()]
         return self.model, name, self._typed, *data

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Hashable
 from contextlib import suppress
 from typing import IO, Any
 
@@ -72,6 +73,8 @@ class Worker:
         self._killed = False
         self._cpu_at_rest = 0.0
         self.seconds = 0.0  # of CPU, for the last task that it finished
+        self.born = time.monotonic()
+        self.models: set[Hashable] = set()  # that it has run
 
     @property
     def alive(self) -> bool:

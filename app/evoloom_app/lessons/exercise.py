@@ -215,6 +215,14 @@ class Exercise:
         shown = self.step.listed("show") if self.is_mystery else ()
         return {name.split(".")[0] for name in shown} or on_screen
 
+    @property
+    def all_it_reads(self) -> set[str]:
+        """Of a mystery with no controls, what it shows and what tells its answer's unit."""
+        shown, formula = self.needed(set()), self.step.answer or self.step.goal
+        if not shown or self.step.listed("unlock"):  # a menu's names can come from any stage
+            return set()
+        return shown | (formula.words if formula else set())
+
     def screen(self, result: Result) -> Result:
         """What the student may see of a result."""
         if self.ended:

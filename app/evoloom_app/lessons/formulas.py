@@ -69,10 +69,14 @@ class Formula:
             self._tree()
 
     @property
+    def words(self) -> set[str]:
+        """Its names, apart from those of parameters."""
+        return set(re.findall(r"[^\W\d]\w*", re.sub(r"\bparameter\.\w+", "", self.text)))
+
+    @property
     def needs_run(self) -> bool:
         """Whether it names anything but parameters, or is more than a bare true or false."""
-        rest = re.sub(r"\bparameter\.\w+", "", self.text)
-        return self.text.lower() not in _WORDS and any(map(str.isalpha, rest))
+        return self.text.lower() not in _WORDS and bool(self.words)
 
     def _tree(self) -> ast.expr:
         try:

@@ -124,7 +124,8 @@ class Session(PageState):
             self._follow_exercise(self.exercise)
         screen = self.exercise.screen if self.exercise else lambda result: result
         values = self.model.values()
-        self.snapshot = self.pipeline.advance(values, self.display.on_screen, self.resting)
+        only = self.exercise.all_it_reads if self.exercise else set()
+        self.snapshot = self.pipeline.advance(values, self.display.on_screen, self.resting, only)
         self.result = screen(self.snapshot.result)
         if self.exercise:
             self.exercise.note_error(self.snapshot.error)
