@@ -2,6 +2,7 @@
 
 import base64
 import os
+import pickle
 import queue
 import threading
 import time
@@ -15,7 +16,7 @@ import pytest
 from evoloom import Output
 from evoloom.io.writers import csv_text
 from evoloom_app import limits
-from evoloom_app.computing import jobs, pool, shelf
+from evoloom_app.computing import jobs, pickling, pool, shelf
 from evoloom_app.computing.holdings import Holdings
 from evoloom_app.computing.pipeline import Pipeline
 from evoloom_app.computing.tasks import CACHE, SharedCache, run_stage
@@ -203,3 +204,11 @@ def test_lanes_share_their_idle_workers_until_these_are_worn(monkeypatch):
     monkeypatch.setattr(pool, "IDLE_SECONDS", 0)
     workers.prune()
     assert not psutil.pid_exists(pids[3])
+
+
+@pytest.mark.parametrize("kind", [object, "T"])
+def test_long_columns_of_names_are_whole_after_travelling_in_pieces(kind):
+    names = [f"gene{n}" for n in range(2 * pickling.PIECE + 1)]
+    column = pickle.loads(pickling.dumps(np.array(names, kind)))
+    assert column.tolist() == names and column.dtype == np.dtype(kind)
+    assert csv_text({"gene": column}).split() == ["gene", *names]

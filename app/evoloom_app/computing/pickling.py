@@ -7,6 +7,9 @@ from functools import cache, cached_property
 from typing import IO, Any
 
 import cloudpickle
+import numpy as np
+
+PIECE = 10_000  # of an array of names; between two pieces, another thread can have the GIL
 
 
 @cache
@@ -17,6 +20,8 @@ def _fills_itself_in(kind: type) -> bool:
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, obj: Any) -> Any:
+        if type(obj) is np.ndarray and obj.dtype.kind in "OT" and obj.ndim and len(obj) > PIECE:
+            return np.concatenate, (np.split(obj, range(PIECE, len(obj), PIECE)),)
         if not _fills_itself_in(type(obj)):  # type: ignore[arg-type]
             return super().reducer_override(obj)
         # A reader can add a cached property at any moment, so walk a copy of the attributes.

@@ -20,13 +20,16 @@ from evoloom.core.sources import Bundle
 from evoloom.io.saving import replace_run
 
 ExtraFile = tuple[str, str, Callable[[], str | bytes]]  # its name, what it holds, and its content
+ROWS_AT_ONCE = 1000  # the writer holds the GIL, which a server's other visitors wait for
 
 
 def csv_text(table: Columns, header: bool = True) -> str:
     """As pandas would write it, whose import would be a quarter of a short command."""
     rows = csv.writer(text := io.StringIO(), lineterminator="\n")
     rows.writerows([map(inert, table)] * header)
-    rows.writerows(zip(*map(_cells, table.values()), strict=True))
+    for start in range(0, max(map(len, table.values()), default=0), ROWS_AT_ONCE):
+        columns = (_cells(column[start : start + ROWS_AT_ONCE]) for column in table.values())
+        rows.writerows(zip(*columns, strict=True))
     return text.getvalue()
 
 
