@@ -80,6 +80,7 @@ async def first_sight(port, query, has_numbers):
         await client.until(lambda: client.shown[part][items])
         return time.perf_counter() - start, client
 
+    await asyncio.sleep(PERIOD)  # for the last trial's pages to close
     times, clients = zip(*await asyncio.gather(*(one() for _ in range(CLASS))), strict=True)
     for client in clients:
         client.close()

@@ -1,9 +1,11 @@
 """Elapsed time of a whole run on one core against two. Name pages to run only those.
 
 The kernels are loaded and any processes started beforehand. "Busy" is the number of cores that
-this process kept at work, so it is near 0 where other processes had the tasks.
+this process kept at work, so it is near 0 where other processes had the tasks. Each time is the
+better of two. The first and last lines say how much the machine's second core is worth at best.
 """
 
+import subprocess
 import sys
 import time
 
@@ -13,7 +15,7 @@ from tests import batches
 
 TARGET = 1.7
 
-# A page and parameters at which it takes 2 to 4 s on one core, or a function that returns them.
+# A page and parameters at which it takes some seconds on one core, or a function that returns them.
 ROWS = [
     # networks
     ("network-evolution", {"founders": 14}),
@@ -75,14 +77,29 @@ def timed(model, jobs):
     return time.perf_counter() - start, time.process_time() - cpu
 
 
+def control():
+    """What two processes that share nothing gain from running side by side."""
+
+    def side_by_side(count):
+        start, command = time.perf_counter(), [sys.executable, "-c", "sum(range(10**8))"]
+        for process in [subprocess.Popen(command) for _ in range(count)]:
+            process.wait()
+        return (time.perf_counter() - start) / count
+
+    one, two = (min(side_by_side(count) for _ in range(2)) for count in (1, 2))
+    print(f"Two independent processes: {one / two:.2f}×", flush=True)
+
+
 if __name__ == "__main__":
+    control()
     for page, values in ROWS:
         if page not in (sys.argv[1:] or [page]):
             continue
         given = values() if callable(values) else values
         model = catalog[page](**given)
         timed(model, 2)
-        (one, _), (two, cpu) = timed(model, 1), timed(model, 2)
+        rounds = [(timed(model, 1), timed(model, 2)) for _ in range(2)]
+        (one, _), (two, cpu) = map(min, zip(*rounds, strict=True))
         short = [f"{name}={value}" for name, value in given.items() if len(str(value)) < 40]
         print(
             f"{' '.join([page, *short])}: {duration(one)} on one core, {duration(two)} on two "
@@ -90,3 +107,4 @@ if __name__ == "__main__":
             f"{verdict(one / two >= TARGET)})",
             flush=True,
         )
+    control()
