@@ -103,6 +103,20 @@ def test_two_cores_give_the_record_of_one(page, values):
     assert not differing(alone, together)
 
 
+@pytest.mark.parametrize(
+    ("page", "values"),
+    [
+        ("inference-comparison", {"runs": 2, "budget": 500, "noise_levels": [0.05]}),
+        ("network-inference", {"method": "clga", "budget": 500}),
+        ("ks-mixture", {"bootstraps": 300}),
+    ],
+)
+def test_a_pages_threads_give_the_record_of_one_core(page, values):
+    together, workers = record(page, values, jobs=2, processes=False)
+    assert workers.shared
+    assert not differing(record(page, values, jobs=1)[0], together)
+
+
 @pytest.mark.slow
 @every_row
 def test_a_cluster_gives_the_record_of_one_core(page, values, scheduler):

@@ -47,6 +47,15 @@ def test_threads_begin_together():
         assert sorted(parallel_map(lambda _: meeting.wait(), range(2), threads=True)) == [0, 1]
 
 
+def test_without_processes_only_tasks_that_gain_from_threads_take_them():
+    def threads_used(**options):
+        return set(parallel_map(lambda _: threading.current_thread(), range(4), **options))
+
+    with using(jobs=2, processes=False):
+        assert threads_used() == {threading.current_thread()}
+        assert threading.current_thread() not in threads_used(or_threads=True)
+
+
 @on_any_cores
 def test_partial_results_grow_in_order_and_are_told_in_the_calling_thread(jobs):
     heard = []

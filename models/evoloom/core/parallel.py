@@ -150,6 +150,7 @@ def as_completed(
     *,
     threads: bool = False,
     portable: bool = False,
+    or_threads: bool = False,
     lost: Callable[[T, BaseException], R] | None = None,
     under_way: Progress = silent,
     megabytes: float = 0.0,
@@ -158,17 +159,19 @@ def as_completed(
 
     With `threads` the tasks share this process, which suits those that spend their time in
     kernels. They then go to a cluster only if they are `portable`: they write to nothing that they
-    share, and are worth the journey. `lost` makes the result of a task that a cluster lost.
-    `under_way` hears the sum of what the unfinished tasks have told `within_task`.
+    share, and are worth the journey. Tasks that are partly Python gain more from processes, and
+    with `or_threads` take threads where there may be none. `lost` makes the result of a task that a
+    cluster lost. `under_way` hears the sum of what the unfinished tasks have told `within_task`.
     """
     workers = _workers.get() or Workers()
     if items and workers.scheduler and (portable or not threads):
         workers.sent.append(len(items))
         yield from _on_cluster(function, list(items), workers.scheduler, lost)
         return
-    jobs = (workers.jobs or _cores()) if threads or workers.processes else 1
+    on_threads = threads or (or_threads and not workers.processes)
+    jobs = (workers.jobs or _cores()) if on_threads or workers.processes else 1
     jobs = min(jobs, max(int(MEGABYTES / (megabytes + 1)), 1))
-    if threads and min(jobs, len(items)) > 1:
+    if on_threads and min(jobs, len(items)) > 1:
         workers.shared.append(len(items))
         yield from _on_threads(function, items, jobs, under_way)
         return
@@ -196,6 +199,7 @@ def parallel_map(
     *,
     threads: bool = False,
     portable: bool = False,
+    or_threads: bool = False,
     so_far: Callable[[list[R]], Any] | None = None,
     enough: int = 1,
     counting: str = "",
@@ -213,7 +217,7 @@ def parallel_map(
         take long to make, see `Dealt`.
     progress : callable, optional
         Called in this thread, after each task and during those that report.
-    threads, portable : bool
+    threads, portable, or_threads : bool
         As in `as_completed`. Without `threads`, tasks go to other processes once that pays.
     so_far : callable, optional
         Makes the partial result for `progress` from the first results, once they are `enough`.
@@ -233,8 +237,8 @@ def parallel_map(
         partial = (lambda: so_far(results[:])) if so_far and len(results) >= enough else None
         progress(fraction, message, partial)
 
-    options: dict[str, Any] = {"threads": threads, "portable": portable, "megabytes": megabytes}
-    for result in in_turn(function, items, report, counting=counting, **options):
+    where = {"threads": threads, "portable": portable, "or_threads": or_threads}
+    for result in in_turn(function, items, report, counting=counting, megabytes=megabytes, **where):
         results.append(result)
     return results
 

@@ -105,7 +105,7 @@ def measure_refits(
     def refits(task: Any) -> list[T]:
         return [measure(refit(fit, Histogram(bins.edges, counts))) for counts in samples(task)]
 
-    return [one for found in parallel_map(refits, tasks, progress) for one in found]
+    return [*chain.from_iterable(parallel_map(refits, tasks, progress, or_threads=True))]
 
 
 def age_intervals(

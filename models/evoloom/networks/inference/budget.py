@@ -201,7 +201,7 @@ def search(
             done = [one((ALL_GENES, rng), report)]
         else:
             tasks = zip(genes, rng.spawn(len(genes)), strict=True)
-            done = parallel_map(one, tasks, report, counting="gene")
+            done = parallel_map(one, tasks, report, or_threads=True, counting="gene")
         histories.append(np.concatenate([history for history, _ in done], axis=1))
         counts.append(spent + _checkpoints(share.budget))
         for _, evaluations in done:

@@ -195,6 +195,7 @@ class InferenceComparison(InferenceControls):
         family = preview.equations.family if preview.equations else "s-system"
         report = partial(show_comparison, trial=preview, middle=self._middle(), timed=self.timed)
         fit, one_run = partial(self._record, family, rngs), len(jobs) // self.runs
-        return report(
-            parallel_map(fit, jobs, progress, so_far=report, enough=one_run, counting="fit")
+        records = parallel_map(
+            fit, jobs, progress, or_threads=True, so_far=report, enough=one_run, counting="fit"
         )
+        return report(records)
