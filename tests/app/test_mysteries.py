@@ -152,6 +152,14 @@ def test_a_mystery_that_names_nothing_has_its_tab_and_no_more():
     assert client.do("answer").shown["downloads"]["files"]
 
 
+def test_the_fractionation_mystery_leaves_its_intervals_until_it_ends():
+    lesson, number = MYSTERIES["fractionation:1"]
+    Client(page="polyploid-loss")  # which tells what each stage gives
+    client = Client(lesson=lesson, number=number)
+    assert client.session.snapshot.result.details["bias"].interval is None
+    assert client.do("answer").session.snapshot.result.details["bias"].interval
+
+
 def test_a_mystery_computes_only_what_it_shows_until_it_ends():
     lesson, number = MYSTERIES["silent-and-replacement:4"]
     CACHE.clear()

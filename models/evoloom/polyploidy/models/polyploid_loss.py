@@ -134,14 +134,14 @@ class PolyploidLoss(LossSettings):
 
     @stage(
         cost=lambda model, sample: sample.seconds(
-            max(45, 7.5 * len(sample.tracks.genomes)) if model.fit else 0.4
+            max(32, 5.5 * len(sample.tracks.genomes)) if model.fit else 0.4
         ),
         label="fitting",
     )
-    def estimate(self, sample: Sample, progress: Progress) -> Output[History]:
+    def estimate(self, sample: Sample, progress: Progress) -> Output[LossFit]:
         likelihood, start = LossLikelihood(sample.tracks), sample.history
         if not self.fit:
-            fit, limits = LossFit(start, likelihood.log_likelihood(start)), None
+            fit = LossFit(start, likelihood.log_likelihood(start))
         else:
             if self.loss_model is None:
                 ladder = nested_models(sample.tracks.ploidy)
@@ -149,15 +149,23 @@ class PolyploidLoss(LossSettings):
                 start = replace(start, model=ladder.get(name) or ladder["three levels"])
                 if sample.is_one_genome and sample.tracks.ploidy == 2:
                     start = replace(start, model=ladder["bias"])
-            fit = likelihood.fit(start, progress=portion(progress, 0, 0.75))
-            information = likelihood.information(fit.history, portion(progress, 0.75, 1))
-            limits = intervals(fit.history, information)
-        output = report.estimate_output(fit, limits, len(sample.tracks), self._label)
+            fit = likelihood.fit(start, progress=progress)
+        output = report.estimate_output(fit, len(sample.tracks), self._label)
         return replace(output, notes=[*output.notes, _ALONE]) if sample.is_one_genome else output
 
+    @stage(
+        when=lambda model: model.fit,
+        cost=lambda model, sample: sample.seconds(max(13, 2 * len(sample.tracks.genomes))),
+        label="intervals",
+    )
+    def limits(self, sample: Sample, estimate: LossFit, progress: Progress) -> Output[None]:
+        history = estimate.history
+        information = LossLikelihood(sample.tracks).information(history, progress)
+        return report.rates_output(history, intervals(history, information), self._label)
+
     @stage(cost=lambda model, sample: sample.seconds(2) + 3e-6 * sample.tracks.copy.size)
-    def orthology(self, sample: Sample, estimate: History) -> Output[None]:
-        found = infer_orthology(LossLikelihood(sample.tracks), estimate)
+    def orthology(self, sample: Sample, estimate: LossFit) -> Output[None]:
+        found = infer_orthology(LossLikelihood(sample.tracks), estimate.history)
         return report.orthology_output(sample.tracks, found, sample.subgenomes)
 
     @stage(
@@ -165,8 +173,8 @@ class PolyploidLoss(LossSettings):
         cost=lambda model, sample: sample.seconds(30),
         label="posterior file",
     )
-    def posterior_file(self, sample: Sample, estimate: History) -> Output[None]:
-        text = posterior_text(LossLikelihood(sample.tracks), estimate)
+    def posterior_file(self, sample: Sample, estimate: LossFit) -> Output[None]:
+        text = posterior_text(LossLikelihood(sample.tracks), estimate.history)
         return Output(files={"posteriors.txt": partial(str, text)})
 
     @stage(
@@ -175,10 +183,10 @@ class PolyploidLoss(LossSettings):
         label="nested models",
     )
     def nested(
-        self, sample: Sample, estimate: History, progress: Progress
+        self, sample: Sample, estimate: LossFit, progress: Progress
     ) -> Output[dict[str, LossFit]]:
         likelihood = LossLikelihood(sample.tracks)
-        fits = fit_ladder(likelihood, estimate.tree, portion(progress, 0, 0.5))
+        fits = fit_ladder(likelihood, estimate.history.tree, portion(progress, 0, 0.5))
         tables = {"ladder": report.ladder_table(fits)}
         if best := fits.get("fixation + bias"):
             centre, step = best.history.point[0], 2.2 / np.sqrt(len(sample.tracks))

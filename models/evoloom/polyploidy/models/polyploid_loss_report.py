@@ -133,12 +133,11 @@ def _first_on_first_track(truth: Ints) -> Floats:
     return np.where(told, yes, np.nan)
 
 
-def estimate_output(
-    fit: LossFit, limits: tuple[Floats, Floats] | None, pillars: int, label: Callable[[str], str]
-) -> Output[History]:
-    """A history's rates and branches, with 95% `limits` if they were fitted."""
-    history, count = fit.history, len(fit.history.names)
-    summary = {"log_likelihood": Value(fit.log_likelihood, "Log-likelihood")}
+def rates_output(
+    history: History, limits: tuple[Floats, Floats] | None, label: Callable[[str], str]
+) -> Output[None]:
+    """A history's rates, with their 95% `limits` if those are known."""
+    summary, count = {}, len(history.names)
     for index, name in enumerate(history.names):
         if history.free[index]:
             summary[name] = Value(
@@ -154,9 +153,15 @@ def estimate_output(
     }
     if limits:
         rates |= {"low": limits[0][:count], "high": limits[1][:count]}
-    tables = {"rates": rates, "branches": branch_table(history, pillars), **fate_tables(history)}
+    return Output(summary=summary, tables={"rates": rates})
+
+
+def estimate_output(fit: LossFit, pillars: int, label: Callable[[str], str]) -> Output[LossFit]:
+    history, rates = fit.history, rates_output(fit.history, None, label)
+    summary = {"log_likelihood": Value(fit.log_likelihood, "Log-likelihood"), **rates.summary}
+    tables = {**rates.tables, "branches": branch_table(history, pillars), **fate_tables(history)}
     notes = [] if fit.converged else ["The fit did not converge; treat its values with care."]
-    return Output(history, summary, tables, {"estimate": history.tree}, notes=notes)
+    return Output(fit, summary, tables, {"estimate": history.tree}, notes=notes)
 
 
 def orthology_output(tracks: Tracks, found: Orthology, truth: Ints | None) -> Output[None]:
