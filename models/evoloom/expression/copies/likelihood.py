@@ -31,7 +31,7 @@ _CENTRES = np.array([1, -0.5, 0, -2, -4, 0, 0, 0, 0, 0.0])
 _WIDTHS = np.array([30, 0.7, 1.5, 2, 2, 1, 2, 2, 2, 2.0])  # of priors that keep a small fit finite
 _NUDGE = 1e-6
 _WEAKEST = 0.05  # the share of genes at which counting noise levels off
-_LOT = 16_000  # the most nodes in one task
+_LOT = 64_000  # the most nodes in one task; with fewer, threads queue for the interpreter
 
 
 class Pruned(NamedTuple):
