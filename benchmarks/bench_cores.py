@@ -1,16 +1,18 @@
 """Elapsed time of a whole run on one core against two. Name pages to run only those.
 
-The kernels are loaded and any processes started beforehand. "Busy" is the number of cores that
-this process kept at work, so it is near 0 where other processes had the tasks. Each time is the
-better of two. The first and last lines say how much the machine's second core is worth at best.
+The kernels are loaded and any processes started beforehand. Each time is the better of two. The
+gain is also given for the batches of tasks alone, without the steps before and between them. The
+first and last lines say how much the machine's second core is worth at best.
 """
 
 import subprocess
 import sys
 import time
+from unittest.mock import patch
 
 from benchmarks.harness import duration, verdict
 from evoloom import catalog, using
+from evoloom.core import parallel
 from tests import batches
 
 TARGET = 1.7
@@ -70,11 +72,21 @@ ROWS = [
 
 
 def timed(model, jobs):
-    """Elapsed and CPU seconds."""
-    start, cpu = time.perf_counter(), time.process_time()
-    with using(jobs=jobs):
+    """Elapsed seconds of the whole run, and of its batches."""
+    share, batch_times = parallel.as_completed, []
+
+    def clocked(*arguments, **options):
+        began = time.perf_counter()
+        with patch.object(parallel, "as_completed", share):  # an inner batch is part of this one
+            try:
+                yield from share(*arguments, **options)
+            finally:
+                batch_times.append(time.perf_counter() - began)
+
+    start = time.perf_counter()
+    with using(jobs=jobs), patch.object(parallel, "as_completed", clocked):
         model.run()
-    return time.perf_counter() - start, time.process_time() - cpu
+    return time.perf_counter() - start, sum(batch_times)
 
 
 def control():
@@ -99,12 +111,12 @@ if __name__ == "__main__":
         model = catalog[page](**given)
         timed(model, 2)
         rounds = [(timed(model, 1), timed(model, 2)) for _ in range(2)]
-        (one, _), (two, cpu) = map(min, zip(*rounds, strict=True))
+        (one, batches_one), (two, batches_two) = map(min, zip(*rounds, strict=True))
         short = [f"{name}={value}" for name, value in given.items() if len(str(value)) < 40]
         print(
-            f"{' '.join([page, *short])}: {duration(one)} on one core, {duration(two)} on two "
-            f"({cpu / two:.2f} busy); {one / two:.2f}× (target {TARGET}×, "
-            f"{verdict(one / two >= TARGET)})",
+            f"{' '.join([page, *short])}: {duration(one)} on one core, {duration(two)} on two; "
+            f"{one / two:.2f}× (target {TARGET}×, {verdict(one / two >= TARGET)}); "
+            f"batches, {batches_one / one:.0%} of the time, {batches_one / batches_two:.2f}×",
             flush=True,
         )
     control()
