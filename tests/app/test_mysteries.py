@@ -154,6 +154,7 @@ def test_a_mystery_that_names_nothing_has_its_tab_and_no_more():
 
 def test_the_fractionation_mystery_leaves_its_intervals_until_it_ends():
     lesson, number = MYSTERIES["fractionation:1"]
+    CACHE.clear()
     Client(page="polyploid-loss")  # which tells what each stage gives
     client = Client(lesson=lesson, number=number)
     assert client.session.snapshot.result.details["bias"].interval is None

@@ -176,3 +176,11 @@ def test_a_tab_offers_the_view_settings_of_the_charts_that_it_draws():
     client = Client(page="family-qbd", tab="On a species tree")
     tab = client.session.tab
     assert client.control("view.find") and "find" not in tab.views_for(tab.charts[1:])
+
+
+def test_the_ages_shown_unfold_when_an_old_duplication_crowds_the_young():
+    client = Client(page="tandem-history")
+    assert client.control("view.ages")["advanced"]
+    young = "".join(f">g{n}\n{'A' * n}C{'A' * (199 - n)}\n" for n in range(5))
+    client.upload(f"{young}>old\n{'G' * 70}{'A' * 130}\n".encode(), "array.fa")
+    assert not client.control("view.ages")["advanced"]

@@ -227,7 +227,7 @@ class Display:
             (n, place | {"locked": True} if n in locked else place) for n, place in described
         ]
         needed = {name for canvas in self.board.current for name in canvas.scene.needs}
-        views = state.tab.views_for(self.board.charts)
+        views = state.tab.views_for(self.board.charts or state.tab.charts)
         described += [(VIEW + n, {"advanced": False} if n in needed else {}) for n in views]
         settings = state.settings
         return {

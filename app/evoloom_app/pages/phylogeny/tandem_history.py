@@ -17,6 +17,7 @@ STYLES: dict[str, tuple[int | str, str]] = {
     DOUBTFUL: (3, "diamond"),
     ELSEWHERE: ("alert", "triangle"),
 }
+CROWDED = 0.1  # most duplications below this share of the chart's height are hard to tell apart
 
 
 def name_genes(scene: Scene, places: Floats, names: list[str]) -> float:
@@ -41,6 +42,8 @@ def draw_history(prefix: str, scene: Scene, result: Result) -> None:
         t["time"].max() for name, t in result.columns.items() if name.endswith("duplications")
     )
     oldest = max(oldest, result.summary.get("age", 0.0), 1e-9)
+    if 2 * np.count_nonzero(events["time"] < CROWDED * oldest) > events["time"].size:
+        scene.needs.add("ages")
     oldest *= scene.view.get("ages", 100) / 100
     names, places = array["gene"].tolist(), array["place"]
     below = name_genes(scene, places, names)
@@ -95,6 +98,7 @@ PAGE = Page(
                 bounds=(1, 100),
                 soft=(1, 100),
                 unit="% of the oldest",
+                advanced=True,
                 doc="Lower it to spread out young duplications that an old one crowds together.",
             )
         },
