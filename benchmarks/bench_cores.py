@@ -8,9 +8,10 @@ first and last lines say how much the machine's second core is worth at best.
 import subprocess
 import sys
 import time
+from functools import partial
 from unittest.mock import patch
 
-from benchmarks.harness import duration, verdict
+from benchmarks.harness import duration, elapsed, verdict
 from evoloom import catalog, using
 from evoloom.core import parallel
 from tests import batches
@@ -83,23 +84,21 @@ def timed(model, jobs):
             finally:
                 batch_times.append(time.perf_counter() - began)
 
-    start = time.perf_counter()
     with using(jobs=jobs), patch.object(parallel, "as_completed", clocked):
-        model.run()
-    return time.perf_counter() - start, sum(batch_times)
+        whole = elapsed(model.run)
+    return whole, sum(batch_times)
 
 
 def control():
     """What two processes that share nothing gain from running side by side."""
 
     def side_by_side(count):
-        start, command = time.perf_counter(), [sys.executable, "-c", "sum(range(10**8))"]
+        command = [sys.executable, "-c", "sum(range(10**8))"]
         for process in [subprocess.Popen(command) for _ in range(count)]:
             process.wait()
-        return (time.perf_counter() - start) / count
 
-    one, two = (min(side_by_side(count) for _ in range(2)) for count in (1, 2))
-    print(f"Two independent processes: {one / two:.2f}×", flush=True)
+    one, two = (min(elapsed(partial(side_by_side, count)) for _ in range(2)) for count in (1, 2))
+    print(f"Two independent processes: {2 * one / two:.2f}×", flush=True)
 
 
 if __name__ == "__main__":
